@@ -1,0 +1,68 @@
+"""Near-optimal k-means in the time that other tools take to give a poor one."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rechw import datasets, experiments, metrics, plots, preprocessing
+    from rechw.api.estimators import (
+        GeneticPNN,
+        HartiganWong,
+        KMeans,
+        Lloyd,
+        NieKMeans,
+        RandomSwap,
+        RecHW,
+    )
+    from rechw.api.function import kmeans
+    from rechw.certificate import certify
+    from rechw.choosing import choose_k
+    from rechw.errors import InputError
+    from rechw.result import Result
+
+__all__ = [
+    "GeneticPNN",
+    "HartiganWong",
+    "InputError",
+    "KMeans",
+    "Lloyd",
+    "NieKMeans",
+    "RandomSwap",
+    "RecHW",
+    "Result",
+    "certify",
+    "choose_k",
+    "datasets",
+    "experiments",
+    "kmeans",
+    "metrics",
+    "plots",
+    "preprocessing",
+]
+
+# Names load on first use, so that the command starts without NumPy, Numba or scikit-learn.
+_HOMES = {
+    **dict.fromkeys(
+        ["GeneticPNN", "HartiganWong", "KMeans", "Lloyd", "NieKMeans", "RandomSwap", "RecHW"],
+        "api.estimators",
+    ),
+    "InputError": "errors",
+    "Result": "result",
+    "certify": "certificate",
+    "choose_k": "choosing",
+    "kmeans": "api.function",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version(__name__)
+    if name in _HOMES:
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    if name in __all__:
+        return import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""The public faces of the search: a plain function and scikit-learn estimators."""

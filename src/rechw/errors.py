@@ -1,0 +1,9 @@
+"""What rechw raises and warns about."""
+
+
+class InputError(ValueError):
+    """The data or an option cannot be used. The message names the cause."""
+
+
+class FewDistinctRowsWarning(UserWarning):
+    """There are fewer distinct rows than clusters, so some clusters stay empty."""

@@ -1,0 +1,80 @@
+"""K-means on Dask arrays and data frames. Importing this module does not import Dask.
+
+`X` is a Dask array or data frame. `sample_weight` is None, a number, an array in memory, or a
+Dask array or series. Work runs on the current Dask client, or on Dask's threads without one.
+"""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+from typing import Any
+
+from rechw.errors import InputError
+from rechw.result import Array, Result
+
+
+def is_dask(X: Any) -> bool:
+    """Whether X is a Dask collection. Whoever made one has already imported Dask."""
+    dask = sys.modules.get("dask")
+    return dask is not None and dask.is_dask_collection(X)
+
+
+def require_dask(*also: str) -> None:
+    """Say what to install if the extra is missing."""
+    for module in ("dask", "distributed", *also):
+        if find_spec(module) is None:
+            raise InputError(f"this needs {module}; install it with: pip install 'rechw[dask]'")
+
+
+def fit(
+    X: Any,
+    k: int,
+    *,
+    sample_weight: Any = None,
+    n_jobs: int | None = None,
+    random_state: Any = None,
+    progress: Callable[[float, float], None] | None = None,
+    **options: Any,
+) -> Result:
+    """`rechw.kmeans` with its default method. The result's labels are a lazy Dask array."""
+    from rechw.distributed.fitting import fit_blocks
+
+    return fit_blocks(X, k, sample_weight, n_jobs, random_state, progress, options)
+
+
+def predict(X: Any, centers: Array) -> Any:
+    """The nearest centre of each row, as a lazy (N,) Dask array."""
+    from rechw.distributed.assigning import lazy_labels
+
+    return lazy_labels(X, centers)
+
+
+def transform(X: Any, centers: Array) -> Any:
+    """The distance from each row to each centre, as a lazy (N, K) Dask array."""
+    from rechw.distributed.assigning import lazy_distances
+
+    return lazy_distances(X, centers)
+
+
+def score(X: Any, centers: Array, sample_weight: Any = None) -> float:
+    """Minus the SSE of X about its nearest centres, as in scikit-learn. One pass."""
+    from rechw.distributed.assigning import total_sse
+
+    return -total_sse(X, centers, sample_weight)
+
+
+@contextmanager
+def cluster(
+    address: str | None = None, *, n_workers: int | None = None, memory_limit: str | int = "auto"
+) -> Iterator[Any]:
+    """A Dask client, current inside the block.
+
+    With an address it connects to that scheduler and leaves it running. Without one it starts
+    `n_workers` single-threaded processes on loopback, with no dashboard, and stops them after.
+    """
+    require_dask()
+    from rechw.distributed.clusters import connected, local
+
+    with connected(address) if address else local(n_workers, memory_limit) as client:
+        yield client

@@ -1,0 +1,6 @@
+"""`python -m rechw`."""
+
+from rechw.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,70 @@
+"""The `rechw` command. Heavy libraries load inside the commands, so that help is instant."""
+
+import signal
+import sys
+import warnings
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Annotated, NoReturn
+
+import typer
+
+import rechw
+from rechw.cli.options import with_option_groups
+from rechw.cli.output import notice
+from rechw.errors import InputError
+
+COMMANDS = ("fit", "predict", "choose_k", "score", "generate", "compare", "reproduce")
+
+app = typer.Typer(
+    name="rechw",
+    help=rechw.__doc__,
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+for _name in COMMANDS:
+    if find_spec(f"{__name__}.{_name}"):
+        app.command()(with_option_groups(getattr(import_module(f"{__name__}.{_name}"), _name)))
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"rechw {rechw.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _global_options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", help="Show the version.", callback=_show_version, is_eager=True),
+    ] = False,
+) -> None:
+    pass
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run the command, turning what a user can cause into a short message."""
+    # Unwinding, as Ctrl-C does, removes half-written files.
+    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: notice(f"Warning: {message}")
+            app(arguments, prog_name="rechw")
+    except InputError as error:
+        _fail(str(error))
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}" if error.filename else error.strerror or error)
+    except MemoryError:
+        _fail("there is not enough memory for this data")
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+
+
+def _fail(message: object) -> NoReturn:
+    notice(f"Error: {message}")
+    sys.exit(1)

@@ -1,0 +1,1 @@
+"""Tables in and out: reading files, choosing features and writing results."""

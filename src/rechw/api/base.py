@@ -1,0 +1,175 @@
+"""What the estimators share: scikit-learn's protocol around one call of `kmeans`."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import (
+    BaseEstimator,
+    ClassNamePrefixFeaturesOutMixin,
+    ClusterMixin,
+    TransformerMixin,
+)
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from rechw import distributed
+from rechw.api.function import kmeans
+from rechw.errors import InputError
+from rechw.methods import METHODS
+from rechw.points.nearest import center_distances, nearest
+from rechw.result import Array, Result
+from rechw.validation import as_cluster_count, as_generator, as_matrix, as_weights
+from rechw.workers import Workers
+
+
+class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):
+    """A subclass names its method, and has a parameter for each of that method's options.
+
+    Attributes:
+        cluster_centers_: (K, D) centres, largest cluster first unless `init` gave the order.
+        labels_: (N,) the nearest centre of each row.
+        inertia_: The weighted sum of squared distances over all rows (SSE).
+        n_iter_: Sweeps of the local search that finished the solution.
+        converged_: Whether that local search ran until no row moved.
+        history_: The lowest SSE so far, as (seconds, inertia) steps.
+        runs_: One (inertia, centers, n_iter) record for each recombination or start.
+        n_searches_: How many separately started solutions were compared at the end.
+        n_agreeing_: How many of those came within 0.1% of the best one's SSE.
+    """
+
+    def __init__(
+        self, n_clusters: int, n_jobs: int | None, random_state: Any, verbose: int
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    @property
+    def _method(self) -> str:
+        raise NotImplementedError
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Cluster the rows of X: an (N, D) array, data frame or sparse matrix. y is ignored."""
+        self._match_column_names(X, reset=True)
+        options = {name: getattr(self, name) for name in METHODS[self._method]}
+        if callable(options["init"]):
+            options["init"] = self._call_init(options["init"], X)
+        result = self._search(
+            X,
+            sample_weight=sample_weight,
+            n_jobs=self.n_jobs,
+            random_state=self.random_state,
+            progress=_progress_printer() if self.verbose else None,
+            **options,
+        )
+        self.n_features_in_ = result.centers.shape[1]
+        self.cluster_centers_ = result.centers
+        self.labels_ = result.labels
+        self.inertia_ = result.inertia
+        self.n_iter_ = result.n_iter
+        self.converged_ = result.converged
+        self.history_ = result.history
+        self.runs_ = result.runs
+        self.n_searches_ = result.n_searches
+        self.n_agreeing_ = result.n_agreeing
+        if self.verbose:
+            ending = "Converged" if result.converged else "Stopped"
+            print(f"{ending} after {result.n_iter} sweeps, inertia {result.inertia:.8g}")
+        return self
+
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
+        """Fit, and return `labels_`."""
+        return self.fit(X, sample_weight=sample_weight).labels_
+
+    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
+        """Fit, and return the (N, K) distances from the rows to the centres."""
+        return self.fit(X, sample_weight=sample_weight).transform(X)
+
+    def predict(self, X: Any) -> Array:
+        """(N,) the nearest centre of each row."""
+        X = self._new_rows(X)
+        if distributed.is_dask(X):
+            return distributed.predict(X, self.cluster_centers_)
+        with Workers(self.n_jobs) as workers:
+            return nearest(X, self.cluster_centers_, workers)[0]
+
+    def transform(self, X: Any) -> Array:
+        """(N, K) the Euclidean distance from each row to each centre."""
+        X = self._new_rows(X)
+        if distributed.is_dask(X):
+            return distributed.transform(X, self.cluster_centers_)
+        with Workers(self.n_jobs) as workers:
+            return center_distances(X, self.cluster_centers_, workers)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Minus the SSE of X about its nearest centres, so that higher is better."""
+        X = self._new_rows(X)
+        if distributed.is_dask(X):
+            return distributed.score(X, self.cluster_centers_, sample_weight)
+        weights = as_weights(sample_weight, X.shape[0])
+        with Workers(self.n_jobs) as workers:
+            return -float((weights * nearest(X, self.cluster_centers_, workers)[1]).sum())
+
+    def _search(self, X: Any, **arguments: Any) -> Result:
+        if distributed.is_dask(X):
+            raise InputError(
+                f"{type(self).__name__} needs its rows in memory; "
+                "use KMeans for Dask data, or call .compute() first"
+            )
+        return kmeans(X, self.n_clusters, method=self._method, **arguments)
+
+    def _call_init(self, init: Callable[..., Any], X: Any) -> Any:
+        """scikit-learn's convention: `init(X, n_clusters, random_state=RandomState)`."""
+        if not distributed.is_dask(X):
+            X = as_matrix(X)
+            as_cluster_count(self.n_clusters, X.shape[0])
+        random_state = np.random.RandomState(as_generator(self.random_state).bit_generator)
+        return init(X, self.n_clusters, random_state=random_state)
+
+    def _match_column_names(self, X: Any, reset: bool) -> None:
+        # scikit-learn's check would cost more than predicting a row.
+        if isinstance(X, np.ndarray) and not hasattr(self, "feature_names_in_"):
+            return
+        header = X._meta if distributed.is_dask(X) else X
+        validate_data(self, header, reset=reset, skip_check_array=True, ensure_2d=False)
+
+    def _new_rows(self, X: Any) -> Any:
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        self._match_column_names(X, reset=False)
+        if distributed.is_dask(X):
+            return X
+        X = as_matrix(X)
+        if X.shape[1] != (expected := self.cluster_centers_.shape[1]):
+            raise InputError(
+                f"X has {X.shape[1]} features, but {type(self).__name__} "
+                f"is expecting {expected} features as input."
+            )
+        return X
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.cluster_centers_)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "cluster_centers_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+def _progress_printer() -> Callable[[float, float], None]:
+    """Prints a line whenever the SSE falls."""
+    lowest = np.inf
+
+    def report(fraction: float, inertia: float) -> None:
+        nonlocal lowest
+        if inertia < lowest:
+            lowest = inertia
+            print(f"{fraction:4.0%} of the search, inertia {inertia:.8g}")
+
+    return report

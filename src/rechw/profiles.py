@@ -82,6 +82,11 @@ class Profile:
             if abs(contrasts[d]) >= NOTABLE_CONTRAST
         ]
 
+    def telling_columns(self, limit: int) -> Array:
+        """The positions, in order, of the `limit` columns that tell the clusters apart best."""
+        ranking = np.argsort(-self.explained_by_column, kind="stable")
+        return np.sort(ranking[: as_count(limit, "the number of columns")])
+
     def _standardized(self, centers: Array) -> Array:
         return np.nan_to_num((centers - self.mean) / np.where(self.spread, self.spread, np.inf))
 
@@ -143,6 +148,13 @@ def profile(
         sse=sse,
         total_ss=float(_pooled(fitted).scatter.sum()),
     )
+
+
+def readable(value: float, digits: int = 3) -> str:
+    """A number for people: all its whole digits, and at least `digits` significant ones."""
+    if np.isnan(value):
+        return "–"
+    return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e12 else f"{value:.{digits}g}"
 
 
 def column_names(X: Any, columns: Sequence[str] | None, n_columns: int) -> tuple[str, ...]:

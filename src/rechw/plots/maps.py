@@ -1,0 +1,173 @@
+"""Rows drawn as points in the plane, coloured by cluster."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba_array
+from matplotlib.patches import Circle
+
+from rechw.errors import InputError
+from rechw.plots.canvas import ALERT, INK, MUTED, PALETTE, label, shortened, styled
+from rechw.profiles import as_cluster_numbers, cluster_members, column_names, profile
+from rechw.result import Array
+from rechw.validation import Matrix, as_matrix, is_sparse
+
+MOST_POINTS = 20_000
+MOST_NUMBERED = 150
+_FEWEST_PER_CLUSTER = 10
+
+
+class _Plane(NamedTuple):
+    """The plane that is drawn, through `origin` and along the (D, 2) `directions`."""
+
+    origin: Array
+    directions: Array
+    names: tuple[str, str]
+
+    def project(self, rows: Matrix) -> Array:
+        return rows @ self.directions - self.origin @ self.directions
+
+
+def cluster_map(
+    X: Any,
+    labels: Any,
+    *,
+    columns: Sequence[str] | None = None,
+    clustered: Any = None,
+    sample_weight: Any = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """The rows by cluster, with each cluster's number at its mean.
+
+    One or two columns are drawn as they are. More are projected on two principal components:
+    those of `clustered`, the rows as they were scaled for the fit, if it is given.
+    """
+    rows = as_matrix(X)
+    names = column_names(X, columns, rows.shape[1])
+    if clustered is not None and rows.shape[1] > 2:
+        rows = as_matrix(clustered, "clustered")
+        names = tuple(f"Component {d + 1}" for d in range(rows.shape[1]))
+    means = profile(rows, labels, sample_weight=sample_weight).centers
+    ax = styled(ax)
+    plane, colors = _scatter(ax, rows, labels, means, names)
+    places = plane.project(means)
+    if rows.shape[1] == 1:
+        places[:, 1] = np.arange(len(means))
+    if len(means) > MOST_NUMBERED:
+        ax.scatter(*places.T, s=3, color=INK, linewidths=0)
+        return ax
+    size = float(np.interp(len(means), [10, 100], [10, 6.5]))
+    for j in np.flatnonzero(np.isfinite(places[:, 0]))[::-1]:
+        badge = {"boxstyle": "round,pad=0.25", "fc": "white", "ec": colors[j], "alpha": 0.92}
+        x, y = places[j]
+        ax.text(x, y, str(j), ha="center", va="center", size=size, color=INK, bbox=badge)
+    return ax
+
+
+def partition(
+    X: Any, labels: Any, centers: Any, true_centers: Any = None, *, ax: Axes | None = None
+) -> Axes:
+    """The rows by cluster, with the centres found in black and the true ones ringed in red."""
+    X = as_matrix(X)
+    centers = _as_centers(centers, X, "centers")
+    ax = styled(ax)
+    plane, _ = _scatter(ax, X, labels, centers, column_names(X, None, X.shape[1]))
+    size = float(np.interp(len(centers), [10, 100], [30, 10]))
+    ax.scatter(*plane.project(centers).T, s=size, color="black", linewidths=0, label="Found")
+    if true_centers is not None:
+        places = plane.project(_as_centers(true_centers, X, "true_centers"))
+        ax.scatter(*places.T, s=3.5 * size, fc="none", ec=ALERT, linewidths=1.3, label="True")
+    ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False, labelcolor=MUTED)
+    return ax
+
+
+def worst_case(X: Any, labels: Any, truth: Any, *, ax: Axes | None = None) -> Axes:
+    """The rows by cluster, with a circle around each cluster that is not exactly a true one.
+
+    Rows whose `truth` is negative are noise: they are drawn, and make no cluster wrong.
+    """
+    X = as_matrix(X)
+    labels, truth = as_cluster_numbers(labels, X.shape[0]), np.asarray(truth)
+    if truth.shape != labels.shape or truth.dtype.kind not in "iu":
+        raise InputError(f"truth must be one whole number for each of the {len(labels)} rows")
+    means = profile(X, labels).centers
+    ax = styled(ax)
+    plane, _ = _scatter(ax, X, labels, means, column_names(X, None, X.shape[1]))
+    found, true = np.unique(np.stack([labels, truth])[:, truth >= 0], axis=1)
+    is_whole = (np.bincount(found)[found] == 1) & (np.bincount(true)[true] == 1)
+    members = cluster_members(labels, len(means))
+    wrong = np.setdiff1d(labels, found[is_whole])
+    for j, center in zip(wrong, plane.project(means[wrong]), strict=True):
+        reach = np.linalg.norm(plane.project(X[members[j]]) - center, axis=1)
+        radius = max(1.15 * np.quantile(reach, 0.9), 0.012 * np.ptp(ax.get_xlim()))
+        ax.add_patch(Circle(tuple(center), radius, fill=False, color="black", linewidth=1.5))
+    ax.set_aspect("equal")
+    ax.autoscale_view()
+    return ax
+
+
+def _as_centers(centers: Any, X: Matrix, name: str) -> Array:
+    centers = as_matrix(centers, name)
+    if centers.shape[1] != X.shape[1]:
+        raise InputError(f"{name} has {centers.shape[1]} columns, but X has {X.shape[1]}")
+    return centers
+
+
+def _scatter(
+    ax: Axes, X: Matrix, labels: Any, centers: Array, names: Sequence[str]
+) -> tuple[_Plane, Array]:
+    n_rows, rng = X.shape[0], np.random.default_rng(0)
+    labels = as_cluster_numbers(labels, n_rows)
+    if labels.max() >= len(centers):
+        raise InputError(f"labels go up to {labels.max()}, but there are {len(centers)} centres")
+    shown = rng.choice(n_rows, min(n_rows, MOST_POINTS), replace=False)
+    plane = _plane(X[shown] if X.shape[1] > 2 else X, names)
+    # A uniform sample would miss small clusters, which are often the interesting ones.
+    few = [rows[:_FEWEST_PER_CLUSTER] for rows in cluster_members(labels, len(centers))]
+    shown = rng.permutation(np.union1d(shown, np.concatenate(few)))
+    points = plane.project(X[shown])
+    if X.shape[1] == 1:
+        points[:, 1] = labels[shown] + rng.uniform(-0.35, 0.35, len(shown))
+        ax.yaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)  # type: ignore[call-arg]
+    colors = _colors(plane.project(centers))
+    size, alpha = (
+        np.interp(np.log10(len(shown)), [2, 4.3], ends) for ends in ([30, 4], [0.9, 0.6])
+    )
+    ax.scatter(
+        *points.T, s=size, c=colors[labels[shown]], alpha=float(alpha), lw=0, rasterized=True
+    )
+    sampled = f"A sample of {len(shown):,} of the {n_rows:,} rows" if len(shown) < n_rows else ""
+    label(ax, *plane.names, title=sampled)
+    return plane, colors
+
+
+def _plane(X: Matrix, names: Sequence[str]) -> _Plane:
+    n_rows, n_columns = X.shape
+    ranges = X.max(axis=0) - X.min(axis=0) if n_columns > 2 else None
+    if ranges is None or n_rows < 3 or not ranges.max():
+        x, y = (*map(shortened, names[:2]), "Cluster")[:2]
+        return _Plane(np.zeros(n_columns), np.eye(n_columns, 2), (x, y))
+    from sklearn.decomposition import PCA
+
+    # The default solver for tall data loses all its digits on columns far from zero.
+    solver = "arpack" if is_sparse(X) else "randomized"
+    pca = PCA(2, svd_solver=solver, random_state=0).fit(X.astype(np.float64))
+    x, y = (
+        f"Principal component {d + 1} ({share:.0%} of the variance)"
+        for d, share in enumerate(pca.explained_variance_ratio_)
+    )
+    return _Plane(pca.mean_, pca.components_.T, (x, y))
+
+
+def _colors(places: Array) -> Array:
+    """The palette in order; past its end, the colour whose nearest use is farthest away."""
+    chosen = np.arange(len(places)) % len(PALETTE)
+    if len(places) > len(PALETTE):
+        places = np.nan_to_num(places)
+        clearance = np.full((len(PALETTE), len(places)), np.inf)
+        for j, place in enumerate(places[:2000]):
+            color = chosen[j] = clearance[:, j].argmax()
+            clearance[color] = np.minimum(clearance[color], np.hypot(*(places - place).T))
+    return to_rgba_array(PALETTE)[chosen]

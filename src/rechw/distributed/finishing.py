@@ -1,0 +1,85 @@
+"""Hartigan's method over all blocks, a survey at a time."""
+
+import warnings
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rechw.api.function import kmeans
+from rechw.distributed.blocks import Blocks
+from rechw.distributed.survey import Solution, Survey, offset_sums, survey_blocks
+from rechw.errors import FewDistinctRowsWarning
+from rechw.result import Array, Result
+
+
+class Pass(NamedTuple):
+    """Centres with their exact SSE and sizes, and the SSE that one more pass is sure to save."""
+
+    centers: Array
+    sse: float
+    sizes: Array
+    gain: float
+    converged: bool
+
+
+def cluster_rows(rows: Array, weights: Array, k: int, **options: Any) -> Result:
+    """`kmeans` on rows that stand for the data. Whether the data has too few is judged later."""
+    padding = max(0, k - len(rows))
+    rows, weights = np.pad(rows, ((0, padding), (0, 0)), "edge"), np.pad(weights, (0, padding))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", FewDistinctRowsWarning)
+        return kmeans(rows, k, sample_weight=weights, **options)
+
+
+def passes(blocks: Blocks, starts: list[Solution], size: int, n_jobs: int | None) -> Iterator[Pass]:
+    """Improve the best of `starts`, one pass an item, until no pass can lower the SSE."""
+    surveys = survey_blocks(blocks, starts, size)
+    solution, survey = min(zip(starts, surveys, strict=True), key=lambda pair: pair[1].sse)
+    while True:
+        improved, gain, converged = _improve(solution, survey, n_jobs)
+        yield Pass(solution.centers, survey.sse, survey.sizes, gain, converged)
+        if converged:
+            return
+        (following,) = survey_blocks(blocks, [improved], size)
+        if following.sse >= survey.sse and _same_masses(improved.masses, solution.masses):
+            return
+        solution, survey = improved, following
+
+
+def _improve(
+    solution: Solution, survey: Survey, n_jobs: int | None
+) -> tuple[Solution, float, bool]:
+    """Sweep the lumps and loose rows: the next solution, its gain, and whether none was needed."""
+    centers, k, loose = solution.centers, len(solution.centers), survey.loose
+    if survey.sse == 0:
+        return solution, 0.0, True
+    held = np.flatnonzero(survey.masses)
+    lumps = centers[held] + survey.offsets[held] / survey.masses[held, None]
+    rows = np.concatenate([lumps, loose.rows])
+    weights = np.concatenate([survey.masses[held], loose.weights])
+    labels = np.concatenate([held, loose.labels])
+
+    start = centers.astype(np.float64)
+    swept = cluster_rows(
+        rows, weights, k, method="hartigan-wong", init=start, n_jobs=n_jobs, random_state=0
+    )
+    new_labels = swept.labels[: len(rows)]
+    offsets, masses = offset_sums(rows, weights, new_labels, swept.centers)
+    means = swept.centers + offsets / np.where(masses > 0, masses, 1.0)[:, None]
+    means = means.astype(centers.dtype)
+
+    rounding = 2 * np.spacing(np.abs(centers)) + 1e-12 * np.sqrt(survey.sse / masses.sum())
+    converged = (
+        np.array_equal(new_labels, labels)
+        and masses.all()
+        and (np.abs(means - centers) <= rounding).all()
+        # The loose rows were the most eager to move only if the survey knew the true weights.
+        and _same_masses(masses, solution.masses)
+    )
+    gain = weights @ np.square(rows - start[labels]).sum(axis=1) - swept.inertia
+    return Solution(means, masses), float(gain), bool(converged)
+
+
+def _same_masses(these: Array, those: Array) -> bool:
+    return np.allclose(these, those, rtol=1e-9, atol=0.0)

@@ -1,0 +1,169 @@
+"""A distributed fit: summarise the blocks, search the summary, finish on all rows."""
+
+import time
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rechw.distributed.assigning import lazy_labels
+from rechw.distributed.blocks import Blocks
+from rechw.distributed.finishing import Pass, cluster_rows, passes
+from rechw.distributed.summaries import summarize_blocks, summary_size
+from rechw.distributed.survey import Solution
+from rechw.errors import FewDistinctRowsWarning, InputError
+from rechw.methods import EFFORTS, METHODS, SEEDINGS
+from rechw.points.nearest import nearest
+from rechw.result import Array, Result, Step
+from rechw.validation import (
+    as_amount,
+    as_choice,
+    as_cluster_count,
+    as_count,
+    as_generator,
+    as_matrix,
+)
+from rechw.workers import Workers, thread_count
+
+Progress = Callable[[float, float], None]
+
+
+class Patience(NamedTuple):
+    """After `n_passes`, go on only while a pass saves `least_gain` of the SSE."""
+
+    n_passes: int
+    least_gain: float
+
+
+PATIENCE = {"fast": Patience(1, 1e-3), "normal": Patience(3, 1e-4), "high": Patience(1, -np.inf)}
+
+
+@dataclass(frozen=True)
+class Limits:
+    """When the finishing passes stop short of convergence. `deadline` is a clock reading."""
+
+    patience: Patience
+    max_passes: float
+    deadline: float
+
+    def are_reached(self, n_passes: int, latest: Pass, pass_seconds: float) -> bool:
+        if not latest.sizes.all():
+            return False
+        is_slow = latest.gain < self.patience.least_gain * latest.sse
+        return (
+            (n_passes >= self.patience.n_passes and is_slow)
+            or n_passes >= self.max_passes
+            or time.monotonic() + pass_seconds > self.deadline
+        )
+
+
+def fit_blocks(
+    X: Any,
+    k: int,
+    sample_weight: Any,
+    n_jobs: int | None,
+    random_state: Any,
+    progress: Progress | None,
+    options: dict[str, Any],
+) -> Result:
+    started = time.monotonic()
+    report = progress or (lambda fraction, inertia: None)
+    # A pass may take hours, so everything that can be refused is refused before the first.
+    options = _complete(options)
+    limits = _limits(options, started)
+    as_count(k, "the number of clusters (n_clusters)")
+    n_jobs, rng = thread_count(n_jobs), as_generator(random_state)
+    blocks = Blocks(X, sample_weight)
+    given = _given_centers(options["init"], blocks, k)
+
+    size = summary_size(k, blocks.array.shape[1], options["effort"])
+    n_rows, (rows, weights) = summarize_blocks(blocks, size, int(rng.integers(2**63)))
+    k = as_cluster_count(k, n_rows)
+    search_started = time.monotonic()
+    if options["time_limit"] is not None:
+        # Keep back time for two finishing passes, each taken to last as long as the first pass.
+        spare = limits.deadline - search_started - 2 * (search_started - started)
+        options["time_limit"] = max(0.9 * spare, 1e-3)
+    found = cluster_rows(
+        rows,
+        weights,
+        k,
+        n_jobs=n_jobs,
+        random_state=rng,
+        progress=lambda fraction, inertia: report(0.25 + 0.25 * fraction, inertia),
+        **options,
+    )
+    history = [Step(search_started - started + at, sse) for at, sse in found.history]
+
+    # What is better on the summary may be worse on the data, so given centres stay in the race.
+    starts = [
+        _weighed(centers.astype(blocks.array.dtype), rows, weights)
+        for centers in (found.centers, given)
+        if centers is not None
+    ]
+    pass_started = time.monotonic()
+    for n_passes, latest in enumerate(passes(blocks, starts, size, n_jobs), start=1):
+        now = time.monotonic()
+        history.append(Step(now - started, latest.sse))
+        report(1 - 0.5 ** (n_passes + 1), latest.sse)
+        if limits.are_reached(n_passes, latest, now - pass_started):
+            break
+        pass_started = now
+    report(1.0, latest.sse)
+
+    if not latest.sizes.all():
+        warnings.warn(
+            f"only {np.count_nonzero(latest.sizes)} distinct rows were found for {k} clusters",
+            FewDistinctRowsWarning,
+            stacklevel=3,
+        )
+    order = np.lexsort((*latest.centers.T[::-1], -latest.sizes))
+    centers = latest.centers[order] if given is None else latest.centers
+    return replace(
+        found,
+        centers=centers,
+        labels=lazy_labels(blocks.array, centers),
+        inertia=latest.sse,
+        n_iter=n_passes,
+        converged=latest.converged,
+        history=tuple(history),
+        runs=(),
+    )
+
+
+def _complete(options: dict[str, Any]) -> dict[str, Any]:
+    for name in options:
+        as_choice(name, "option", METHODS["kmeans"])
+    options = {**METHODS["kmeans"], **options}
+    if isinstance(options["init"], str):
+        as_choice(options["init"], "init", SEEDINGS)
+    if options["n_init"] != "auto":
+        as_count(options["n_init"], "n_init")
+    return options
+
+
+def _limits(options: dict[str, Any], started: float) -> Limits:
+    max_iter, time_limit = options["max_iter"], options["time_limit"]
+    patience = PATIENCE[as_choice(options["effort"], "effort", EFFORTS)]
+    tol = as_amount(options["tol"], "tol")
+    return Limits(
+        Patience(1, tol) if tol else patience,
+        np.inf if max_iter is None else as_count(max_iter, "max_iter"),
+        np.inf if time_limit is None else started + as_amount(time_limit, "time_limit"),
+    )
+
+
+def _given_centers(init: Any, blocks: Blocks, k: int) -> Array | None:
+    if init is None or isinstance(init, str):
+        return None
+    centers = as_matrix(init, "init")
+    if centers.shape != (shape := (k, blocks.array.shape[1])):
+        raise InputError(f"init must have shape {shape}, a row a cluster; got {centers.shape}")
+    return centers
+
+
+def _weighed(centers: Array, rows: Array, weights: Array) -> Solution:
+    labels, _ = nearest(as_matrix(rows), centers, Workers(1))
+    return Solution(centers, np.bincount(labels, weights, len(centers)))

@@ -1,0 +1,179 @@
+"""A finishing pass: the exact SSE of some centres, and the rows that might change cluster.
+
+The other rows are folded into one sum a cluster. Any clustering of the loose rows and these K
+lumps is a clustering of all the data, whose SSE differs only by a constant. So one pass pays for
+as many of Hartigan's sweeps as the loose rows need.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from rechw.distributed.blocks import Blocks, Place
+from rechw.distributed.summaries import quota
+from rechw.points.nearest import center_distances, nearest
+from rechw.points.sums import cluster_sums
+from rechw.result import Array
+from rechw.validation import as_matrix, as_weights
+from rechw.workers import Workers, row_blocks
+
+# A row's urge is what its cluster saves by losing it, over the least that another pays to take
+# it. Hartigan's rule moves it above 1. Below this much, it is not worth sending.
+LEAST_URGE = 0.5
+SLAB_CELLS = 2**18
+
+
+class Solution(NamedTuple):
+    """(K, D) centres, and the (K,) weights that their clusters are expected to have."""
+
+    centers: Array
+    masses: Array
+
+
+class Loose(NamedTuple):
+    rows: Array
+    weights: Array
+    labels: Array
+    urges: Array
+
+    def take(self, index: Array) -> "Loose":
+        return Loose(*(field[index] for field in self))
+
+
+@dataclass(frozen=True)
+class Survey:
+    """Each row is with its nearest centre. Offsets from it are summed, which keeps precision.
+
+    Attributes:
+        sse: Over all rows.
+        sizes: (K,) rows of positive weight.
+        offsets: (K, D) weighted sums of offsets, without the loose rows.
+        masses: (K,) sums of weights, without the loose rows.
+        loose: The rows with the greatest urge to move.
+    """
+
+    sse: float
+    sizes: Array
+    offsets: Array
+    masses: Array
+    loose: Loose
+
+
+def survey_blocks(blocks: Blocks, solutions: list[Solution], size: int) -> list[Survey]:
+    """Survey each solution, all in one pass, keeping at most `size` loose rows for each."""
+    gaps = [_gaps(solution.centers) for solution in solutions]
+    visit, merge = partial(_visit, solutions, gaps, size), partial(_merge, solutions, size)
+    return blocks.reduce(visit, merge).value
+
+
+def _visit(
+    solutions: list[Solution], gaps: list[Array], size: int, X: Array, weights: Array, place: Place
+) -> list[Survey]:
+    surveys = []
+    for solution, gap in zip(solutions, gaps, strict=True):
+        labels, squares = nearest(X, solution.centers, Workers(1))
+        urges = _urges(X, weights, labels, squares, solution, gap)
+        chosen = _greatest(urges, quota(size, place))
+        folded = weights.copy()
+        folded[chosen] = 0.0
+        surveys.append(
+            Survey(
+                float(np.sum(weights * squares)),
+                np.bincount(labels, minlength=len(gap)),
+                *offset_sums(X, folded, labels, solution.centers),
+                Loose(X, weights, labels, urges).take(chosen),
+            )
+        )
+    return surveys
+
+
+def _merge(
+    solutions: list[Solution], size: int, parts: list[list[Survey]], place: Place
+) -> list[Survey]:
+    return [
+        _trimmed(_joined(surveys), solution.centers, quota(size, place))
+        for solution, *surveys in zip(solutions, *parts, strict=True)
+    ]
+
+
+def _joined(surveys: list[Survey]) -> Survey:
+    return Survey(
+        sum(survey.sse for survey in surveys),
+        np.sum([survey.sizes for survey in surveys], axis=0),
+        np.sum([survey.offsets for survey in surveys], axis=0),
+        np.sum([survey.masses for survey in surveys], axis=0),
+        Loose(*map(np.concatenate, zip(*(survey.loose for survey in surveys), strict=True))),
+    )
+
+
+def _trimmed(survey: Survey, centers: Array, n_kept: int) -> Survey:
+    chosen = _greatest(survey.loose.urges, n_kept)
+    rest = survey.loose.take(np.delete(np.arange(len(survey.loose.urges)), chosen))
+    offsets, masses = offset_sums(rest.rows, rest.weights, rest.labels, centers)
+    return replace(
+        survey,
+        offsets=survey.offsets + offsets,
+        masses=survey.masses + masses,
+        loose=survey.loose.take(chosen),
+    )
+
+
+def offset_sums(X: Array, weights: Array, labels: Array, centers: Array) -> tuple[Array, Array]:
+    """For each cluster, the weighted sum of its rows' offsets from its centre, and its weight."""
+    sums, masses = np.zeros(centers.shape), np.zeros(len(centers))
+    wide = centers.astype(np.float64)
+    for slab in row_blocks(len(X), max(SLAB_CELLS // X.shape[1], len(centers))):
+        if weights[slab].any():
+            offsets = as_matrix(X[slab] - wide.take(labels[slab], axis=0))
+            slab_weights = as_weights(weights[slab], len(offsets))
+            slab_sums, slab_masses = cluster_sums(offsets, slab_weights, labels[slab], len(wide))
+            sums += slab_sums
+            masses += slab_masses
+    return sums, masses
+
+
+def _greatest(urges: Array, n: int) -> Array:
+    candidates = np.flatnonzero(urges > LEAST_URGE)
+    if len(candidates) <= n:
+        return candidates
+    # Ties go to the earlier row. A partition's own order varies with the processor.
+    cutoff = np.partition(urges[candidates], -n)[-n]
+    above, tied = candidates[urges[candidates] > cutoff], np.flatnonzero(urges == cutoff)
+    return np.concatenate([above, tied[: n - len(above)]])
+
+
+def _gaps(centers: Array) -> Array:
+    """(K,) the distance from each centre to the nearest other one."""
+    gaps = np.empty(len(centers))
+    for slab in row_blocks(len(centers), SLAB_CELLS // len(centers)):
+        distances = center_distances(as_matrix(centers[slab]), centers, Workers(1))
+        np.fill_diagonal(distances[:, slab], np.inf)
+        gaps[slab] = distances.min(axis=1)
+    return gaps
+
+
+def _urges(
+    X: Array, weights: Array, labels: Array, squares: Array, solution: Solution, gaps: Array
+) -> Array:
+    centers, masses = solution
+    if not masses.all():  # An empty cluster takes any row for nothing: offer it the costliest.
+        costs = weights * squares
+        return np.where(costs > 0, 1 + np.log1p(costs), 0.0)
+    urges = np.zeros(len(X))
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        savings = squares / np.maximum(1 - weights / masses[labels], np.finfo(float).eps)
+        # By the triangle inequality, no other centre is nearer than this.
+        reach = np.maximum(gaps[labels] - np.sqrt(squares), 0.0)
+        least_costs = reach**2 / (1 + weights / masses.min())
+        doubtful = np.flatnonzero(savings > LEAST_URGE * least_costs)
+        for slab in row_blocks(len(doubtful), max(SLAB_CELLS // max(centers.shape), 256)):
+            rows = doubtful[slab]
+            distances = center_distances(as_matrix(X[rows]), centers, Workers(1))
+            costs = np.square(distances, dtype=np.float64)
+            is_uniform = np.ptp(weights[rows]) == 0
+            costs /= 1 + (weights[rows[0]] if is_uniform else weights[rows, None]) / masses
+            costs[np.arange(len(rows)), labels[rows]] = np.inf
+            urges[rows] = savings[rows] / costs.min(axis=1)
+    return urges

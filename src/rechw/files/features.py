@@ -1,0 +1,273 @@
+"""From a table to the matrix that is clustered."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from rechw.errors import InputError
+from rechw.files import roles
+from rechw.files.numbers import is_blank, to_numbers
+from rechw.files.reading import as_labels, as_table, read_labels
+from rechw.files.table import Table, listed
+from rechw.preprocessing import SCALINGS, Scaling, fit_scaling
+from rechw.result import Array
+from rechw.validation import Matrix, as_choice, as_matrix, is_sparse, read_only, require_memory
+from rechw.workers import row_blocks
+
+MISSING = ("error", "drop", "mean")
+DOMINANT_SHARE = 0.9
+
+Names = str | int | Iterable[str | int]
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """The usable rows and columns of a table.
+
+    Attributes:
+        table: Where they came from.
+        names: The D columns.
+        X: (N, D) finite numbers, in original units.
+        kept: For each row of the table, whether it is among the N.
+        scaling: The change of units under which they are clustered.
+        weights: (N,) or None.
+        truth: (N,) true labels, or None.
+        skipped: Why each other column is not a feature.
+        notices: What the user should know of all this.
+    """
+
+    table: Table
+    names: list[str]
+    X: Matrix
+    kept: Array
+    scaling: Scaling
+    weights: Array | None
+    truth: Array | None
+    skipped: dict[str, str]
+    notices: list[str]
+
+    @cached_property
+    def scaled(self) -> Matrix:
+        return self.X if self.scaling.method == "none" else self.scaling.transform(self.X)
+
+
+def select_features(
+    data: Any,
+    *,
+    columns: Names | None = None,
+    exclude: Names | None = None,
+    weights: str | int | None = None,
+    truth: str | int | Path | None = None,
+    missing: str = "error",
+    scale: str | Scaling | None = None,
+    fill: Array | None = None,
+) -> Features:
+    """Choose and check what is clustered.
+
+    Args:
+        data: Anything that `as_table` takes.
+        columns: The features, by name or by position from 1. By default, every measurement.
+        exclude: Columns that are not features.
+        weights: The column of row weights.
+        truth: The column of true labels, or a file of them.
+        missing: What a blank cell does: "error", "drop" its row, or take the column's "mean".
+        scale: The name of a scaling to learn, or a fitted one.
+        fill: (D,) the means for blank cells, where they were learnt from other rows.
+    """
+    as_choice(missing, "way to treat missing cells", MISSING)
+    if not isinstance(scale, Scaling | None):
+        as_choice(scale, "scaling", SCALINGS)
+    table = as_table(data)
+    skipped = dict.fromkeys(table.resolve(exclude if exclude is not None else []), "excluded")
+    weights_name = None if weights is None else _one_column(table, weights)
+    if weights_name:
+        skipped[weights_name] = "the weights"
+    labels = None
+    if truth is not None and not table.named(str(truth)) and Path(str(truth)).is_file():
+        labels = read_labels(str(truth), len(table))
+    elif truth is not None:
+        truth_name = _one_column(table, str(truth))
+        skipped[truth_name] = "the true labels"
+        labels = as_labels(table.column(truth_name))
+
+    notices = list(table.notices)
+    chosen = None if columns is None else table.resolve(columns)
+    names, values = _choose(table, chosen, skipped, notices)
+    kept = np.ones(len(table), bool)
+    if values and roles.is_total(table, values):
+        kept[-1] = False
+        notices.append(f"Left out row {table.row_number(len(table) - 1)}, a row of totals.")
+    X = _stack(table, names, values)
+    row_weights = (
+        _read_weights(table, weights_name, kept, missing, notices) if weights_name else None
+    )
+    X = _settle_blanks(table, names, X, kept, missing, fill, row_weights, notices)
+    row_weights = None if row_weights is None else row_weights[kept]
+    if row_weights is not None and not row_weights.any():
+        raise InputError(f"every weight in column {weights_name!r} is zero")
+    if scale is None:
+        notices += _dominant_column(X, names)
+    if not isinstance(scale, Scaling):
+        scale = fit_scaling(X, scale or "none", sample_weight=row_weights)
+    labels = None if labels is None else labels[kept]
+    return Features(table, names, X, kept, scale, row_weights, labels, skipped, notices)
+
+
+def _one_column(table: Table, wanted: str | int) -> str:
+    names = table.resolve(wanted)
+    if len(names) != 1:
+        raise InputError(f"{wanted!r} must be a single column")
+    return names[0]
+
+
+def _choose(
+    table: Table, chosen: list[str] | None, skipped: dict[str, str], notices: list[str]
+) -> tuple[list[str], list[pl.Series]]:
+    """The features' names and, unless the table is a bare matrix, their numbers."""
+    names = [name for name in (table.names if chosen is None else chosen) if name not in skipped]
+    if others := [name for name in names if name not in table.positions]:
+        raise InputError(f"{others[0]} is another array of {table.source}; read it with --sheet")
+    values: dict[str, pl.Series] = {}
+    doubtful = []
+    if not table.is_matrix and chosen is not None:
+        values = {name: to_numbers(table.column(name), table.decimal_mark) for name in names}
+    elif not table.is_matrix:
+        for name in names:
+            found = roles.measure(table, name)
+            if isinstance(found, str):
+                skipped[name] = found
+            elif len(table.names) > 1 and (role := roles.other_role(table, name, found)):
+                skipped[name] = role
+            else:
+                values[name] = found
+        names = list(values)
+        doubtful = [name for name in names if len(names) > 1 and roles.may_identify(values[name])]
+    reasons = [f"{name} ({skipped[name]})" for name in table.names if name in skipped]
+    if not names:
+        raise InputError(
+            f"{table.source} has no column to cluster. Skipped: {listed(reasons)}. "
+            "Name the features with --columns, or check --separator and --decimal"
+        )
+    unnamed = " (the file names none)" if table.header is None and not table.is_matrix else ""
+    notices.append(f"Columns used: {listed(names)}{unnamed}")
+    if reasons:
+        notices.append(f"Columns skipped: {listed(reasons, 100)}")
+    if doubtful:
+        notices.append(
+            f"Every row has a different whole number in {listed(doubtful)}. "
+            "If that is an identifier, leave it out with --exclude."
+        )
+    return names, list(values.values())
+
+
+def _stack(table: Table, names: list[str], values: list[pl.Series]) -> Matrix:
+    """(rows of the table, D), with NaN for blank cells."""
+    if table.is_matrix:
+        is_all = names == table.names
+        return table.cells if is_all else table.cells[:, [table.positions[n] for n in names]]
+    require_memory(16 * len(table) * len(names), f"The numbers in {table.source}")
+    return pl.DataFrame(dict(zip(names, values, strict=True))).to_numpy(order="c")
+
+
+def _read_weights(table: Table, name: str, kept: Array, missing: str, notices: list[str]) -> Array:
+    """A weight for every row of the table. A mean would be no one's weight, so blanks drop."""
+    values = to_numbers(table.column(name), table.decimal_mark).cast(pl.Float64).to_numpy()
+    if len(negative := np.flatnonzero((values < 0) & kept)):
+        raise InputError(f"{table.place(negative[0], name)}: a weight cannot be negative")
+    if len(blank := np.flatnonzero(~np.isfinite(values) & kept)):
+        if missing != "drop":
+            raise InputError(
+                f"{_describe(table, blank[0], name)}; --missing drop leaves out rows with no weight"
+            )
+        kept[blank] = False
+        notices.append(f"Left out {_rows(table, blank)} with no weight.")
+    return values
+
+
+def _settle_blanks(
+    table: Table,
+    names: list[str],
+    X: Matrix,
+    kept: Array,
+    missing: str,
+    fill: Array | None,
+    weights: Array | None,
+    notices: list[str],
+) -> Matrix:
+    """The finite matrix of the rows that remain `kept`."""
+    if is_sparse(X):
+        return as_matrix(X[kept] if not kept.all() else X, table.source)
+    blocks = row_blocks(len(X), 2**18 // X.shape[1])
+    faulty = [
+        b.start + np.flatnonzero(~np.isfinite(X[b]).all(axis=1))
+        for b in blocks
+        if not np.isfinite(X[b]).all()
+    ]
+    rows = np.concatenate([np.zeros(0, int), *faulty])
+    rows = rows[kept[rows]]
+    if len(rows):
+        is_gap = ~np.isfinite(X[rows])
+        first = _describe(table, rows[0], names[np.argmax(is_gap[0])])
+        count = _counted(int(is_gap.sum()), "cell")
+        if missing == "error":
+            raise InputError(
+                f"{first} ({count} without a usable number in all). Leave such rows out with "
+                "--missing drop, or fill them in with --missing mean"
+            )
+        if missing == "drop":
+            kept[rows] = False
+            notices.append(f"Left out {_rows(table, rows)}. First: {first}.")
+        else:
+            X = np.array(X)
+            means = _means(X, kept, weights, names) if fill is None else fill
+            X[rows] = np.where(is_gap, means, X[rows])
+            notices.append(f"Filled in {count} with the column's mean. First: {first}.")
+    if not kept.any():
+        raise InputError(f"every row of {table.source} has a blank cell; --exclude sparse columns")
+    return read_only(as_matrix(X if kept.all() else X[kept], table.source))
+
+
+def _means(X: Array, kept: Array, weights: Array | None, names: list[str]) -> Array:
+    means = np.empty(len(names))
+    for d, name in enumerate(names):
+        known = np.isfinite(X[:, d]) & kept & (True if weights is None else weights > 0)
+        if not known.any():
+            raise InputError(f"column {name!r} has no numbers to take the mean of")
+        shares = None if weights is None else weights[known]
+        means[d] = np.average(X[known, d].astype(np.float64), weights=shares)
+    return means
+
+
+def _describe(table: Table, row: int, name: str) -> str:
+    cell = table.column(name).slice(row, 1)
+    text = "" if cell[0] is None else str(cell[0]).strip()[:40]
+    if is_blank(cell)[0]:
+        return f"{table.place(row, name)} is blank" + (f" ({text})" if text else "")
+    return f"{table.place(row, name)} holds {text!r}, which is not a finite number"
+
+
+def _rows(table: Table, rows: Sequence[int] | Array) -> str:
+    numbers = ", ".join(str(table.row_number(row)) for row in rows[:5])
+    return f"{_counted(len(rows), 'row')} ({numbers}{', ...' if len(rows) > 5 else ''})"
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _dominant_column(X: Matrix, names: list[str]) -> list[str]:
+    if is_sparse(X) or len(names) < 2:
+        return []
+    sample = X[:: 1 + X.size // 2**18].astype(np.float64)
+    variances = (sample / (np.abs(sample).max() or 1)).var(axis=0)
+    if variances.max() <= DOMINANT_SHARE * variances.sum():
+        return []
+    return [
+        f"Column {names[variances.argmax()]!r} holds {variances.max() / variances.sum():.1%} of "
+        "the variance, so the others hardly count. --scale standard gives each the same say."
+    ]

@@ -1,0 +1,151 @@
+"""Where a table starts in a text file or a sheet, and whether it has a header."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from rechw.errors import InputError
+from rechw.files.numbers import is_blank, looks_numeric
+from rechw.result import Array
+
+TOP_ROWS = 200
+YEARS = range(1900, 2101)
+
+Rows = Sequence[Sequence[str]]
+
+
+class Layout(NamedTuple):
+    """`first` is the index of the first row of data."""
+
+    header: list[str] | None
+    first: int
+    width: int
+    notices: list[str]
+
+
+def usual_width(rows: Rows) -> tuple[int, int]:
+    """The most common number of cells in a row, and how many rows have it."""
+    widths = Counter(len(row) for row in rows if "".join(row).strip() and not _is_remark(row))
+    return max(widths.items(), key=lambda item: item[::-1], default=(0, 0))
+
+
+def find_layout(rows: Rows, source: str, header: bool | None, skip_rows: int | None) -> Layout:
+    """Judge from the top `rows`, which begin after `skip_rows`. Indices count from the file's top."""
+    offset = skip_rows or 0
+    used = [index for index, row in enumerate(rows) if "".join(row).strip()]
+    width, _ = usual_width(rows)
+    if not width:
+        raise InputError(f"{source} has no rows of data")
+    grid = _Grid(rows, width)
+    top = used[0] if skip_rows is not None else grid.table_top(used)
+    above = [index for index in used if index < top]
+    if header is None:
+        header = grid.is_header(top)
+    if header is None:
+        raise InputError(
+            f"{source}, row {offset + top + 1}: cannot tell whether {_shown(rows[top])} is a "
+            "header or data; say which with --header or --no-header"
+        )
+    for index in above:
+        # Above a header, it is a title. Above bare numbers, it may be a damaged header or row.
+        if not header and not _is_remark(rows[index]):
+            raise InputError(
+                f"{source}, row {index + 1}: {_shown(rows[index])} does not fit the {width} "
+                f"columns below it; pass over it with --skip-rows {top}, or check --separator"
+            )
+    notices = [f"Passed over row {i + 1}, above the table: {_shown(rows[i])}" for i in above[:3]]
+    if len(above) > 3:
+        notices.append(f"Passed over {len(above) - 3} more rows above the table.")
+    if not header:
+        return Layout(None, offset + top, width, notices)
+    names = [*rows[top], *[""] * (width - len(rows[top]))]
+    return Layout(names, offset + top + 1, len(names), notices)
+
+
+class _Grid:
+    """Which of the top cells are numbers, text or blank."""
+
+    def __init__(self, rows: Rows, width: int) -> None:
+        self.rows, self.width = rows, width
+        cells = pl.Series([cell for row in rows for cell in [*row, *[""] * width][:width]])
+        self.is_number = looks_numeric(cells).to_numpy().reshape(-1, width)
+        self.is_text = ~is_blank(cells).to_numpy().reshape(-1, width) & ~self.is_number
+        self.is_filled = (cells.str.strip_chars() != "").to_numpy().reshape(-1, width)
+        # Judged from the rows at or below the first number, since titles and names are text.
+        below = np.maximum.accumulate(self.is_number)
+        self.numeric: Array = self.is_number.sum(axis=0) > (self.is_text & below).sum(axis=0)
+        self.numeric &= self.is_number[1:].any(axis=0) | (len(rows) == 1)
+
+    def table_top(self, used: list[int]) -> int:
+        """The header if there is one, or else the first row of data."""
+        fitting = [index for index in used if self._fits(index)]
+        n_filled = self.is_filled.sum(axis=1)
+        typical = np.median(n_filled[fitting]) if fitting else 0
+        full = [index for index in fitting if n_filled[index] > typical / 2]
+        data = next((i for i in full if self.is_number[i, self.numeric].any()), None)
+        if data is None:
+            return (full or used)[0]
+        titles = [i for i in full if i < data and self.is_text[i, self.numeric].any()]
+        if not titles:
+            return next(
+                i
+                for i in fitting
+                if i == data or self.is_number[i, self.numeric].any() or not self.is_text[i].any()
+            )
+        # Of equally full rows, the first of the last run: a row of units follows its header.
+        fullest = [index for index in titles if n_filled[index] == n_filled[titles].max()]
+        return max(index for index in fullest if index - 1 not in fullest)
+
+    def _fits(self, index: int) -> bool:
+        """Its cells line up with the table's. Only the first row may run on, or stop short."""
+        row = self.rows[index]
+        if len(row) > self.width:
+            return not _is_remark(row) and not self.is_number[index].any() and self.width > 1
+        ends_with_separator = not self.is_filled[:, -1].any()
+        return len(row) >= self.width - ends_with_separator and not (
+            _is_remark(row) and not self.is_filled[index, 1:].any()
+        )
+
+    def is_header(self, index: int) -> bool | None:
+        """None if it could be either."""
+        if not self.numeric.any():
+            return not self.is_number[index].any()
+        numbers = self._whole_numbers(index)
+        has_numbers = self.is_number[index, self.numeric].any()
+        if self.is_text[index, self.numeric].any():
+            return True if not has_numbers or (numbers and min(numbers) in YEARS) else None
+        if not has_numbers:  # Na could be sodium, or no value.
+            return None if self.is_filled[index].any() else False
+        # Columns called 0, 1, 2 or 2019, 2020 count up, where the rows below them do not.
+        following = range(index + 1, min(index + 3, len(self.rows)))
+        if _counts_up(numbers) and (numbers[0] == 0 or numbers[0] in YEARS) and following:
+            is_like_data = any(_counts_up(self._whole_numbers(row)) for row in following)
+            return False if is_like_data else None
+        return False
+
+    def _whole_numbers(self, index: int) -> list[int]:
+        """The row's numbers, if all of them are short runs of digits."""
+        columns = np.flatnonzero(self.is_number[index] & self.numeric)
+        cells = [self.rows[index][column].strip() for column in columns]
+        return [int(cell) for cell in cells] if all(map(_is_digits, cells)) else []
+
+
+def _is_digits(cell: str) -> bool:
+    return cell.isdecimal() and len(cell) < 8
+
+
+def _counts_up(numbers: list[int]) -> bool:
+    return len(numbers) > 1 and all(b == a + 1 for a, b in pairwise(numbers))
+
+
+def _is_remark(row: Sequence[str]) -> bool:
+    return bool(row) and row[0].startswith(("# ", "##", "% ", "%%")) or row[:1] in (["#"], ["%"])
+
+
+def _shown(row: Sequence[str]) -> str:
+    text = " ".join(cell.strip() for cell in row if cell.strip())
+    return repr(text if len(text) <= 60 else f"{text[:57]}...")

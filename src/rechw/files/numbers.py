@@ -1,0 +1,109 @@
+"""Numbers as people write them: 1,234.5, 1.234,5, 1 234,5, $12 and n/a."""
+
+from collections.abc import Callable
+
+import polars as pl
+
+from rechw.errors import InputError
+
+SAMPLE_ROWS = 1000
+UNITS = "[$€£¥₹%]"
+_NO_VALUE = (
+    r"(?i)^\s*(|[-–—?.]|--|n[/.]?a\.?|[+-]?nan|<na>|null|none|missing|\\N|#[a-z/0]+[!?]?)\s*$"
+)
+_OTHER_MARK = {".": ",", ",": "."}
+
+
+def sampled(cells: pl.Series) -> pl.Series:
+    return cells.gather_every(1 + len(cells) // SAMPLE_ROWS)
+
+
+def is_blank(cells: pl.Series) -> pl.Series:
+    """Whether each cell is empty, or says that there is no value."""
+    if cells.dtype == pl.String:
+        return cells.str.contains(_NO_VALUE).fill_null(True)
+    return cells.is_nan().fill_null(True) if cells.dtype.is_float() else cells.is_null()
+
+
+def to_numbers(cells: pl.Series, mark: str) -> pl.Series:
+    """Floats, with null for every cell that is blank or not a number."""
+    if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null):
+        return cells.cast(pl.Float32 if cells.dtype == pl.Float32 else pl.Float64).fill_nan(None)
+    if cells.dtype not in (pl.String, pl.Categorical, pl.Enum):
+        return pl.Series(cells.name, [None], pl.Float64).new_from_index(0, len(cells))
+    cells = cells.cast(pl.String)
+    values = _plain(cells, mark)
+    if values.null_count() > cells.null_count():
+        rest = (values.is_null() & ~is_blank(cells)).arg_true()
+        dressed = cells.gather(rest)
+        if _has_one_unit(dressed, is_whole_column=values.count() == 0):
+            dressed = dressed.str.replace(UNITS, "")
+        values = values.scatter(rest, _dressed(dressed, mark))
+    return values.fill_nan(None)
+
+
+def looks_numeric(cells: pl.Series) -> pl.Series:
+    """Whether each text cell is a number under either decimal mark."""
+    bare = cells.str.replace(UNITS, "")
+    return (_dressed(bare, ".").is_not_null() | _dressed(bare, ",").is_not_null()) & ~is_blank(
+        cells
+    )
+
+
+def _plain(cells: pl.Series, mark: str) -> pl.Series:
+    if mark == ",":
+        cells = cells.str.replace_many([".", ","], [",", "."])
+    return cells.cast(pl.Float64, strict=False)
+
+
+def _dressed(cells: pl.Series, mark: str) -> pl.Series:
+    """Also reads spaces around a number, grouped digits, and typographic digits and signs."""
+    # Compatibility forms would turn 10² into 102, so only full-width text gets them.
+    text = pl.lit(cells)
+    text = pl.when(text.str.contains(r"\p{No}")).then(text).otherwise(text.str.normalize("NFKC"))
+    text = text.str.strip_chars().str.replace("−", "-", literal=True)
+    group = f"[{_OTHER_MARK[mark]} '’]"
+    grouped = rf"^[+-]?[1-9]\d{{0,2}}({group}\d\d)*({group}\d{{3}})+([{mark}]\d*)?$"
+    text = pl.when(text.str.contains(grouped)).then(text.str.replace_all(group, "")).otherwise(text)
+    return _plain(pl.select(text).to_series(), mark)
+
+
+def _has_one_unit(cells: pl.Series, is_whole_column: bool) -> bool:
+    """Dollars beside euros, or 12% beside 0.5, are not on one scale."""
+    units = cells.str.extract(UNITS, 0)
+    if units.drop_nulls().n_unique() != 1:
+        return False
+    return not (units == "%").any() or (is_whole_column and units.null_count() == 0)
+
+
+def find_decimal_mark(
+    frame: pl.DataFrame, separator: str | None, place: Callable[[int, str], str]
+) -> str:
+    """The mark that the table's own numbers prove. With no proof, 1,234 is refused."""
+    columns = [cells for cells in frame if cells.dtype == pl.String]
+    # Files that use semicolons do so because their commas are decimal, so there 1.234 is in doubt.
+    doubtful = r"^[^\pL]*\d[.,]\d[^\pL]*$" if separator == ";" else r"^[^\pL]*\d,\d[^\pL]*$"
+    if columns and (mark := _proven_mark(pl.concat([sampled(cells) for cells in columns]))):
+        return mark
+    columns = [cells for cells in columns if cells.str.contains(doubtful).any()]
+    if columns and (mark := _proven_mark(pl.concat(columns))):
+        return mark
+    for cells in columns:
+        differs = (to_numbers(cells, ".") != to_numbers(cells, ",")).fill_null(False)
+        if differs.any() and looks_numeric(sampled(cells.filter(~is_blank(cells)))).mean() > 0.5:  # type: ignore[operator]
+            row = differs.arg_true()[0]
+            raise InputError(
+                f"{place(row, cells.name)}: {cells[row]!r} could have a decimal mark or a "
+                "thousands separator; say which the file uses with --decimal point or "
+                "--decimal comma"
+            )
+    return "."
+
+
+def _proven_mark(cells: pl.Series) -> str | None:
+    marked = cells.filter(cells.str.contains(r"[.,]\d")).str.replace(UNITS, "")
+    point, comma = (_dressed(marked, mark).is_not_null() for mark in ".,")
+    only_point, only_comma = (point & ~comma).sum(), (comma & ~point).sum()
+    if only_point or only_comma:
+        return "." if only_point >= only_comma else ","
+    return None

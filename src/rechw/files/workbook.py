@@ -1,0 +1,99 @@
+"""Excel workbooks."""
+
+import re
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import fastexcel
+import polars as pl
+
+from rechw.errors import InputError
+from rechw.files.layout import TOP_ROWS, Rows, find_layout
+from rechw.files.limits import MEMORY_PER_TEXT_BYTE, check_archive
+from rechw.files.numbers import looks_numeric
+from rechw.files.table import Table, listed, table_of_rows
+from rechw.validation import require_memory
+
+
+def read_workbook(
+    path: Path,
+    *,
+    sheet: str | None,
+    decimal: str | None,
+    header: bool | None,
+    skip_rows: int | None,
+) -> Table:
+    check_archive(path, MEMORY_PER_TEXT_BYTE // 2)
+    _check_extents(path)
+    book = fastexcel.read_excel(path)
+    if sheet is not None and sheet not in book.sheet_names:
+        raise InputError(f"{path} has no sheet {sheet!r}; it has {listed(book.sheet_names)}")
+    tops = {
+        name: _top_rows(book, name, skip_rows) for name in ([sheet] if sheet else book.sheet_names)
+    }
+    tables = [name for name, rows in tops.items() if _has_numbers(rows)] or list(tops)[:1]
+    if len(tables) > 1:
+        raise InputError(f"{path} has several tables: {listed(tables)}; choose one with --sheet")
+    layout = find_layout(tops[tables[0]], str(path), header, skip_rows)
+    notices = [f"Read the sheet {tables[0]!r}."] if len(tops) > 1 else []
+    return table_of_rows(
+        str(path),
+        _cells(book, tables[0], layout.first),
+        layout.first + 1,
+        header=layout.header,
+        decimal=decimal,
+        notices=notices + layout.notices,
+    )
+
+
+def _check_extents(path: Path) -> None:
+    """The reader holds the whole rectangle around a sheet's cells, however few they are."""
+    with zipfile.ZipFile(path) as archive:
+        for name in archive.namelist():
+            with archive.open(name) as member:
+                extent = re.search(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"', member.read(4096))
+            if extent:
+                width = sum((c - 64) * 26**power for power, c in enumerate(extent[1][::-1]))
+                corner = (extent[1] + extent[2]).decode()
+                require_memory(32 * width * int(extent[2]), f"{path}, with cells out to {corner},")
+
+
+def _load(book: Any, sheet: str, skip_rows: int | None, **options: Any) -> pl.DataFrame:
+    loaded = book.load_sheet(sheet, header_row=None, skip_rows=skip_rows or 0, **options)
+    return loaded.to_polars()
+
+
+def _top_rows(book: Any, sheet: str, skip_rows: int | None) -> Rows:
+    return _load(book, sheet, skip_rows, n_rows=TOP_ROWS, dtypes="string").fill_null("").rows()
+
+
+def _has_numbers(rows: Rows) -> bool:
+    cells = pl.Series([cell for row in rows for cell in row], dtype=pl.String)
+    return looks_numeric(cells).sum() > 1
+
+
+def _cells(book: Any, sheet: str, first: int) -> pl.DataFrame:
+    columns = _load(book, sheet, first, schema_sample_rows=None).get_columns()
+    rounded = [
+        position
+        for position, cells in enumerate(columns)
+        if cells.dtype == pl.String and cells.str.contains(r"^-?(\d+\.\d+|0)$").any()
+    ]
+    if rounded:  # Numbers in a column that also holds text arrive cut to nine decimals.
+        exact = _load(book, sheet, first, dtypes="float")
+        for position in rounded:
+            text, value = pl.lit(columns[position]), pl.lit(exact.to_series(position))
+            is_cut = text.cast(pl.Float64, strict=False) != value
+            restored = pl.when(is_cut).then(value.cast(pl.String)).otherwise(text)
+            columns[position] = pl.select(restored.alias(columns[position].name)).to_series()
+    return pl.DataFrame([_narrowed(cells) for cells in columns])
+
+
+def _narrowed(cells: pl.Series) -> pl.Series:
+    """Excel stores 417 as 417.0, and a date as its midnight."""
+    if cells.dtype.is_float() or cells.dtype == pl.Datetime:
+        narrow = cells.cast(pl.Int64 if cells.dtype.is_float() else pl.Date, strict=False)
+        if narrow.cast(cells.dtype).equals(cells):
+            return narrow
+    return cells

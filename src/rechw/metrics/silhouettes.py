@@ -1,0 +1,146 @@
+"""The silhouette, exact or from a stratified sample, and choosing among runs by it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rechw.errors import InputError
+from rechw.metrics.compactness import as_centers
+from rechw.metrics.labels import as_labels
+from rechw.result import Array, Result, Run
+from rechw.validation import as_count, as_generator, as_matrix
+from rechw.workers import Workers
+
+
+@dataclass(frozen=True, eq=False)
+class Silhouettes:
+    """The silhouettes of all rows, or of a sample of S rows.
+
+    Attributes:
+        rows: (S,) ascending row numbers.
+        values: (S,) from -1 to 1. A row alone in its cluster has 0; with one cluster all are NaN.
+        weights: (S,) how many rows of its cluster each stands for.
+    """
+
+    rows: Array
+    values: Array
+    weights: Array
+
+    @property
+    def mean(self) -> float:
+        """The silhouette of the whole clustering."""
+        return float(np.average(self.values, weights=self.weights))
+
+
+class Choice(NamedTuple):
+    """The run with the highest silhouette, and `silhouettes` (R,) of every run."""
+
+    run: int
+    centers: Array
+    labels: Array
+    inertia: float
+    silhouettes: Array
+
+
+def silhouette(
+    X: Any,
+    labels: Any,
+    *,
+    sample_size: int | None = None,
+    random_state: Any = 0,
+    n_jobs: int | None = None,
+) -> float:
+    """The mean silhouette, from -1 to 1; NaN for one cluster. See `silhouette_rows`."""
+    return silhouette_rows(
+        X, labels, sample_size=sample_size, random_state=random_state, n_jobs=n_jobs
+    ).mean
+
+
+def silhouette_rows(
+    X: Any,
+    labels: Any,
+    *,
+    sample_size: int | None = None,
+    random_state: Any = 0,
+    n_jobs: int | None = None,
+) -> Silhouettes:
+    """Each row's (b - a) / max(a, b): a is its mean distance to its own cluster, b to the next.
+
+    Args:
+        X: (N, D) dense or sparse.
+        labels: (N,) any labels.
+        sample_size: None, or at least N, is exact and takes up to O(N²·D) time. Otherwise about
+            this many rows are drawn, some from every cluster, and compared with each other.
+        random_state: Seeds the sample.
+        n_jobs: Threads. The result does not depend on them.
+    """
+    from rechw.metrics.pairwise import mean_distances  # Numba loads SciPy, so not at import.
+
+    X = as_matrix(X)
+    codes = as_labels(labels, X.shape[0]).codes
+    sizes = counts = np.bincount(codes)
+    # The narrowest integers sort by radix.
+    rows = np.argsort(codes.astype(np.min_scalar_type(len(sizes))), kind="stable")
+    if sample_size is not None and as_count(sample_size, "sample_size") < len(codes):
+        rows, counts = _stratified(rows, sizes, sample_size, as_generator(random_state))
+    values = np.full(len(rows), np.nan)
+    if len(sizes) > 1:
+        with Workers(n_jobs) as workers:
+            own, other = mean_distances(X, rows, counts, workers)
+        larger = np.maximum(own, other)
+        defined = (larger > 0) & (counts > 1).repeat(counts)
+        values = np.divide(other - own, larger, out=np.zeros(len(rows)), where=defined)
+    order = np.argsort(rows)
+    return Silhouettes(rows[order], values[order], (sizes / counts).repeat(counts)[order])
+
+
+def _stratified(
+    rows: Array, sizes: Array, sample_size: int, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """Half the sample goes by size and half equally, so that small clusters are measured too."""
+    shares = (sizes / sizes.sum() + 1 / len(sizes)) / 2
+    counts = np.minimum(sizes, np.ceil(sample_size * shares).clip(2).astype(np.intp))
+    clusters = zip(np.split(rows, np.cumsum(sizes)[:-1]), counts, strict=True)
+    drawn = [rng.choice(members, count, replace=False) for members, count in clusters]
+    return np.concatenate(drawn), counts
+
+
+def choose_by_silhouette(
+    X: Any,
+    result: Result | Sequence[Run],
+    *,
+    sample_size: int | None = None,
+    random_state: Any = 0,
+    n_jobs: int | None = None,
+) -> Choice:
+    """The run of `result`, a fit of X, with the highest silhouette. Ties go to the lower SSE.
+
+    `result` may also be a sequence of runs, such as an estimator's `runs_`.
+    """
+    from rechw.points.nearest import nearest  # Numba loads SciPy, so not at import.
+
+    X, runs = as_matrix(X), result.runs if isinstance(result, Result) else result
+    if not runs:
+        raise InputError(
+            "this result kept no runs to choose from; fit with method 'rec-hw', or with a local "
+            "search and n_init above 1"
+        )
+    seed = int(as_generator(random_state).integers(2**31))
+    known: dict[bytes, float] = {}
+    scores = np.empty(len(runs))
+    with Workers(n_jobs) as workers:
+        for index, run in enumerate(runs):
+            centers = as_centers(run.centers, "each run's centers", X.shape[1])
+            # Most runs find the same centres in another order, and are scored once.
+            centers = centers[np.lexsort(centers.T)]
+            if (key := centers.tobytes()) not in known:
+                labels = nearest(X, centers, workers)[0]
+                known[key] = silhouette(
+                    X, labels, sample_size=sample_size, random_state=seed, n_jobs=n_jobs
+                )
+            scores[index] = known[key]
+        best = int(np.lexsort(([run.inertia for run in runs], -scores))[0])
+        run = runs[best]
+        return Choice(best, run.centers, nearest(X, run.centers, workers)[0], run.inertia, scores)

@@ -1,0 +1,144 @@
+"""The data of the benchmarks: public sets from a folder, and data that needs no download."""
+
+import csv
+import sysconfig
+from collections.abc import Callable
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+DATA_FOLDER = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+HELD_OUT_SETS = [
+    ("a2", 35),
+    ("s3", 40),
+    ("unbalance", 20),
+    ("birch2", 60),
+    ("pla85900", 25),
+    ("fl3795", 80),
+    ("rl5934", 10),
+    ("gr666", 30),
+    ("bavaria2", 7),
+    ("balance", 12),
+    ("ecoli7", 25),
+    ("eeg_eye_state", 15),
+    ("letter", 5),
+    ("shuttle", 3),
+    ("dermatology", 10),
+    ("msra25", 12),
+    ("uspsdata_20", 40),
+    ("mnistdata_05_standin", 30),
+    ("olivetti", 10),
+]
+
+
+class Instance(NamedTuple):
+    """`lowest_sse` and `recorded_gaps` (percent, by tool) come from earlier, longer runs."""
+
+    name: str
+    k: int
+    load: Callable
+    lowest_sse: float | None
+    recorded_gaps: dict
+
+
+def load_set(folder, name):
+    with np.load(folder / f"{name}.npz") as arrays:
+        return np.ascontiguousarray(arrays["X"], np.float64)
+
+
+def race_instances(folder):
+    with (folder / "race.csv").open() as file:
+        return [
+            Instance(
+                row["name"],
+                int(row["k"]),
+                partial(load_set, folder, row["name"]),
+                float(row["lowest_sse"]),
+                {
+                    column.removesuffix("_gap_pct"): float(value)
+                    for column, value in row.items()
+                    if column.endswith("_gap_pct") and value
+                },
+            )
+            for row in csv.DictReader(file)
+        ]
+
+
+def held_out_instances(folder):
+    """Other sets and other K, and kinds of data that the race is short of."""
+    generated = {
+        "student_tails": (30, lambda rng: rng.standard_t(2, (20_000, 5))),
+        "lognormal_tails": (20, lambda rng: rng.lognormal(0, 1.5, (8000, 40))),
+        "duplicates": (25, lambda rng: blobs(rng, 1500, 3, 40)[rng.zipf(1.3, 60_000) % 1500]),
+        "counts": (15, lambda rng: rng.poisson([1, 2, 4, 8], (30_000, 4))),
+        "binary_narrow": (20, lambda rng: blobs(rng, 10_000, 14, 12) > 0),
+        "binary_wide": (25, lambda rng: blobs(rng, 4000, 120, 40, spread=3) > 3),
+        "few_a_cluster": (300, lambda rng: rng.random((1200, 2))),
+        "few_a_cluster_wide": (150, lambda rng: blobs(rng, 600, 64, 30)),
+    }
+    return [
+        *(
+            Instance(name, k, partial(load_set, folder, name), None, {})
+            for name, k in HELD_OUT_SETS
+        ),
+        *(
+            Instance(name, k, partial(_generate, make), None, {})
+            for name, (k, make) in generated.items()
+        ),
+    ]
+
+
+def _generate(make):
+    return make(np.random.default_rng(0)).astype(np.float64)
+
+
+def blobs(rng, n_rows, n_columns, k, spread=1.0):
+    centers = rng.normal(0, 3, (k, n_columns))
+    return centers[rng.integers(k, size=n_rows)] + rng.normal(0, spread, (n_rows, n_columns))
+
+
+def _sample_images():
+    from sklearn.datasets import load_sample_images
+
+    return np.stack(load_sample_images().images)
+
+
+def pixels():
+    """The 546,560 colours of scikit-learn's two photographs."""
+    return _sample_images().reshape(-1, 3).astype(np.float32) / 255
+
+
+def patches(n_rows, height=8, width=8, out=None):
+    """Contrast-normalised colour patches of those photographs, as float32 rows."""
+    windows = np.lib.stride_tricks.sliding_window_view(_sample_images(), (height, width), (1, 2))
+    places = windows.shape[:3]
+    rng = np.random.default_rng(0)
+    chosen = np.resize(rng.permutation(np.prod(places)), n_rows)
+    X = np.empty((n_rows, 3 * height * width), np.float32) if out is None else out
+    for start in range(0, n_rows, 20_000):
+        block = windows[np.unravel_index(chosen[start : start + 20_000], places)]
+        block = block.reshape(len(block), -1).astype(np.float32)
+        if n_rows > np.prod(places):
+            # Places repeat, and equal rows would make the task smaller than it looks.
+            block += rng.random(block.shape, np.float32)
+        block -= block.mean(axis=1, keepdims=True)
+        X[start : start + 20_000] = block / np.sqrt(block.var(axis=1, keepdims=True) + 10)
+    return X
+
+
+def tfidf(n_rows):
+    """Passages of the installed Python sources, by their 30,000 commonest words."""
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    def passages():
+        for folder in dict.fromkeys(sysconfig.get_path(name) for name in ("purelib", "stdlib")):
+            for path in sorted(Path(folder).rglob("*.py")):
+                text = path.read_text("utf-8", errors="ignore")[:20_000]
+                yield from (text[start : start + 2000] for start in range(0, len(text) - 500, 2000))
+
+    words = TfidfVectorizer(max_features=30_000, token_pattern="[a-z]{3,}", sublinear_tf=True)
+    return words.fit_transform(islice(passages(), n_rows))

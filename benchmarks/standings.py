@@ -1,0 +1,167 @@
+"""The tables, the verdicts and the plot of a race, from its saved results."""
+
+from statistics import fmean, geometric_mean
+
+from harness import outcome, print_table, verdict
+from tools import TOOLS
+
+from rechw.methods import EFFORTS
+
+STRONG_RIVALS = ("sklearn10", "bkmeans", "flspp", "R")
+# Percent of SSE by which a result may trail a rival's and still count as level.
+LEVEL = 0.01
+# For normal and high, shorter times count as this, theirs and scikit-learn's alike.
+FLOOR_SECONDS = 0.02
+
+
+class Heat:
+    """One instance of the race."""
+
+    def __init__(self, entry):
+        self.name, self.shape, self.records = entry["name"], entry["shape"], entry["records"]
+        self.recorded_gaps = entry["recorded_gaps"]
+        self.outcomes = {
+            tool: means for tool, record in self.records.items() if (means := outcome(record))
+        }
+        self.lowest = entry["lowest_sse"] or min(
+            min(self.records[tool]["sse"]) for tool in self.outcomes
+        )
+
+    def gap(self, tool):
+        return 100 * (self.outcomes[tool].sse / self.lowest - 1)
+
+    def time_ratio(self, tool, clock="sklearn", floor=0.0):
+        return max(self.outcomes[tool].seconds, floor) / max(self.outcomes[clock].seconds, floor)
+
+    def best_gap(self, rivals):
+        """The lowest gap of these rivals, in this run or on record. None if there is neither."""
+        measured = [self.gap(tool) for tool in rivals if tool in self.outcomes]
+        recorded = [gap for tool, gap in self.recorded_gaps.items() if tool in rivals]
+        return min(measured + recorded, default=None)
+
+    def cell(self, tool):
+        if tool not in self.outcomes:
+            return self.records[tool]
+        return f"{self.gap(tool):.3f}%, {1000 * self.outcomes[tool].seconds:,.1f} ms"
+
+
+def print_standings(results):
+    heats, tools = [Heat(entry) for entry in results["instances"]], results["tools"]
+    print(results["machine"])
+    print_table(
+        "Gap to the lowest known SSE, and time (means over seeds)",
+        ["Instance", "N x D, K", *(TOOLS[tool].label for tool in tools)],
+        (
+            [heat.name, "{:,} x {}, {}".format(*heat.shape), *map(heat.cell, tools)]
+            for heat in heats
+        ),
+    )
+    print_table(
+        "Overall",
+        ["Tool", "Instances", "Mean gap", "Worst gap", "Time / one scikit-learn run"],
+        (_overall_row(heats, tool) for tool in tools),
+    )
+    print_table(
+        "Targets",
+        ["Effort", "Target", "Measured", "Verdict", "Instances that miss"],
+        ([tool, *row] for tool in tools if tool in EFFORTS for row in _targets(heats, tool)),
+    )
+
+
+def _finished(heats, tool):
+    return [heat for heat in heats if tool in heat.outcomes]
+
+
+def _position(heats, tool):
+    """The geometric mean of the time ratios, and the mean gap."""
+    ratio = geometric_mean(heat.time_ratio(tool) for heat in heats)
+    return ratio, fmean(heat.gap(tool) for heat in heats)
+
+
+def _overall_row(heats, tool):
+    if not (finished := _finished(heats, tool)):
+        return TOOLS[tool].label, heats[0].records[tool], "", "", ""
+    ratio, gap = _position(finished, tool)
+    worst = max(heat.gap(tool) for heat in finished)
+    return TOOLS[tool].label, len(finished), f"{gap:.3f}%", f"{worst:.3f}%", f"{ratio:.2f}x"
+
+
+def _targets(heats, effort):
+    if failed := [heat.name for heat in heats if effort not in heat.outcomes]:
+        yield "finishes", "", verdict(False), ", ".join(failed)
+        heats = _finished(heats, effort)
+    gaps = {heat.name: heat.gap(effort) for heat in heats}
+    clock = "sklearn10" if effort == "high" else "sklearn"
+    floor = 0.0 if effort == "fast" else FLOOR_SECONDS
+    ratios = {heat.name: heat.time_ratio(effort, clock, floor) for heat in heats}
+    time = f"time / {TOOLS[clock].label}"
+
+    def behind(rivals):
+        best = ((heat.name, heat.best_gap(rivals)) for heat in heats)
+        return {
+            name: 100 * (gaps[name] - gap) / (100 + gap) for name, gap in best if gap is not None
+        }
+
+    if effort == "fast":
+        yield _target("mean gap", gaps, fmean, 0.9, "%")
+        yield _target(time, ratios, geometric_mean, 0.4, "x")
+    elif effort == "normal":
+        yield _target("most behind the best rival", behind(STRONG_RIVALS), max, LEVEL, "%")
+        yield _target("mean gap", gaps, fmean, 0.15, "%")
+        yield _target(time, ratios, geometric_mean, 1, "x")
+        yield _target(f"worst {time}", ratios, max, 3, "x")
+    else:
+        yield _target("mean gap", gaps, fmean, 0.02, "%")
+        yield _target("worst gap", gaps, max, 0.1, "%")
+        yield _target("most behind HG-means", behind(["hgmeans"]), max, LEVEL, "%")
+        yield _target(time, ratios, geometric_mean, 3, "x")
+
+
+def _target(name, values, combine, limit, unit):
+    target = f"{name} at most {limit}{unit}"
+    if not values:
+        return target, "", "not measured", ""
+    measured = combine(values.values())
+    above = sorted((name for name in values if values[name] > limit), key=values.get, reverse=True)
+    misses = ", ".join(f"{name} {values[name]:.3g}{unit}" for name in above)
+    is_met = measured <= limit
+    return target, f"{measured:.3f}{unit}", verdict(is_met), "" if is_met else misses
+
+
+def plot(results, path):
+    """SSE against time, one point for each tool that finished every instance."""
+    from matplotlib.figure import Figure
+    from matplotlib.ticker import FuncFormatter
+
+    heats = [Heat(entry) for entry in results["instances"]]
+    positions = {
+        tool: _position(heats, tool) for tool in results["tools"] if _finished(heats, tool) == heats
+    }
+    figure = Figure(figsize=(7.5, 4.4), layout="constrained")
+    axes = figure.subplots()
+    ours = [positions[effort] for effort in EFFORTS if effort in positions]
+    axes.plot([x for x, _ in ours], [y for _, y in ours], color="tab:blue", alpha=0.4)
+    # Labels alternate above and below in order of gap, which parts those of close rivals.
+    for rank, tool in enumerate(sorted(positions, key=lambda tool: -positions[tool][1])):
+        color = "tab:blue" if tool in EFFORTS else "dimgray"
+        axes.scatter(*positions[tool], color=color, s=50, zorder=3)
+        axes.annotate(
+            TOOLS[tool].label,
+            positions[tool],
+            (0, -15 if rank % 2 and tool not in EFFORTS else 8),
+            textcoords="offset points",
+            ha="center",
+            color=color,
+        )
+    axes.set_xscale("log")
+    axes.set_yscale("symlog", linthresh=0.01, linscale=0.3)
+    axes.margins(0.14)
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}x"))
+    axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}%"))
+    axes.set_xlabel("Time, relative to one scikit-learn run (geometric mean)")
+    axes.set_ylabel("Mean SSE above the lowest known")
+    axes.set_title(f"{len(heats)} data sets; lower and further left is better", loc="left")
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(alpha=0.25)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    figure.savefig(path, dpi=140)

@@ -106,7 +106,7 @@ class Columns:
     missing: Missing = "error"
     scale: Annotated[
         str | None,
-        option("--scale", "HOW", "Rescale the features: none (default), standard, minmax or max."),
+        option("--scale", "HOW", "none (default), standard, minmax, max or unit (row length)."),
     ] = None
 
 

@@ -11,6 +11,7 @@ import polars as pl
 
 from rechw.errors import InputError
 from rechw.files import roles
+from rechw.files.atomic import Location
 from rechw.files.numbers import is_blank, to_numbers
 from rechw.files.reading import as_labels, as_table, read_labels
 from rechw.files.table import Table, listed
@@ -62,7 +63,7 @@ def select_features(
     columns: Names | None = None,
     exclude: Names | None = None,
     weights: str | int | None = None,
-    truth: str | int | Path | None = None,
+    truth: Location | int | None = None,
     missing: str = "error",
     scale: str | Scaling | None = None,
     fill: Array | None = None,

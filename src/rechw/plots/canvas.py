@@ -1,13 +1,15 @@
 """The look that all plots share, and the way to and from a figure."""
 
-from os import PathLike
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
+from rechw.files.atomic import Location, atomic_write, check_destination
 from rechw.validation import as_choice
 
 INK = "#1f2733"
@@ -37,16 +39,18 @@ def new_axes(width: float = 8, height: float = 6, rows: int = 1) -> Any:
     return Figure((width, height), layout="constrained").subplots(rows, sharex=True)
 
 
-def as_plot_format(path: str | PathLike[str]) -> str:
-    """The image format that a file name asks for."""
+def check_plot_path(path: Location, inputs: Iterable[Location | None] = ()) -> None:
+    """Refuse a path that `save` could not write, or that is one of `inputs`, before any work."""
+    check_destination(path, inputs)
     formats = FigureCanvasBase.get_supported_filetypes().keys() - {"pgf", "raw", "rgba"}
-    return as_choice(Path(path).suffix[1:].lower(), "plot file type", sorted(formats))
+    as_choice(Path(path).suffix[1:].lower(), "plot file type", sorted(formats))
 
 
-def save(ax: Any, path: str | PathLike[str]) -> None:
+def save(ax: Any, path: Location) -> None:
     """Write the figure of one or several axes, in the format that the file name gives."""
-    figure = (ax if isinstance(ax, Axes) else ax[0]).figure
-    figure.savefig(path, format=as_plot_format(path), dpi=150)
+    check_plot_path(path)
+    with atomic_write(path) as scratch:
+        (ax if isinstance(ax, Axes) else ax[0]).figure.savefig(scratch, dpi=150)
 
 
 def styled(ax: Axes | None, width: float = 8, height: float = 6) -> Axes:
@@ -68,7 +72,16 @@ def label(ax: Axes, x: str = "", y: str = "", title: str = "") -> None:
     ax.set_title(title, loc="left", color=INK, fontsize=11, **VERBATIM)
 
 
-def shortened(name: str, length: int = 40) -> str:
+def legend(ax: Axes) -> None:
+    """Above the axes, where it hides no data."""
+    ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False, labelcolor=MUTED)
+
+
+def whole_numbers(most_ticks: int = 10) -> MaxNLocator:
+    return MaxNLocator(most_ticks, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1)
+
+
+def shortened(name: object, length: int = 40) -> str:
     """A name on one line, without the control characters that an SVG file cannot hold."""
-    name = "".join(character if character.isprintable() else " " for character in name)
-    return name if len(name) <= length else f"{name[: length - 1]}…"
+    text = "".join(character if character.isprintable() else " " for character in str(name))
+    return text if len(text) <= length else f"{text[: length - 1]}…"

@@ -1,16 +1,36 @@
 """Clusters side by side: their profiles and their silhouettes."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.collections import PolyCollection
 from matplotlib.colors import LinearSegmentedColormap, Normalize
-from matplotlib.ticker import MaxNLocator
 
-from rechw.plots.canvas import INK, MUTED, VERBATIM, label, shortened, styled
-from rechw.profiles import Profile, readable
+from rechw.errors import InputError
+from rechw.metrics import Silhouettes
+from rechw.plots.canvas import (
+    INK,
+    MUTED,
+    PALETTE,
+    RULE,
+    VERBATIM,
+    label,
+    legend,
+    shortened,
+    styled,
+    whole_numbers,
+)
+from rechw.profiles import Profile, as_cluster_numbers, cluster_members, readable
 
 # Both ends are light enough to carry dark text.
-CONTRAST_COLORS = LinearSegmentedColormap.from_list("contrast", ["#5c9fdc", "#ffffff", "#f08a4b"])
-CONTRAST_RANGE = 2.0
+_SHADES = LinearSegmentedColormap.from_list("contrast", ["#5c9fdc", "white", "#f08a4b"])
+
+
+def contrast_colors() -> ScalarMappable:
+    """Blue below the mean and orange above, up to two standard deviations."""
+    return ScalarMappable(Normalize(-2, 2), _SHADES)
 
 
 def profiles(profile: Profile, *, max_columns: int = 12, ax: Axes | None = None) -> Axes:
@@ -20,20 +40,48 @@ def profiles(profile: Profile, *, max_columns: int = 12, ax: Axes | None = None)
     """
     shown, k = profile.telling_columns(max_columns), len(profile.sizes)
     ax = styled(ax, max(6, 2.5 + 0.8 * len(shown)), min(2 + 0.3 * k, 14))
-    limits = Normalize(-CONTRAST_RANGE, CONTRAST_RANGE)
-    contrasts = profile.contrasts[:, shown]
-    image = ax.imshow(contrasts, CONTRAST_COLORS, limits, aspect="auto", interpolation="nearest")
+    colors = contrast_colors().to_rgba(profile.contrasts[:, shown])
+    ax.imshow(colors, aspect="auto", interpolation="nearest")
     names = [shortened(profile.columns[d], 24) for d in shown]
     ax.set_xticks(range(len(shown)), names, rotation=35, ha="right", **VERBATIM)
-    ax.yaxis.set_major_locator(MaxNLocator(40, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
+    ax.yaxis.set_major_locator(whole_numbers(40))
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)
     if k <= 40:
         for (j, d), center in np.ndenumerate(profile.centers[:, shown]):
             ax.text(d, j, readable(center), ha="center", va="center", size=8.5, color=INK)
-    bar = ax.figure.colorbar(image, ax=ax, extend="both", fraction=0.04, ticks=range(-2, 3))
+    bar = ax.figure.colorbar(
+        contrast_colors(), ax=ax, extend="both", fraction=0.04, ticks=range(-2, 3)
+    )
     bar.set_label("Standard deviations from the mean", color=MUTED, size=9)
     bar.ax.tick_params(length=0, labelcolor=MUTED, labelsize=9)
     bar.ax.spines[:].set_visible(False)
     label(ax, y="Cluster")
+    return ax
+
+
+def silhouettes(scores: Silhouettes, labels: Any, *, ax: Axes | None = None) -> Axes:
+    """Each cluster's silhouettes in falling order, from `metrics.silhouette_rows(X, labels)`.
+
+    All clusters get the same width, so that small ones can be seen.
+    """
+    if np.isnan(scores.mean):
+        raise InputError("silhouettes need at least two clusters")
+    labels = as_cluster_numbers(labels, max(len(labels), scores.rows[-1] + 1))
+    k = int(labels.max()) + 1
+    shares = np.linspace(0, 1, int(np.clip(2000 // k, 5, 200)))
+    outlines, colors = [], []
+    for j, rows in enumerate(cluster_members(labels[scores.rows], k)):
+        if len(rows):
+            x, y = j + 0.86 * (shares - 0.5), np.quantile(scores.values[rows], 1 - shares)
+            outlines.append(np.c_[np.r_[x[0], x, x[-1]], np.r_[0, y, 0]])
+            colors.append(PALETTE[j if k <= len(PALETTE) else 0])
+    ax = styled(ax, 8, 4)
+    ax.add_collection(PolyCollection(outlines, facecolors=colors, linewidths=0))
+    ax.axhline(scores.mean, color=INK, lw=1, linestyle="--", label=f"Mean {scores.mean:.2f}")
+    ax.set(xlim=(-0.6, k - 0.4), ylim=(min(0, 1.1 * scores.values.min()), 1))
+    ax.xaxis.set_major_locator(whole_numbers(25))
+    ax.grid(axis="y", color=RULE, linewidth=0.6)
+    legend(ax)
+    label(ax, "Cluster", "Silhouette")
     return ax

@@ -1,14 +1,17 @@
 """The SSE against time, runs and K."""
 
 from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
 
 from rechw.errors import InputError
-from rechw.plots.canvas import ACCENT, MUTED, RULE, label, styled
+from rechw.plots.canvas import ACCENT, MUTED, PALETTE, RULE, label, legend, styled, whole_numbers
 from rechw.result import Run, Step
+
+if TYPE_CHECKING:
+    from rechw.choosing import KChoice
 
 
 def search_progress(history: Iterable[Step], *, ax: Axes | None = None) -> Axes:
@@ -35,14 +38,45 @@ def sse_by_run(runs: Iterable[Run | float], *, ax: Axes | None = None) -> Axes:
     ax.plot(numbers, sse, "o", color=MUTED, markersize=4, alpha=0.55, mew=0, label="Each run")
     lowest = np.minimum.accumulate(sse)
     ax.plot(numbers, lowest, drawstyle="steps-post", color=ACCENT, lw=2, label="Lowest so far")
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False, labelcolor=MUTED)
+    ax.xaxis.set_major_locator(whole_numbers())
+    legend(ax)
     label(ax, "Run", "SSE")
     return ax
+
+
+def choose_k_curves(choice: "KChoice", *, axes: Any = None) -> Any:
+    """The SSE, silhouette and Calinski–Harabasz index against K, on three axes."""
+    if axes is None:
+        from matplotlib import pyplot
+
+        _, axes = pyplot.subplots(3, sharex=True, figsize=(8, 8), layout="constrained")
+    if len(axes) != 3:
+        raise InputError(f"the curves need 3 axes; got {len(axes)}")
+    curves = [
+        ("elbow", choice.sse, "SSE", "elbow at"),
+        ("silhouette", choice.silhouette, "Silhouette", "highest at"),
+        ("calinski_harabasz", choice.calinski_harabasz, "Calinski–Harabasz", "highest at"),
+    ]
+    for ax, (index, values, name, remark) in zip(axes, curves, strict=True):
+        _gridded(ax).plot(choice.ks, values, color=ACCENT, marker="o", markersize=3)
+        if k := choice.favourites[index]:
+            ax.plot(k, values[choice.ks == k][0], "o", color=ACCENT, markersize=9, mec="white")
+        if choice.k:
+            ax.axvline(choice.k, color=PALETTE[1], linewidth=1.2, zorder=1)
+        ax.xaxis.set_major_locator(whole_numbers(15))
+        label(ax, y=name)
+        ax.set_title(f"{remark} K = {k}" if k else "", loc="right", color=MUTED, fontsize=9)
+    if choice.sse[0] > 10 * choice.sse[-1] > 0:
+        axes[0].set_yscale("log")
+    verdict = f"Recommended: K = {choice.k}" if choice.k else "No clear K"
+    label(axes[0], y="SSE", title=verdict)
+    axes[-1].set_xlabel("Number of clusters, K", color=MUTED)
+    return axes
 
 
 def _gridded(ax: Axes | None) -> Axes:
     ax = styled(ax, 8, 4)
     ax.grid(axis="y", color=RULE, linewidth=0.6)
-    ax.ticklabel_format(axis="y", useOffset=False)
+    if ax.get_yscale() == "linear":
+        ax.ticklabel_format(axis="y", useOffset=False)
     return ax

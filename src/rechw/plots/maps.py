@@ -9,7 +9,8 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.patches import Circle
 
 from rechw.errors import InputError
-from rechw.plots.canvas import ALERT, INK, MUTED, PALETTE, label, shortened, styled
+from rechw.metrics.compactness import as_centers
+from rechw.plots.canvas import ALERT, INK, PALETTE, label, legend, shortened, styled, whole_numbers
 from rechw.profiles import as_cluster_numbers, cluster_members, column_names, profile
 from rechw.result import Array
 from rechw.validation import Matrix, as_matrix, is_sparse
@@ -71,15 +72,15 @@ def partition(
 ) -> Axes:
     """The rows by cluster, with the centres found in black and the true ones ringed in red."""
     X = as_matrix(X)
-    centers = _as_centers(centers, X, "centers")
+    centers = as_centers(centers, "centers", X.shape[1])
     ax = styled(ax)
     plane, _ = _scatter(ax, X, labels, centers, column_names(X, None, X.shape[1]))
     size = float(np.interp(len(centers), [10, 100], [30, 10]))
     ax.scatter(*plane.project(centers).T, s=size, color="black", linewidths=0, label="Found")
     if true_centers is not None:
-        places = plane.project(_as_centers(true_centers, X, "true_centers"))
+        places = plane.project(as_centers(true_centers, "true_centers", X.shape[1]))
         ax.scatter(*places.T, s=3.5 * size, fc="none", ec=ALERT, linewidths=1.3, label="True")
-    ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False, labelcolor=MUTED)
+    legend(ax)
     return ax
 
 
@@ -108,13 +109,6 @@ def worst_case(X: Any, labels: Any, truth: Any, *, ax: Axes | None = None) -> Ax
     return ax
 
 
-def _as_centers(centers: Any, X: Matrix, name: str) -> Array:
-    centers = as_matrix(centers, name)
-    if centers.shape[1] != X.shape[1]:
-        raise InputError(f"{name} has {centers.shape[1]} columns, but X has {X.shape[1]}")
-    return centers
-
-
 def _scatter(
     ax: Axes, X: Matrix, labels: Any, centers: Array, names: Sequence[str]
 ) -> tuple[_Plane, Array]:
@@ -130,7 +124,7 @@ def _scatter(
     points = plane.project(X[shown])
     if X.shape[1] == 1:
         points[:, 1] = labels[shown] + rng.uniform(-0.35, 0.35, len(shown))
-        ax.yaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)  # type: ignore[call-arg]
+        ax.yaxis.set_major_locator(whole_numbers(20))
     colors = _colors(plane.project(centers))
     size, alpha = (
         np.interp(np.log10(len(shown)), [2, 4.3], ends) for ends in ([30, 4], [0.9, 0.6])

@@ -1,0 +1,206 @@
+"""Scores each K of a sweep, and recommends one or none."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rechw.choosing.sweep import descend, with_one_more
+from rechw.choosing.valleys import Valleys, ValleyTest
+from rechw.errors import InputError
+from rechw.metrics import silhouette
+from rechw.points.nearest import nearest
+from rechw.profiles import profile
+from rechw.result import Array
+from rechw.validation import (
+    as_cluster_count,
+    as_count,
+    as_generator,
+    as_matrix,
+    as_weights,
+    require_memory,
+)
+from rechw.workers import Workers
+
+MAX_K = 1000
+_SILHOUETTE_ROWS = 1000
+_PEAKS_PER_INDEX = 2
+
+
+@dataclass(frozen=True, eq=False)
+class KChoice:
+    """A recommended K, and the evidence. The arrays have one entry for each K in `ks`.
+
+    Attributes:
+        k: The recommendation, or None if there is no clear K.
+        reason: Why, in a sentence or two.
+        alternatives: Other K whose clusters are separated too, such as groups of the groups.
+        ks: The K that were tried, rising.
+        sse: The SSE over all rows. It never rises with K.
+        explained: The share of the variance that the clusters explain.
+        silhouette: The mean silhouette, of a sample above 1,000 rows. NaN for K = 1.
+        calinski_harabasz: The Calinski–Harabasz index. NaN for K = 1.
+        bend: How many times more the log of the SSE falls on reaching this K than at any of the
+            next three. NaN for K = 1 and for the last K.
+        centers: The (K, D) centres for each K, which `init` accepts.
+        valleys: The valley test of each K that an index proposed.
+    """
+
+    k: int | None
+    reason: str
+    alternatives: tuple[int, ...]
+    ks: Array
+    sse: Array
+    explained: Array
+    silhouette: Array
+    calinski_harabasz: Array
+    bend: Array
+    centers: dict[int, Array]
+    valleys: dict[int, Valleys]
+
+    @property
+    def favourites(self) -> dict[str, int | None]:
+        """The K that each index prefers on its own, whether or not there are groups."""
+        indices = {
+            "silhouette": self.silhouette,
+            "calinski_harabasz": self.calinski_harabasz,
+            "elbow": self.bend,
+        }
+        return {name: next(iter(_peaks(self.ks, values)), None) for name, values in indices.items()}
+
+
+def choose_k(
+    X: Any,
+    max_k: int | None = None,
+    *,
+    min_k: int = 1,
+    sample_weight: Any = None,
+    n_jobs: int | None = None,
+    random_state: Any = None,
+    progress: Callable[[float], None] | None = None,
+) -> KChoice:
+    """Cluster X for every K from `min_k` to `max_k`, and recommend one or none.
+
+    The silhouette, Calinski–Harabasz and the elbow each propose their two best peaks. A proposal
+    is clear if the rows thin out between its neighbouring clusters. Of the clear ones, that with
+    the most separated clusters wins.
+
+    Args:
+        X: (N, D) rows, dense or sparse.
+        max_k: By default √N, kept between 64 and 128, with at least five rows to a cluster.
+        min_k: The smallest K to try.
+        sample_weight: (N,) row weights. The silhouette counts each row of positive weight once.
+        n_jobs: Threads. The result does not depend on them.
+        random_state: A seed or a NumPy generator.
+        progress: Called with the share of the work that is done.
+    """
+    X = as_matrix(X)
+    weights = as_weights(sample_weight, X.shape[0])
+    if not weights.all():
+        counted = np.flatnonzero(weights)
+        X, weights = as_matrix(X[counted]), as_weights(weights[counted], len(counted))
+    n_rows = X.shape[0]
+    wanted = _range(min_k, max_k, n_rows)
+    require_memory(8 * sum(wanted) * X.shape[1], f"Keeping the centres of {len(wanted)} fits")
+    rng, report = as_generator(random_state), progress or (lambda fraction: None)
+
+    # The bend at the smallest K needs the SSE before it.
+    swept = range(max(1, wanted.start - 1), wanted.stop)
+    solutions = descend(X, weights, swept, rng, n_jobs, lambda done: report(0.6 * done))
+    if len(solutions[-1]) < wanted.start:
+        raise InputError(f"min_k is {min_k}, but only {len(solutions[-1])} rows are distinct")
+    ks = np.array([len(centers) for centers in solutions])
+    sse, silhouettes = np.empty(len(ks)), np.full(len(ks), np.nan)
+    seed = int(rng.integers(2**31))
+    with Workers(n_jobs) as workers:
+        for i, k in enumerate(ks):
+            labels, distances = nearest(X, solutions[i], workers)
+            if i and (weights * distances).sum() > sse[i - 1]:
+                solutions[i] = with_one_more(X, weights, solutions[i - 1], workers)
+                labels, distances = nearest(X, solutions[i], workers)
+            sse[i] = (weights * distances).sum()
+            if k > 1:
+                silhouettes[i] = silhouette(
+                    X,
+                    labels,
+                    sample_size=_SILHOUETTE_ROWS,
+                    n_jobs=n_jobs,
+                    random_state=seed,
+                )
+            report(0.6 + 0.35 * (i + 1) / len(ks))
+
+        total = sse[0] if ks[0] == 1 else _total_ss(X, weights)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            harabasz = (total - sse) / (ks - 1) / (sse / (n_rows - ks))
+        tried = ks >= wanted.start
+        indices = [values[tried] for values in (silhouettes, harabasz, _bends(sse))]
+        centers = {len(each): each for each in solutions if len(each) in wanted}
+        proposed = {k for values in indices for k in _peaks(ks[tried], values)[:_PEAKS_PER_INDEX]}
+        test = ValleyTest(X, weights, rng)
+        valleys = {k: test(centers[k], workers) for k in sorted(proposed)}
+
+    clear = [k for k in valleys if valleys[k].is_clear]
+    best = max(clear, key=lambda k: valleys[k].separated - valleys[k].joined, default=None)
+    report(1.0)
+    return KChoice(
+        best,
+        _reason(best, valleys, ks[tried], is_exhaustive=not sse[-1]),
+        tuple(k for k in clear if k != best and not valleys[k].joined),
+        ks[tried],
+        sse[tried],
+        np.maximum(0, total - sse[tried]) / (total or 1),
+        *indices,  # type: ignore[misc]
+        centers=centers,
+        valleys=valleys,
+    )
+
+
+def _range(min_k: Any, max_k: Any, n_rows: int) -> range:
+    min_k = as_cluster_count(as_count(min_k, "min_k"), n_rows)
+    if max_k is None:
+        usual = min(n_rows // 5, max(64, min(math.isqrt(n_rows), 128)))
+        max_k = min(max(usual, 2 * min_k), n_rows, max(min_k, MAX_K))
+    max_k = as_count(max_k, "max_k", least=min_k)
+    if max_k > min(n_rows, MAX_K):
+        limit = f"there are only {n_rows} rows" if n_rows < MAX_K else f"the limit is {MAX_K:,}"
+        raise InputError(f"max_k is {max_k:,}, but {limit}")
+    return range(min_k, max_k + 1)
+
+
+def _total_ss(X: Any, weights: Array) -> float:
+    return profile(X, np.zeros(len(weights), np.int8), sample_weight=weights).total_ss
+
+
+def _bends(sse: Array) -> Array:
+    bends = np.full(len(sse), np.nan)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        falls = -np.diff(np.log(sse))
+        for i in range(1, len(falls)):
+            bends[i] = falls[i - 1] / falls[i : i + 3].max()
+    return bends
+
+
+def _peaks(ks: Array, values: Array) -> list[int]:
+    """The K of each local maximum, the highest first."""
+    padded = np.r_[-np.inf, np.where(np.isnan(values), -np.inf, values), -np.inf]
+    is_peak = (padded[1:-1] > padded[:-2]) & (padded[1:-1] >= padded[2:])
+    return ks[is_peak][np.argsort(-values[is_peak], kind="stable")].tolist()
+
+
+def _reason(k: int | None, valleys: dict[int, Valleys], ks: Array, is_exhaustive: bool) -> str:
+    if k is None:
+        return (
+            f"No K from {ks[0]} to {ks[-1]} gives clusters that are measurably apart. "
+            "The rows may form one cloud, or be too few to tell."
+        )
+    found = valleys[k]
+    count = f"All {k}" if found.separated == k else f"{found.separated} of the {k}"
+    reason = (
+        f"{'Both' if found.separated == k == 2 else count} clusters stand apart from their nearest "
+        f"neighbour: the rows are {found.depth:.0%} sparser between centres than at them."
+    )
+    if k == ks[-1] and not is_exhaustive:
+        reason += " This is the largest K tried, so there may be more."
+    return reason

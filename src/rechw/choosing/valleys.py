@@ -1,0 +1,120 @@
+"""Whether the rows thin out between neighbouring clusters.
+
+k-means cuts any cloud into tidy cells, so no index of tidiness tells groups from one cloud. This
+test does. It lays a tube through two centres and counts its rows at each centre and half way. A
+log-concave density (any Gaussian, or uniform noise in a convex region, in any dimension) stays
+log-concave along a tube, so it is never thinner half way than at both ends.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rechw.points.nearest import center_distances, nearest
+from rechw.points.sums import cluster_sums
+from rechw.profiles import cluster_members
+from rechw.result import Array
+from rechw.validation import Matrix, as_matrix, is_sparse, read_only
+from rechw.workers import Workers
+
+_MOST_ROWS = 20_000
+_BAND = 1 / 6  # Half the length of a counted stretch, as a share of the way between the centres.
+_TUBE = 0.75  # The tube is wide enough for this share of either cluster.
+_PAIR_Z = 1.64  # One pair's valley is real at the 5% level,
+_POOLED_Z = 2.5  # and all pairs' together at 0.6%, as several K are tried.
+_FEWEST_LEVELS = 5
+
+
+class Valleys(NamedTuple):
+    """The test's findings for one K.
+
+    Attributes:
+        separated: Clusters that a valley parts from their nearest neighbour.
+        joined: Clusters with more rows half way to that neighbour than at one of the two centres.
+        depth: How much thinner it is half way, over all pairs: 1 for a void, 0 for no valley.
+        z: That shortfall of rows, in standard errors.
+    """
+
+    separated: int
+    joined: int
+    depth: float
+    z: float
+
+    @property
+    def is_clear(self) -> bool:
+        return self.z >= _POOLED_Z and self.depth >= 0.25 and self.separated > 9 * self.joined
+
+
+class ValleyTest:
+    """Tests any number of solutions on one sample of the rows."""
+
+    def __init__(self, X: Matrix, weights: Array, rng: np.random.Generator) -> None:
+        sample = rng.choice(len(weights), min(len(weights), _MOST_ROWS), replace=False)
+        self._rows = as_matrix(X[sample] if is_sparse(X) else _unrounded(X[sample], rng))
+        weights = weights[sample] / weights[sample].max()
+        # Kish's scale, on which a sum of weights is as uncertain as a count of that size.
+        self._weights = weights * (weights.sum() / (weights @ weights))
+
+    def __call__(self, centers: Array, workers: Workers) -> Valleys:
+        k = len(centers)
+        labels, _ = nearest(self._rows, centers, workers)
+        members = cluster_members(labels, k)
+        half = np.zeros(len(labels), np.intp)
+        half[np.concatenate([rows[1::2] for rows in members])] = 1
+
+        # Each half is measured from the other's means. In many dimensions, rows stand apart from
+        # the centres that were fitted to them even when there are no groups.
+        distances, gaps = np.empty((k, len(labels))), np.empty((2, k, k))
+        for side in (0, 1):
+            weights = read_only(self._weights * (half != side))
+            sums, masses = cluster_sums(self._rows, weights, labels, k)
+            means = np.divide(
+                sums, masses[:, None], centers.astype(float), where=masses[:, None] > 0
+            )
+            gaps[side] = center_distances(as_matrix(means), means, workers) ** 2
+            if (rows := np.flatnonzero(half == side)).size:
+                held_out = as_matrix(self._rows[rows])
+                distances[:, rows] = center_distances(held_out, means, workers).T ** 2
+
+        neighbours = (gaps.sum(axis=0) + np.diag(np.full(k, np.inf))).argmin(axis=1)
+        pairs, pair_of = np.unique(np.sort(np.c_[:k, neighbours]), axis=0, return_inverse=True)
+        ends, middles = np.transpose(
+            [
+                self._counts(
+                    distances[i], distances[j], gaps[:, i, j][half], members[i], members[j]
+                )
+                for i, j in pairs
+            ]
+        )
+        pair_z = _shortfall(ends, middles)[pair_of]
+        return Valleys(
+            separated=int((pair_z >= _PAIR_Z).sum()),
+            joined=int((pair_z < 0).sum()),
+            depth=float(max(0, 1 - middles.sum() / ends.sum())) if ends.any() else 0.0,
+            z=float(_shortfall(ends.sum(), middles.sum())),
+        )
+
+    def _counts(self, to_a: Array, to_b: Array, gap: Array, *pair: Array) -> tuple[float, float]:
+        """The tube's weight at its thinner end and half way, from squared distances."""
+        if not (gap.all() and all(map(len, pair))):
+            return 0.0, 0.0
+        along = 0.5 + (to_a - to_b) / (2 * gap)
+        across = to_a - along**2 * gap
+        radius = max(np.sort(across[rows])[int(_TUBE * len(rows))] for rows in pair)
+        # The margin is for rows on a line, whose distance from it is all rounding error.
+        tube = np.flatnonzero(across <= radius + 1e-4 * gap)
+        along, weights = along[tube], self._weights[tube]
+        a, middle, b = (weights @ (np.abs(along - place) < _BAND) for place in (0, 0.5, 1))
+        return min(a, b), middle
+
+
+def _shortfall(ends: Array, middles: Array) -> Array:
+    return (ends - middles) / np.sqrt(np.maximum(ends + middles, 1))
+
+
+def _unrounded(rows: Array, rng: np.random.Generator) -> Array:
+    """Values spread over their rounding step, so that the gaps between ages are no valleys."""
+    steps = np.diff(np.sort(rows, axis=0), axis=0)
+    smallest = steps.min(axis=0, where=steps > 0, initial=np.inf)
+    is_scale = np.count_nonzero(steps, axis=0) >= _FEWEST_LEVELS - 1
+    return rows + np.where(is_scale, smallest, 0) * (rng.random(rows.shape, rows.dtype) - 0.5)

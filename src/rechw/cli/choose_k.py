@@ -1,0 +1,99 @@
+"""`rechw choose-k`: how many clusters a table has."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from rechw.cli.loading import load_features
+from rechw.cli.options import Columns, Data, Jobs, Json, Plot, Reading, Seed, option
+from rechw.cli.output import number, print_json, print_table, say
+from rechw.cli.progress import progress_bar
+
+if TYPE_CHECKING:
+    from rechw.choosing import KChoice
+
+_INDEX_NAMES = {
+    "silhouette": "silhouette",
+    "calinski_harabasz": "Calinski-Harabasz",
+    "elbow": "elbow",
+}
+_CURVES = ("ks", "sse", "explained", "silhouette", "calinski_harabasz", "bend")
+
+
+def choose_k(
+    data: Data,
+    *,
+    min_k: Annotated[int, option("--min-k", "K", "The smallest K to try.")] = 1,
+    max_k: Annotated[
+        int | None, option("--max-k", "K", "The largest K to try. Default: up to 128, by size.")
+    ] = None,
+    every_k: Annotated[bool, typer.Option("--all", help="List every K that was tried.")] = False,
+    plot: Plot = None,
+    as_json: Json = False,
+    columns: Columns,
+    reading: Reading,
+    seed: Seed = 0,
+    jobs: Jobs = None,
+) -> None:
+    """Recommend a number of clusters, or say that there is no clear one."""
+    from rechw import choosing
+
+    if plot:
+        from rechw import plots
+
+        plots.check_plot_path(plot, [data, columns.truth])
+    features = load_features(data, reading, columns)
+    with progress_bar("Trying each K") as update:
+        choice = choosing.choose_k(
+            features.scaled,
+            max_k,
+            min_k=min_k,
+            sample_weight=features.weights,
+            n_jobs=jobs,
+            random_state=seed,
+            progress=update,
+        )
+    if plot:
+        plots.save(plots.choose_k_curves(choice, axes=plots.new_axes(8, 8, rows=3)), plot)
+    if as_json:
+        print_json(
+            {
+                "n_rows": features.X.shape[0],
+                "columns": features.names,
+                "k": choice.k,
+                "reason": choice.reason,
+                "alternatives": choice.alternatives,
+                "favourites": choice.favourites,
+                **{name: getattr(choice, name) for name in _CURVES},
+            }
+        )
+    else:
+        _describe(choice, every_k)
+
+
+def _describe(choice: "KChoice", every_k: bool) -> None:
+    ks, favourites = choice.ks.tolist(), choice.favourites
+    notable = {choice.k, *choice.alternatives, *favourites.values()}
+    shown = [
+        every_k or len(ks) <= 20 or i < 10 or k == ks[-1] or bool(notable & {k - 1, k, k + 1})
+        for i, k in enumerate(ks)
+    ]
+    rows = []
+    for i, k in enumerate(ks):
+        if shown[i]:
+            figures = (
+                number(choice.sse[i], 5),
+                f"{choice.explained[i]:.1%}",
+                f"{choice.silhouette[i]:.3f}",
+                number(choice.calinski_harabasz[i]),
+            )
+            best = ", ".join(_INDEX_NAMES[name] for name in favourites if favourites[name] == k)
+            rows.append([k, *("" if figure == "nan" else figure for figure in figures), best])
+        elif shown[i - 1]:
+            rows.append(["...", *[""] * 5])
+    headers = ["K", "SSE", "Explained", "Silhouette", "Calinski-Harabasz", "Best by"]
+    print_table(headers, rows, left=[5])
+    say(f"\nRecommended: K = {choice.k}." if choice.k else "\nNo clear K.")
+    say(choice.reason)
+    if choice.alternatives:
+        say(f"Also separated: K = {', '.join(map(str, choice.alternatives))}.")

@@ -1,0 +1,39 @@
+"""Finished runs on disk, each committed as it ends, so that a comparison can resume."""
+
+import json
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from rechw.errors import InputError
+
+
+class Journal:
+    """Measurements by the fingerprint of everything that decides them."""
+
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._database = database
+        database.execute("CREATE TABLE IF NOT EXISTS runs (key TEXT PRIMARY KEY, measures TEXT)")
+
+    def get(self, key: str) -> dict[str, Any] | None:
+        row = self._database.execute("SELECT measures FROM runs WHERE key = ?", [key]).fetchone()
+        return row and json.loads(row[0])
+
+    def add(self, key: str, measures: dict[str, Any]) -> None:
+        with self._database:
+            self._database.execute("REPLACE INTO runs VALUES (?, ?)", [key, json.dumps(measures)])
+
+
+@contextmanager
+def open_journal(folder: Path | None) -> Iterator[Journal]:
+    """The journal of `folder`, which is made if need be. Without a folder nothing is kept."""
+    if folder is not None:
+        folder.mkdir(parents=True, exist_ok=True)
+    path = ":memory:" if folder is None else folder.resolve() / "runs.sqlite"
+    try:
+        with closing(sqlite3.connect(path)) as database:
+            yield Journal(database)
+    except sqlite3.Error as error:
+        raise InputError(f"cannot keep the runs in {path}: {error}") from None

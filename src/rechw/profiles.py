@@ -72,6 +72,13 @@ class Profile:
         """(D,) the share of each column's variance that lies between the clusters."""
         return self.shares @ self.contrasts**2
 
+    @property
+    def digits(self) -> dict[str, int]:
+        """The significant digits that show each column's differences: more for a latitude."""
+        level = np.abs(self.mean) / np.where(self.spread, self.spread, np.inf)
+        digits = 3 + np.log10(np.clip(level, 1, 1e12)).astype(int)
+        return dict(zip(self.columns, digits.tolist(), strict=True))
+
     def traits(self, cluster: int, limit: int = 3) -> list[Trait]:
         """The columns that set a cluster apart, the most telling first."""
         center = self.centers[cluster]

@@ -15,6 +15,7 @@ from rechw.points.nearest import nearest
 from rechw.profiles import profile
 from rechw.result import Array
 from rechw.validation import (
+    Matrix,
     as_cluster_count,
     as_count,
     as_generator,
@@ -111,33 +112,18 @@ def choose_k(
     solutions = descend(X, weights, swept, rng, n_jobs, lambda done: report(0.6 * done))
     if len(solutions[-1]) < wanted.start:
         raise InputError(f"min_k is {min_k}, but only {len(solutions[-1])} rows are distinct")
-    ks = np.array([len(centers) for centers in solutions])
-    sse, silhouettes = np.empty(len(ks)), np.full(len(ks), np.nan)
-    seed = int(rng.integers(2**31))
     with Workers(n_jobs) as workers:
-        for i, k in enumerate(ks):
-            labels, distances = nearest(X, solutions[i], workers)
-            if i and (weights * distances).sum() > sse[i - 1]:
-                solutions[i] = with_one_more(X, weights, solutions[i - 1], workers)
-                labels, distances = nearest(X, solutions[i], workers)
-            sse[i] = (weights * distances).sum()
-            if k > 1:
-                silhouettes[i] = silhouette(
-                    X,
-                    labels,
-                    sample_size=_SILHOUETTE_ROWS,
-                    n_jobs=n_jobs,
-                    random_state=seed,
-                )
-            report(0.6 + 0.35 * (i + 1) / len(ks))
-
-        total = sse[0] if ks[0] == 1 else _total_ss(X, weights)
+        sse, silhouettes = _measure(
+            X, weights, solutions, rng, workers, lambda done: report(0.6 + 0.35 * done)
+        )
+        centers = {len(each): each for each in solutions if len(each) in wanted}
+        ks = np.array(list(centers))
+        total = sse[0] if swept.start == 1 else _total_ss(X, weights)
+        sse, silhouettes, bends = (curve[-len(ks) :] for curve in (sse, silhouettes, _bends(sse)))
         with np.errstate(divide="ignore", invalid="ignore"):
             harabasz = (total - sse) / (ks - 1) / (sse / (n_rows - ks))
-        tried = ks >= wanted.start
-        indices = [values[tried] for values in (silhouettes, harabasz, _bends(sse))]
-        centers = {len(each): each for each in solutions if len(each) in wanted}
-        proposed = {k for values in indices for k in _peaks(ks[tried], values)[:_PEAKS_PER_INDEX]}
+        indices = (silhouettes, harabasz, bends)
+        proposed = {k for index in indices for k in _peaks(ks, index)[:_PEAKS_PER_INDEX]}
         test = ValleyTest(X, weights, rng)
         valleys = {k: test(centers[k], workers) for k in sorted(proposed)}
 
@@ -145,16 +131,42 @@ def choose_k(
     best = max(clear, key=lambda k: valleys[k].separated - valleys[k].joined, default=None)
     report(1.0)
     return KChoice(
-        best,
-        _reason(best, valleys, ks[tried], is_exhaustive=not sse[-1]),
-        tuple(k for k in clear if k != best and not valleys[k].joined),
-        ks[tried],
-        sse[tried],
-        np.maximum(0, total - sse[tried]) / (total or 1),
-        *indices,  # type: ignore[misc]
+        k=best,
+        reason=_reason(best, valleys, ks, is_exhaustive=not sse[-1]),
+        alternatives=tuple(k for k in clear if k != best and not valleys[k].joined),
+        ks=ks,
+        sse=sse,
+        explained=np.maximum(0, total - sse) / (total or 1),
+        silhouette=silhouettes,
+        calinski_harabasz=harabasz,
+        bend=bends,
         centers=centers,
         valleys=valleys,
     )
+
+
+def _measure(
+    X: Matrix,
+    weights: Array,
+    solutions: list[Array],
+    rng: np.random.Generator,
+    workers: Workers,
+    progress: Callable[[float], None],
+) -> tuple[Array, Array]:
+    """Each solution's SSE and silhouette. One that is worse than the one before is replaced."""
+    sse, silhouettes = np.empty((2, len(solutions)))
+    seed = int(rng.integers(2**31))
+    for i in range(len(solutions)):
+        labels, distances = nearest(X, solutions[i], workers)
+        if i and (weights * distances).sum() > sse[i - 1]:
+            solutions[i] = with_one_more(X, weights, solutions[i - 1], workers)
+            labels, distances = nearest(X, solutions[i], workers)
+        sse[i] = (weights * distances).sum()
+        silhouettes[i] = silhouette(
+            X, labels, sample_size=_SILHOUETTE_ROWS, n_jobs=workers.n_threads, random_state=seed
+        )
+        progress((i + 1) / len(solutions))
+    return sse, silhouettes
 
 
 def _range(min_k: Any, max_k: Any, n_rows: int) -> range:
@@ -169,7 +181,7 @@ def _range(min_k: Any, max_k: Any, n_rows: int) -> range:
     return range(min_k, max_k + 1)
 
 
-def _total_ss(X: Any, weights: Array) -> float:
+def _total_ss(X: Matrix, weights: Array) -> float:
     return profile(X, np.zeros(len(weights), np.int8), sample_weight=weights).total_ss
 
 

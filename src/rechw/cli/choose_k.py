@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rechw.cli.loading import load_features
+from rechw.cli.loading import check_outputs, load_features
 from rechw.cli.options import Columns, Data, Jobs, Json, Plot, Reading, Seed, option
 from rechw.cli.output import number, print_json, print_table, say
 from rechw.cli.progress import progress_bar
@@ -38,10 +38,11 @@ def choose_k(
     """Recommend a number of clusters, or say that there is no clear one."""
     from rechw import choosing
 
+    check_outputs([plot], [data, columns.truth])
     if plot:
         from rechw import plots
 
-        plots.check_plot_path(plot, [data, columns.truth])
+        plots.check_plot_path(plot)
     features = load_features(data, reading, columns)
     with progress_bar("Trying each K") as update:
         choice = choosing.choose_k(

@@ -1,9 +1,9 @@
 """The look that all plots share, and the way to and from a figure."""
 
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
@@ -36,12 +36,12 @@ VERBATIM: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 def new_axes(width: float = 8, height: float = 6, rows: int = 1) -> Any:
     """Axes (an array of them for several rows) that pyplot does not track: no window, no leak."""
-    return Figure((width, height), layout="constrained").subplots(rows, sharex=True)
+    return Figure((width, height), layout="constrained").subplots(rows)
 
 
-def check_plot_path(path: Location, inputs: Iterable[Location | None] = ()) -> None:
-    """Refuse a path that `save` could not write, or that is one of `inputs`, before any work."""
-    check_destination(path, inputs)
+def check_plot_path(path: Location) -> None:
+    """Refuse a path that `save` could not write, before any work."""
+    check_destination(path)
     formats = FigureCanvasBase.get_supported_filetypes().keys() - {"pgf", "raw", "rgba"}
     as_choice(Path(path).suffix[1:].lower(), "plot file type", sorted(formats))
 
@@ -50,7 +50,7 @@ def save(ax: Any, path: Location) -> None:
     """Write the figure of one or several axes, in the format that the file name gives."""
     check_plot_path(path)
     with atomic_write(path) as scratch:
-        (ax if isinstance(ax, Axes) else ax[0]).figure.savefig(scratch, dpi=150)
+        np.ravel(ax)[0].figure.savefig(scratch, dpi=150)
 
 
 def styled(ax: Axes | None, width: float = 8, height: float = 6) -> Axes:

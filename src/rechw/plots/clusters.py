@@ -43,13 +43,17 @@ def profiles(profile: Profile, *, max_columns: int = 12, ax: Axes | None = None)
     colors = contrast_colors().to_rgba(profile.contrasts[:, shown])
     ax.imshow(colors, aspect="auto", interpolation="nearest")
     names = [shortened(profile.columns[d], 24) for d in shown]
-    ax.set_xticks(range(len(shown)), names, rotation=35, ha="right", **VERBATIM)
+    ax.set_xticks(
+        range(len(shown)), names, rotation=35, ha="right", rotation_mode="anchor", **VERBATIM
+    )
     ax.yaxis.set_major_locator(whole_numbers(40))
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)
     if k <= 40:
+        digits = profile.digits
         for (j, d), center in np.ndenumerate(profile.centers[:, shown]):
-            ax.text(d, j, readable(center), ha="center", va="center", size=8.5, color=INK)
+            text = readable(center, digits[profile.columns[shown[d]]])
+            ax.text(d, j, text, ha="center", va="center", size=8.5, color=INK)
     bar = ax.figure.colorbar(
         contrast_colors(), ax=ax, extend="both", fraction=0.04, ticks=range(-2, 3)
     )

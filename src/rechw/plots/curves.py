@@ -49,7 +49,7 @@ def choose_k_curves(choice: "KChoice", *, axes: Any = None) -> Any:
     if axes is None:
         from matplotlib import pyplot
 
-        _, axes = pyplot.subplots(3, sharex=True, figsize=(8, 8), layout="constrained")
+        _, axes = pyplot.subplots(3, figsize=(8, 8), layout="constrained")
     if len(axes) != 3:
         raise InputError(f"the curves need 3 axes; got {len(axes)}")
     curves = [
@@ -57,6 +57,7 @@ def choose_k_curves(choice: "KChoice", *, axes: Any = None) -> Any:
         ("silhouette", choice.silhouette, "Silhouette", "highest at"),
         ("calinski_harabasz", choice.calinski_harabasz, "Calinski–Harabasz", "highest at"),
     ]
+    margin = max(0.3, len(choice.ks) / 50)
     for ax, (index, values, name, remark) in zip(axes, curves, strict=True):
         _gridded(ax).plot(choice.ks, values, color=ACCENT, marker="o", markersize=3)
         if k := choice.favourites[index]:
@@ -64,6 +65,7 @@ def choose_k_curves(choice: "KChoice", *, axes: Any = None) -> Any:
         if choice.k:
             ax.axvline(choice.k, color=PALETTE[1], linewidth=1.2, zorder=1)
         ax.xaxis.set_major_locator(whole_numbers(15))
+        ax.set_xlim(choice.ks[0] - margin, choice.ks[-1] + margin)
         label(ax, y=name)
         ax.set_title(f"{remark} K = {k}" if k else "", loc="right", color=MUTED, fontsize=9)
     if choice.sse[0] > 10 * choice.sse[-1] > 0:

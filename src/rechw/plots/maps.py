@@ -10,7 +10,17 @@ from matplotlib.patches import Circle
 
 from rechw.errors import InputError
 from rechw.metrics.compactness import as_centers
-from rechw.plots.canvas import ALERT, INK, PALETTE, label, legend, shortened, styled, whole_numbers
+from rechw.plots.canvas import (
+    ALERT,
+    INK,
+    MUTED,
+    PALETTE,
+    label,
+    legend,
+    shortened,
+    styled,
+    whole_numbers,
+)
 from rechw.profiles import as_cluster_numbers, cluster_members, column_names, profile
 from rechw.result import Array
 from rechw.validation import Matrix, as_matrix, is_sparse
@@ -57,7 +67,7 @@ def cluster_map(
     if rows.shape[1] == 1:
         places[:, 1] = np.arange(len(means))
     if len(means) > MOST_NUMBERED:
-        ax.scatter(*places.T, s=3, color=INK, linewidths=0)
+        _dots(ax, places, s=3, color=INK, linewidths=0)
         return ax
     size = float(np.interp(len(means), [10, 100], [10, 6.5]))
     for j in np.flatnonzero(np.isfinite(places[:, 0]))[::-1]:
@@ -76,10 +86,10 @@ def partition(
     ax = styled(ax)
     plane, _ = _scatter(ax, X, labels, centers, column_names(X, None, X.shape[1]))
     size = float(np.interp(len(centers), [10, 100], [30, 10]))
-    ax.scatter(*plane.project(centers).T, s=size, color="black", linewidths=0, label="Found")
+    _dots(ax, plane.project(centers), s=size, color="black", linewidths=0, label="Found")
     if true_centers is not None:
         places = plane.project(as_centers(true_centers, "true_centers", X.shape[1]))
-        ax.scatter(*places.T, s=3.5 * size, fc="none", ec=ALERT, linewidths=1.3, label="True")
+        _dots(ax, places, s=3.5 * size, fc="none", ec=ALERT, linewidths=1.3, label="True")
     legend(ax)
     return ax
 
@@ -129,12 +139,15 @@ def _scatter(
     size, alpha = (
         np.interp(np.log10(len(shown)), [2, 4.3], ends) for ends in ([30, 4], [0.9, 0.6])
     )
-    ax.scatter(
-        *points.T, s=size, c=colors[labels[shown]], alpha=float(alpha), lw=0, rasterized=True
-    )
+    _dots(ax, points, s=size, c=colors[labels[shown]], alpha=float(alpha), lw=0, rasterized=True)
     sampled = f"A sample of {len(shown):,} of the {n_rows:,} rows" if len(shown) < n_rows else ""
-    label(ax, *plane.names, title=sampled)
+    label(ax, *plane.names)
+    ax.set_title(sampled, loc="left", color=MUTED, fontsize=9)
     return plane, colors
+
+
+def _dots(ax: Axes, points: Array, **style: Any) -> None:
+    ax.scatter(points[:, 0], points[:, 1], **style)
 
 
 def _plane(X: Matrix, names: Sequence[str]) -> _Plane:

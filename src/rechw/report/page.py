@@ -22,7 +22,7 @@ from rechw.profiles import profile, readable
 from rechw.result import Result
 
 _MOST_CLUSTERS = 200
-_MOST_COLUMNS = 12
+_MOST_COLUMNS = 10
 _SILHOUETTE_ROWS = 5000
 _FIGURE_WIDTH = 10
 
@@ -80,8 +80,10 @@ def render_report(
         clusters=np.sort(np.argsort(-summary.shares, kind="stable")[:_MOST_CLUSTERS]),
         shown=summary.telling_columns(_MOST_COLUMNS),
         contrasts=summary.contrasts,
+        digits=summary.digits,
         swatches=PALETTE if k <= len(PALETTE) else None,
         silhouette=scores.mean,
+        n_scored=len(scored),
         cluster_silhouettes=means,
         **{name: _data_url(ax) for name, ax in figures.items()},
     )

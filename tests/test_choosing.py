@@ -1,0 +1,189 @@
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from scipy.spatial.distance import cdist
+from sklearn.metrics import calinski_harabasz_score, silhouette_score
+
+from rechw import InputError, choose_k, kmeans
+from rechw.cli import main
+from rechw.datasets import make_grid
+
+
+def blobs(sizes, n_columns, gap, spreads=1.0):
+    """Gaussian groups whose nearest two centres are `gap` apart."""
+    rng = np.random.default_rng(0)
+    centers = rng.normal(size=(len(sizes), n_columns))
+    centers *= gap / np.sort(cdist(centers, centers))[:, 1].min()
+    noise = (
+        rng.normal(size=(sum(sizes), n_columns))
+        * np.resize(spreads, len(sizes)).repeat(sizes)[:, None]
+    )
+    return centers.repeat(sizes, axis=0) + noise
+
+
+def naive_sse(X, centers, weights=1.0):
+    return (weights * cdist(X, centers, "sqeuclidean").min(axis=1)).sum()
+
+
+THREE = blobs([60, 50, 40], 3, 8)
+
+
+@pytest.mark.parametrize(("name", "k"), [("s1", 15), ("s2", 15), ("s3", 15), ("a3", 50)])
+def test_benchmark_sets_with_the_default_range(benchmark_set, name, k):
+    assert choose_k(benchmark_set(name)["X"], random_state=0).k == k
+
+
+@pytest.mark.parametrize(
+    ("X", "k"),
+    [
+        pytest.param(blobs([100, 100], 1, 5), 2, id="one column"),
+        pytest.param(blobs([10, 10, 10], 2, 10), 3, id="few rows"),
+        pytest.param(blobs([900, 200, 40, 40], 2, 7, [1, 0.3]), 4, id="uneven"),
+        pytest.param(blobs([40] * 12, 50, 8), 12, id="many columns"),
+        pytest.param(blobs([30] * 3, 500, 20), 3, id="more columns than rows"),
+        pytest.param(make_grid(5, noise=0.3, random_state=0).X, 25, id="noisy grid"),
+        pytest.param(THREE + 1e9, 3, id="far from zero"),
+        pytest.param(THREE.astype(np.float32), 3, id="float32"),
+        pytest.param(sparse.csr_array(THREE), 3, id="sparse"),
+    ],
+)
+def test_generated_groups_are_counted(X, k):
+    assert choose_k(X, k + 6, random_state=0).k == k
+
+
+CLOUDS = {
+    "uniform": lambda rng, shape: rng.random(shape),
+    "gaussian": lambda rng, shape: rng.normal(size=shape),
+    "stretched": lambda rng, shape: rng.normal(size=shape) * 3.0 ** np.arange(shape[1]),
+    "skewed": lambda rng, shape: rng.lognormal(size=shape),
+    "whole numbers": lambda rng, shape: rng.normal(40, 2, shape).round(),
+}
+
+
+@pytest.mark.parametrize("n_columns", [1, 2, 3, 8, 20])
+@pytest.mark.parametrize("kind", CLOUDS)
+def test_one_cloud_has_no_clear_k(kind, n_columns):
+    rng = np.random.default_rng(n_columns)
+    for n_rows in (60, 800):
+        choice = choose_k(CLOUDS[kind](rng, (n_rows, n_columns)), 16, random_state=0)
+        assert (choice.k, choice.alternatives) == (None, ())
+
+
+def test_groups_of_groups_give_the_finer_k_and_mention_the_coarser():
+    pair = blobs([50, 50], 2, 8)
+    choice = choose_k(np.r_[pair, pair + 200], 10, random_state=0)
+    assert (choice.k, choice.alternatives) == (4, (2,))
+
+
+def test_a_choice_at_the_end_of_the_range_says_so():
+    assert "largest K tried" in choose_k(THREE, 3, random_state=0).reason
+    assert "largest K tried" not in choose_k(THREE, 6, random_state=0).reason
+
+
+@given(seed=st.integers(0, 999), n_rows=st.integers(2, 40), n_columns=st.integers(1, 3))
+def test_the_sse_is_exact_and_never_rises(seed, n_rows, n_columns):
+    rng = np.random.default_rng(seed)
+    X, weights = rng.standard_cauchy((n_rows, n_columns)).round(), rng.uniform(0.1, 9, n_rows)
+    choice = choose_k(X, min(n_rows, 12), sample_weight=weights, random_state=seed)
+    assert choice.ks.tolist() == list(range(1, min(len(np.unique(X, axis=0)), 12) + 1))
+    expected = [naive_sse(X, choice.centers[k], weights) for k in choice.ks]
+    assert_allclose(choice.sse, expected, atol=1e-9)
+    assert (np.diff(choice.sse) <= 0).all()
+
+
+def test_a_poor_solution_in_the_sweep_is_replaced(monkeypatch):
+    solutions = [THREE.mean(axis=0, keepdims=True), THREE[:2] + 50]
+    monkeypatch.setattr("rechw.choosing.choice.descend", lambda *_: solutions)
+    choice = choose_k(THREE, 2, random_state=0)
+    assert choice.sse[1] == pytest.approx(naive_sse(THREE, choice.centers[2]))
+    assert choice.sse[1] < choice.sse[0]
+
+
+def test_large_data_is_searched_on_a_summary_and_measured_on_all_rows():
+    X = blobs([20_000, 9000, 1000], 2, 8)
+    choice = choose_k(X, 6, random_state=0)
+    assert choice.k == 3
+    assert_allclose(choice.sse, [naive_sse(X, choice.centers[k]) for k in choice.ks])
+    assert choice.sse[2] < 1.01 * kmeans(X, 3, random_state=0).inertia
+
+
+def test_indices_agree_with_scikit_learn():
+    choice = choose_k(THREE, 6, min_k=3, random_state=0)
+    labels = [cdist(THREE, choice.centers[k]).argmin(axis=1) for k in (3, 4, 5, 6)]
+    assert_allclose(choice.silhouette, [silhouette_score(THREE, each) for each in labels], 1e-5)
+    expected = [calinski_harabasz_score(THREE, each) for each in labels]
+    assert_allclose(choice.calinski_harabasz, expected, 1e-2)
+    assert choice.favourites == {"silhouette": 3, "calinski_harabasz": 3, "elbow": 3}
+
+
+def test_rows_without_weight_do_not_count():
+    weights = np.arange(len(THREE)) < 110
+    assert choose_k(THREE, 6, sample_weight=weights, random_state=0).k == 2
+
+
+def test_the_sweep_ends_at_the_number_of_distinct_rows():
+    choice = choose_k(np.repeat([[1.0], [2], [3]], 50, axis=0), random_state=0)
+    assert (choice.k, choice.ks[-1], choice.sse[-1]) == (3, 3, 0)
+    assert choose_k(np.zeros((50, 2)), random_state=0).k is None
+
+
+def test_threads_change_nothing_and_progress_ends_at_one():
+    X, seen = np.random.default_rng(0).random((3000, 2)), []
+    one = choose_k(X, 8, n_jobs=1, random_state=5, progress=seen.append)
+    three = choose_k(X, 8, n_jobs=3, random_state=5)
+    assert_array_equal([one.sse, one.silhouette], [three.sse, three.silhouette])
+    assert seen == sorted(seen)
+    assert seen[-1] == 1
+
+
+@pytest.mark.parametrize(
+    ("X", "options", "cause"),
+    [
+        (THREE, {"max_k": 151}, "only 150 rows"),
+        (THREE, {"min_k": 5, "max_k": 4}, "max_k must be a whole number of at least 5"),
+        (THREE, {"min_k": 0}, "min_k must be"),
+        (np.zeros((2000, 1)), {"max_k": 1001}, "the limit is 1,000"),
+        (np.eye(2).repeat(9, axis=0), {"min_k": 4}, "only 2 rows are distinct"),
+        ([[1.0], [np.nan]], {}, "NaN"),
+    ],
+)
+def test_bad_input_names_its_cause(X, options, cause):
+    with pytest.raises(InputError, match=cause):
+        choose_k(X, **options)
+
+
+@pytest.fixture
+def command(tmp_path, capsys):
+    def run(X, *arguments):
+        np.savetxt(tmp_path / "data.csv", X, delimiter=",")
+        with pytest.raises(SystemExit) as stop:
+            main(["choose-k", str(tmp_path / "data.csv"), *map(str, arguments)])
+        return stop.value.code, *capsys.readouterr()
+
+    return run
+
+
+def test_the_command_recommends_and_plots(command, tmp_path):
+    code, out, _ = command(THREE, "--plot", tmp_path / "k.png")
+    assert code == 0
+    assert "Recommended: K = 3." in out
+    assert "..." in out
+    assert (tmp_path / "k.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_no_clear_k_is_an_answer_not_an_error(command):
+    code, out, _ = command(np.random.default_rng(0).random((300, 2)), "--max-k", 5, "--json")
+    answer = json.loads(out)
+    assert (code, answer["k"], answer["ks"]) == (0, None, [1, 2, 3, 4, 5])
+    assert answer["silhouette"][0] is None
+
+
+def test_the_command_refuses_a_bad_plot_name_before_the_work(command, tmp_path):
+    code, out, err = command(THREE, "--plot", tmp_path / "k.doc")
+    assert (code, out) == (1, "")
+    assert "unknown plot file type 'doc'" in err

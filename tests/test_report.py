@@ -1,0 +1,90 @@
+import base64
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+
+from rechw import InputError, kmeans
+from rechw.report import render_report, write_report
+from rechw.result import Result
+
+PEOPLE = np.array([[20.0, 5], [22, 9], [60, 9], [62, 5]])
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.addresses, self.texts = set(), [], []
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.addresses += [value for name, value in attributes if name in ("src", "href")]
+
+    def handle_data(self, text):
+        self.texts.append(text.strip())
+
+    def figures(self):
+        encoded = [url.partition(",")[2] for url in self.addresses if "image/svg" in url]
+        return [ElementTree.fromstring(base64.b64decode(each)) for each in encoded]
+
+
+def labelled(X, labels):
+    centers = np.array([X[labels == j].mean(axis=0) for j in range(labels.max() + 1)])
+    return Result(centers, labels, float(((X - centers[labels]) ** 2).sum()), 1, True)
+
+
+def test_it_tells_the_result_in_original_units(tmp_path):
+    result = kmeans(PEOPLE / 2, 2, random_state=0)
+    path = tmp_path / "report.html"
+    write_report(path, PEOPLE, result, columns=["age", "spend"], clustered=PEOPLE / 2)
+    page = Page(path.read_text(encoding="utf-8"))
+    assert {"4 rows of 2 columns, in 2 clusters", "98.8%", "2.5", "21", "61"} <= set(page.texts)
+    assert {"Map", "Profiles", "Silhouettes", "The search"} <= set(page.texts)
+
+
+def test_users_text_stays_text_and_nothing_is_fetched(recwarn):
+    texts = ['"><script>1</script>', "$a^$ {{ 7*7 }} 价格", "</title><video>", "<marquee>", "&lt;"]
+    html = render_report(
+        PEOPLE,
+        labelled(PEOPLE, np.array([0, 0, 1, 1])),
+        columns=texts[:2],
+        title=texts[2],
+        details={texts[3]: texts[4]},
+    )
+    page = Page(html)
+    assert set(texts) <= set(page.texts)
+    assert set(texts[:2]) <= set(page.figures()[0].itertext())
+    assert not {"script", "video", "marquee"} & page.tags
+    assert all(address.startswith("data:") for address in page.addresses)
+    assert "url(" not in html
+    assert not recwarn
+
+
+def test_it_stays_small_with_many_rows_columns_and_clusters():
+    X = np.random.default_rng(0).normal(size=(60_000, 15))
+    html = render_report(X, labelled(X, np.arange(len(X)) % 300))
+    assert len(html) < 2_000_000
+    assert "the 200 largest of the 300 clusters" in html
+    assert "10 of the 15 columns" in html
+
+
+@pytest.mark.parametrize("X", [np.ones((1, 3)), np.ones((5, 4)), PEOPLE[:, :1]])
+def test_one_cluster_has_a_map_and_no_silhouettes(X):
+    page = Page(render_report(X, labelled(X, np.zeros(len(X), int))))
+    assert len(page.figures()) == 1
+    assert not {"Silhouettes", "nan", "nan%"} & set(page.texts)
+
+
+def test_an_empty_cluster_is_called_empty():
+    result = Result(PEOPLE[[0, 2, 2]], np.array([0, 0, 1, 1]), 40.0, 1, False)
+    assert "empty" in Page(render_report(PEOPLE, result)).texts
+
+
+def test_a_failed_report_leaves_the_old_file(tmp_path):
+    path = tmp_path / "report.html"
+    path.write_text("old")
+    with pytest.raises(InputError, match="each of the 3 rows"):
+        write_report(path, PEOPLE[:3], labelled(PEOPLE, np.array([0, 0, 1, 1])))
+    assert [each.read_text() for each in tmp_path.iterdir()] == ["old"]

@@ -136,7 +136,7 @@ def make_customers(
     groups = rng.choice(len(_SEGMENTS), n_rows, p=[segment.share for segment in _SEGMENTS])
     profiles = np.array([segment[2:] for segment in _SEGMENTS])
     means, deviations = profiles[groups].T
-    age, orders, basket, idle_days, discounted = rng.normal(means, deviations)
+    age, orders, basket, idle_days, discounted = rng.normal(means, deviations, means.shape)
     orders = orders.round().clip(1)
     ids = 400 + np.cumsum(rng.integers(1, 8, n_rows))
 

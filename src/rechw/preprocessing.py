@@ -211,8 +211,8 @@ def _column_moments(X: Matrix, weights: Array) -> tuple[Array, Array]:
         squares = ((X.data - means[columns]) / span[columns]) ** 2
         has_zeros = np.bincount(columns, minlength=X.shape[1]) < X.shape[0]
         zero_shares = (1 - np.bincount(columns, entry_shares, X.shape[1])).clip(0)
-        variances = np.bincount(columns, entry_shares * squares, X.shape[1])
-        variances = variances + zero_shares * (has_zeros * means / span) ** 2
+        of_zeros = zero_shares * (has_zeros * means / span) ** 2
+        variances = of_zeros + np.bincount(columns, entry_shares * squares, X.shape[1])
     else:
         means = low + sum(shares[block] @ (X[block] - low) for block in _blocks(X))
         variances = sum(shares[block] @ ((X[block] - means) / span) ** 2 for block in _blocks(X))

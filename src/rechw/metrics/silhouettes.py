@@ -141,6 +141,6 @@ def choose_by_silhouette(
                     X, labels, sample_size=sample_size, random_state=seed, n_jobs=n_jobs
                 )
             scores[index] = known[key]
-        best = int(np.lexsort(([run.inertia for run in runs], -scores))[0])
+        best = int(np.lexsort((np.array([run.inertia for run in runs]), -scores))[0])
         run = runs[best]
         return Choice(best, run.centers, nearest(X, run.centers, workers)[0], run.inertia, scores)

@@ -84,13 +84,15 @@ class Blocks:
         self.array = as_row_blocks(X)
         if np.ndim(sample_weight) == 0:
             weight = float(as_weights(sample_weight, 1)[0])
-            weights = [weight] * self.array.numblocks[0]
+            rows, weights = self.array.to_delayed(), [weight] * self.array.numblocks[0]
         else:
             self.array, aligned = _aligned(self.array, sample_weight)
-            weights = aligned.to_delayed()
+            # Optimised together, so that a task that yields both still runs only once.
+            optimized = dask.optimize(self.array, aligned)
+            rows, weights = (each.to_delayed(optimize_graph=False) for each in optimized)
         heights = np.nan_to_num(self.array.chunks[0], nan=1.0)
         shares = heights / max(1.0, heights.sum())
-        self._leaves = list(zip(self.array.to_delayed()[:, 0], weights, shares, strict=True))
+        self._leaves = list(zip(rows[:, 0], weights, shares, strict=True))
 
     def reduce(
         self,

@@ -43,7 +43,7 @@ def local(n_workers: int | None, memory_limit: str | int) -> Iterator[Client]:
             host=LOOPBACK,
             dashboard_address=None,
             scheduler_kwargs={"dashboard_address": f"{LOOPBACK}:0"},
-            silence_logs=logging.ERROR,
+            silence_logs=logging.CRITICAL,  # A failed task is raised in the caller anyway.
         ) as cluster,
         Client(cluster) as client,
     ):

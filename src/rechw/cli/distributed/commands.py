@@ -1,0 +1,226 @@
+"""The two commands, from the folder to the printed result."""
+
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from distributed import KilledWorker
+
+from rechw import distributed
+from rechw.cli.distributed import passes
+from rechw.cli.distributed.rows import Recipe, choose_columns, first_rows, recipe_for
+from rechw.cli.distributed.sources import Piece, find_pieces, prepare_output
+from rechw.cli.fit import Search, _start
+from rechw.cli.loading import check_outputs, tell
+from rechw.cli.options import Columns
+from rechw.cli.output import number, print_json, print_table, say
+from rechw.cli.progress import progress_bar
+from rechw.cli.summary import print_summary
+from rechw.errors import InputError
+from rechw.files.atomic import check_destination
+from rechw.files.features import MISSING, Features, _dominant_column
+from rechw.files.table import Table, listed
+from rechw.files.writing import LABEL_FORMATS, TABLE_FORMATS
+from rechw.model import Clustering, Model
+from rechw.model.fitting import _centers_in
+from rechw.preprocessing import SCALINGS
+from rechw.profiles import Profile, profile
+from rechw.result import Array
+from rechw.validation import as_choice
+
+
+@dataclass(frozen=True, eq=False)
+class Condensed(Clustering):
+    """A clustering whose rows are stand-ins, and whose profile is that of all the data."""
+
+    tally: Any = None
+
+    @cached_property
+    def profile(self) -> Profile:
+        rows, weights, labels = self.tally.stand_ins
+        original, scaled = np.hsplit(rows, 2)
+        found = profile(
+            original,
+            labels,
+            len(self.result.centers),
+            columns=self.features.names,
+            sample_weight=weights,
+            clustered=scaled,
+            centers=self.result.centers,
+        )
+        return replace(found, sizes=self.tally.sizes)
+
+
+def fit(
+    data: Path,
+    *,
+    k: int | None,
+    output: Path | None,
+    save: Path | None,
+    as_json: bool,
+    columns: Columns,
+    search: Search,
+    seed: int,
+    jobs: int | None,
+    scheduler: str | None,
+) -> None:
+    as_choice(columns.missing, "way to treat missing cells", MISSING)
+    scale = as_choice(columns.scale or "none", "scaling", SCALINGS)
+    _check_outputs(data, output, save, search.init)
+    init, pieces = _start(search.init), find_pieces(data)
+    sample, notices = first_rows(pieces), list[str]()
+    if isinstance(init, Model):
+        if columns.columns is not None or columns.scale not in (None, init.scaling.method):
+            raise InputError(
+                "a refit takes its columns and scaling from the model; leave those out"
+            )
+        columns = replace(columns, columns=_model_columns(init, sample))
+    recipe, skipped = choose_columns(sample, pieces, columns, notices)
+    if isinstance(init, Model) and len(recipe.names) < len(init.columns):
+        raise InputError(f"the model clusters by {listed(init.columns)}; none can be left out")
+    tell(notices)
+
+    with _folder(output, pieces) as folder, _cluster(scheduler, jobs):
+        with progress_bar("Clustering") as update:
+            if columns.missing == "mean":
+                recipe = passes.with_means(recipe, pieces)
+            if isinstance(init, Model):
+                recipe, init = replace(recipe, scaling=init.scaling), init.centers
+            else:
+                recipe = passes.with_scaling(recipe, pieces, scale)
+            features = _described(sample, recipe, skipped)
+            if isinstance(init, Table):
+                init = recipe.scaled(_centers_in(init, features))
+            X, weights = recipe.lazy(pieces)
+            options = {**search.options(), "init": init}
+            del options["method"]
+            result = distributed.fit(
+                X,
+                k or len(init),
+                sample_weight=weights,
+                random_state=seed,
+                n_jobs=jobs,
+                progress=update,
+                **options,
+            )
+            tally = passes.assign(recipe, pieces, result.centers, folder)
+        # Unconverged, so that nothing tries to prove the stand-ins optimal.
+        condensed = replace(result, labels=tally.stand_ins.labels, converged=False)
+        clustering = Condensed(data, features, condensed, tally=tally)
+        if save:
+            clustering.model.save(save)
+
+    counts = _counts(tally, pieces)
+    if columns.scale is None and features.scaling.method == "none":
+        tell(_dominant_column(np.outer([-1, 1], clustering.profile.spread), recipe.names))
+    tell(f"Wrote {path}" for path in (output, save) if path)
+    facts = {**counts, "converged": result.converged, "method": search.method, "seed": seed}
+    print_summary(clustering, as_json, **facts)
+
+
+def predict(
+    model: Path,
+    data: Path,
+    *,
+    output: Path | None,
+    as_json: bool,
+    missing: str,
+    jobs: int | None,
+    scheduler: str | None,
+) -> None:
+    as_choice(missing, "way to treat missing cells", MISSING)
+    _check_outputs(data, output)
+    fitted, pieces = Model.load(model), find_pieces(data)
+    sample = first_rows(pieces)
+    recipe = recipe_for(sample, _model_columns(fitted, sample), None, missing)
+    recipe = replace(recipe, fill=fitted.means, scaling=fitted.scaling)
+    with _folder(output, pieces) as folder, _cluster(scheduler, jobs):
+        tally = passes.assign(recipe, pieces, fitted.centers, folder)
+        if not tally.sizes.any():
+            raise InputError(f"every row of {data} has a blank cell")
+    counts = _counts(tally, pieces)
+    tell([f"Wrote {output}"] if output else [])
+    if as_json:
+        print_json({**counts, "columns": recipe.names, "k": len(tally.sizes), "sse": tally.sse})
+        return
+    n_rows = counts["n_rows"]
+    say(
+        f"Rows assigned: {n_rows:,} of {n_rows + counts['n_dropped']:,}; SSE {number(tally.sse, 6)}\n"
+    )
+    rows = [[j, f"{size:,}", f"{size / n_rows:.1%}"] for j, size in enumerate(tally.sizes)]
+    print_table(["Cluster", "Rows", "Share"], rows)
+
+
+def _model_columns(model: Model, sample: Table) -> list[str]:
+    names = model.matching_columns(sample)
+    if (sample.header is None) != (model.unnamed_width is not None):
+        tell([f"Matched columns by position, for want of names: {listed(model.columns)}"])
+    return names
+
+
+def _described(sample: Table, recipe: Recipe, skipped: dict[str, str]) -> Features:
+    """What the columns are, with none of the rows."""
+    assert recipe.scaling is not None
+    X: Array = np.empty((0, len(recipe.names)))
+    return Features(
+        sample, recipe.names, X, np.empty(0, bool), recipe.scaling, None, None, skipped, []
+    )
+
+
+def _counts(tally: passes.Tally, pieces: list[Piece]) -> dict[str, Any]:
+    n_rows = int(tally.sizes.sum())
+    n_dropped = sum(piece.rows.stop - piece.rows.start for piece in pieces) - n_rows
+    if n_dropped:
+        tell([f"Rows left out for a blank cell: {n_dropped:,}"])
+    if tally.n_filled:
+        tell([f"Cells filled in with the column's mean: {tally.n_filled:,}"])
+    return {"n_rows": n_rows, "n_dropped": n_dropped, "sizes": tally.sizes}
+
+
+def _check_outputs(
+    data: Path, output: Path | None, save: Path | None = None, init: str | None = None
+) -> None:
+    if output and os.path.lexists(output):
+        raise InputError(f"{output} exists, and a folder replaces nothing; choose a new name")
+    if output and output.suffix.lower() in {*TABLE_FORMATS, *LABEL_FORMATS} - {".parquet"}:
+        raise InputError(f"the rows of a folder are written as a folder, not as {output.suffix}")
+    if output and output.resolve().is_relative_to(data.resolve()):
+        raise InputError(f"{output} is inside the input {data}; choose another place")
+    if save and save.exists() and save.resolve().is_relative_to(data.resolve()):
+        check_destination(save, [] if save.suffix == ".rechw" else [save])
+    check_outputs([output, save], [init])
+
+
+@contextmanager
+def _folder(path: Path | None, pieces: list[Piece]) -> Iterator[Path | None]:
+    """Yield a scratch folder that becomes `path` if the block succeeds."""
+    if path is None:
+        yield None
+        return
+    scratch = path.resolve().with_name(f".rechw-{uuid.uuid4().hex[:12]}")
+    try:
+        scratch.mkdir()
+        prepare_output(scratch, pieces)
+        yield scratch
+        scratch.rename(path)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+@contextmanager
+def _cluster(scheduler: str | None, jobs: int | None) -> Iterator[None]:
+    try:
+        with distributed.cluster(scheduler, n_workers=jobs):
+            yield
+    except KilledWorker:
+        raise InputError(
+            "several workers died on the same piece, most likely for lack of memory; "
+            "fewer workers (--jobs) have more memory each"
+        ) from None

@@ -1,0 +1,246 @@
+"""The contract of a fit on awkward blocks, without a cluster."""
+
+import subprocess
+import sys
+import warnings
+
+import dask
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import rechw
+from rechw import InputError, KMeans, distributed
+from rechw.distributed import blocks, summaries
+from rechw.errors import FewDistinctRowsWarning
+
+pytestmark = pytest.mark.usefixtures("in_process")
+
+
+@pytest.fixture
+def tiny_summaries(monkeypatch):
+    """So that small data is summarised, and few of its rows are loose."""
+    monkeypatch.setattr(summaries, "ROWS_PER_CLUSTER", dict.fromkeys(rechw.methods.EFFORTS, 1))
+
+
+def blobs(n=600, k=5, d=3, seed=0):
+    """Sorted by cluster."""
+    rng = np.random.default_rng(seed)
+    return rng.normal(size=(k, d))[np.sort(rng.integers(k, size=n))] * 8 + rng.normal(size=(n, d))
+
+
+def squares(X, centers):
+    return np.square(X[:, None].astype(float) - centers).sum(axis=2)
+
+
+def assert_contract(X, result, weights=None, is_numbered=True):
+    weights = np.ones(len(X)) if weights is None else weights
+    assert isinstance(result.labels, da.Array)
+    labels, d2 = result.labels.compute(), squares(X, result.centers)
+    own = d2[np.arange(len(X)), labels]
+    np.testing.assert_allclose(own, d2.min(axis=1), rtol=1e-9)
+    assert result.inertia == pytest.approx(weights @ own, rel=1e-9)
+    assert result.history[-1].inertia == result.inertia
+    masses = np.bincount(labels, weights, len(result.centers))
+    assert masses.all()
+    if is_numbered:
+        assert (np.diff(np.bincount(labels)) <= 0).all()
+    if result.converged:
+        means = [np.average(X, 0, weights * (labels == j)) for j in range(len(masses))]
+        np.testing.assert_allclose(result.centers, means, rtol=1e-6, atol=1e-9)
+        rest = masses[labels] - weights
+        movable = (rest > 1e-9) & (weights > 0)
+        costs = d2 * masses / (masses + weights[:, None])
+        costs[np.arange(len(X)), labels] = np.inf
+        savings = own[movable] * masses[labels][movable] / rest[movable]
+        assert (savings <= costs[movable].min(axis=1) * (1 + 1e-5)).all()
+
+
+LAYOUTS = {
+    "one block": lambda X: da.from_array(X),
+    "empty blocks": lambda X: da.from_array(X, ((0, 250, 0, 350, 0), 3)),
+    "fewer rows than K": lambda X: da.from_array(X, ((1, 2, 3, 594), 3)),
+    "three levels": lambda X: da.from_array(X, (9, 3)),
+    "split columns": lambda X: da.from_array(X, (200, 1)),
+    "unknown sizes": lambda X: (A := da.from_array(X, (200, 2)))[A[:, 0] < np.inf],
+    "frame": lambda X: dd.from_pandas(pd.DataFrame(X, columns=list("abc")), npartitions=4),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_every_layout_gives_the_in_memory_clusters(layout, tiny_summaries):
+    X = blobs()
+    result = distributed.fit(LAYOUTS[layout](X), 5, random_state=0)
+    assert_contract(X, result)
+    assert result.converged
+    assert result.inertia == pytest.approx(rechw.kmeans(X, 5, random_state=0).inertia)
+
+
+@settings(max_examples=15)
+@given(st.integers(0, 999), st.integers(1, 9), st.sampled_from(["f4", "f8"]), st.booleans())
+def test_high_effort_reaches_a_hartigan_optimum(seed, k, dtype, is_weighted):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_t(2, size=(500, 2)).round(1).astype(dtype)
+    weights = rng.integers(4, size=500) * rng.random(500) if is_weighted else None
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(summaries.ROWS_PER_CLUSTER, "high", 1)
+        result = distributed.fit(
+            da.from_array(X, (170, 2)), k, sample_weight=weights, effort="high", random_state=seed
+        )
+    assert result.converged
+    assert result.centers.dtype == dtype
+    assert_contract(X, result, weights)
+
+
+def test_tall_columns_are_not_joined_into_one_block(monkeypatch):
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", 800)
+    assert blocks.as_row_blocks(da.zeros((1000, 10), chunks=(1000, 1))).chunksize == (10, 10)
+
+
+def test_the_estimator_is_lazy_and_agrees_with_memory():
+    X = blobs()
+    frame = LAYOUTS["frame"](X)
+    model = KMeans(5, random_state=0).fit(frame)
+    labels, distances = model.predict(frame), model.transform(frame)
+    assert all(isinstance(each, da.Array) for each in (model.labels_, labels, distances))
+    np.testing.assert_array_equal(labels, model.labels_)
+    np.testing.assert_allclose(distances, np.sqrt(squares(X, model.cluster_centers_)))
+    assert model.score(frame) == pytest.approx(-model.inertia_)
+    np.testing.assert_array_equal(frame.assign(cluster=labels).compute().cluster, labels)
+    with pytest.raises(InputError, match="2 columns, but the centres have 3"):
+        distributed.predict(da.zeros((4, 2)), model.cluster_centers_)
+
+
+def test_transform_passes_over_empty_blocks():
+    X = blobs()
+    distances = distributed.transform(LAYOUTS["empty blocks"](X), X[:2])
+    assert distances.shape == (600, 2)
+    np.testing.assert_allclose(distances, np.sqrt(squares(X, X[:2])), atol=1e-9)
+
+
+@pytest.mark.parametrize("kind", ["memory", "array", "series"])
+def test_weights_follow_their_rows(kind):
+    X, weights = blobs(), np.r_[np.zeros(150), np.arange(450.0)]
+    frame = dd.from_pandas(pd.DataFrame(X).assign(w=weights), npartitions=4)
+    given = {"memory": weights, "array": da.from_array(weights, 77), "series": frame.w}[kind]
+    result = distributed.fit(frame.drop(columns="w"), 4, sample_weight=given, random_state=0)
+    assert_contract(X, result, weights)
+
+
+def test_given_centres_keep_their_order_and_never_get_worse(tiny_summaries):
+    X = np.random.default_rng(0).normal(size=(900, 12))
+    best = rechw.kmeans(X, 4, random_state=0)
+    init = best.centers[::-1]
+    result = distributed.fit(da.from_array(X, (300, 12)), 4, init=init, max_iter=1, random_state=0)
+    assert result.inertia <= best.inertia * (1 + 1e-12)
+    np.testing.assert_array_equal(squares(result.centers, init).argmin(axis=1), range(4))
+
+
+@pytest.mark.parametrize("limit", [{"max_iter": 1}, {"time_limit": 1e-3}, {"tol": 0.9}])
+def test_a_limit_ends_the_passes_with_an_exact_result(limit, tiny_summaries):
+    X = np.random.default_rng(0).random((2000, 2))
+    result = distributed.fit(da.from_array(X, (500, 2)), 9, random_state=0, **limit)
+    assert (result.n_iter, result.converged) == (1, False)
+    assert_contract(X, result)
+
+
+def test_the_data_is_read_once_and_then_once_for_each_iteration():
+    X, reads = blobs(), []
+    lazy = da.from_array(X, (200, 3)).map_blocks(lambda b: reads.append(1) or b, meta=X[:0])
+    result = distributed.fit(lazy, 5, random_state=0)
+    assert len(reads) == 3 * (1 + result.n_iter)
+
+
+def test_a_rare_far_row_gets_its_own_centre(tiny_summaries):
+    X = np.r_[np.tile([0.0, 1, 10, 11], 500), 1e4][:, None]
+    assert distributed.fit(da.from_array(X, 300), 3, random_state=0).inertia == pytest.approx(500)
+
+
+def test_clusters_that_the_summary_missed_are_filled(monkeypatch, tiny_summaries):
+    monkeypatch.setattr(summaries, "summarize", lambda X, w, *_: (X[:1], w.sum(keepdims=True)))
+    X = np.r_[np.zeros(500), 0.1, 0.2, 0.3][:, None]
+    result = distributed.fit(da.from_array(X), 4, max_iter=1, random_state=0)
+    assert_contract(X, result)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_too_few_distinct_rows_give_one_warning(dtype, tiny_summaries):
+    X = np.repeat([0.1, 0.2, 0.7], 150)[:, None].astype(dtype)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        result = distributed.fit(da.from_array(X, 100), 5, random_state=0)
+    assert [warning.category for warning in caught] == [FewDistinctRowsWarning]
+    assert "3" in str(caught[0].message) and "5" in str(caught[0].message)
+    assert result.inertia == 0
+    assert set(result.labels.compute()) == {0, 1, 2}
+
+
+def test_float32_far_from_the_origin():
+    T = np.array([[0], [1], [10], [11]])
+    X = np.r_[T - 1e6, T + 1e6].astype(np.float32)
+    assert distributed.fit(da.from_array(X, 3), 4, random_state=0).inertia == 2
+
+
+@pytest.mark.parametrize("layout", ["three levels", "frame", "empty blocks"])
+def test_a_bad_cell_is_named_by_its_global_row(layout):
+    X = blobs()
+    X[587, 2] = X[599, 0] = np.nan
+    with pytest.raises(InputError, match="NaN at row 587, column 2"):
+        distributed.fit(LAYOUTS[layout](X), 5)
+
+
+def test_predict_names_a_bad_cell_too():
+    X = blobs()
+    X[587, 2] = np.inf
+    with pytest.raises(InputError, match="infinity at row 587, column 2"):
+        distributed.predict(da.from_array(X, 100), X[:2]).compute()
+    with pytest.raises(InputError, match=r"in block 3, .* row 137"):
+        distributed.predict(LAYOUTS["frame"](X), X[:2]).compute()
+
+
+def frame_of(**columns):
+    return dd.from_pandas(pd.DataFrame(columns), npartitions=2)
+
+
+@pytest.mark.parametrize(
+    ("X", "options", "message"),
+    [
+        (da.ones((1, 2)), {}, "more clusters than rows"),
+        (da.ones((0, 2)), {}, "no rows"),
+        (da.ones(5), {}, "2-D"),
+        (da.ones((5, 1), dtype=complex), {}, "Complex"),
+        (frame_of(a=[1, 2], b=["x", "y"]), {}, "column 'b'"),
+        (frame_of(a=pd.array([1, 2, None], "Int64")), {}, "NaN at row 2"),
+        (da.ones((9, 1), chunks=2), {"sample_weight": np.r_[np.ones(8), -1]}, "row 8 has -1"),
+        (da.ones((9, 1), chunks=2), {"sample_weight": np.zeros(9)}, "zero for every row"),
+        (da.ones((9, 1), chunks=2), {"sample_weight": np.ones(8)}, "each of the 9 rows"),
+    ],
+)
+def test_bad_data_is_refused(X, options, message):
+    with pytest.raises(InputError, match=message):
+        distributed.fit(X, 2, **options)
+
+
+@pytest.mark.parametrize(
+    "option",
+    [{"effort": "most"}, {"init": "best"}, {"init": [[1.0]]}, {"max_iter": 0}, {"speed": 1}],
+)
+def test_bad_options_are_refused_before_any_pass(option):
+    unreadable = da.from_delayed(dask.delayed(pytest.fail)("read"), (9, 2), float)
+    with pytest.raises(InputError, match=next(iter(option))):
+        distributed.fit(unreadable, 2, **option)
+
+
+def test_without_the_extra_the_error_says_what_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    with pytest.raises(InputError, match=r"pip install 'rechw\[dask\]'"), distributed.cluster():
+        pass
+
+
+def test_is_dask_imports_no_dask():
+    code = "import sys, rechw.distributed as d; sys.exit(d.is_dask([]) or 'dask' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

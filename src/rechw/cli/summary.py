@@ -10,6 +10,7 @@ if TYPE_CHECKING:
 
 MOST_CLUSTERS = 100
 MOST_COLUMNS = 8
+_INDEX_NAMES = {"accuracy": "accuracy", "ari": "ARI", "nmi": "NMI"}
 
 
 def print_summary(clustering: "Clustering", as_json: bool, **settings: Any) -> None:
@@ -19,7 +20,8 @@ def print_summary(clustering: "Clustering", as_json: bool, **settings: Any) -> N
         return
     left_out = f" ({facts['n_dropped']:,} left out)" if facts["n_dropped"] else ""
     scaled = "" if facts["scale"] == "none" else f" after {facts['scale']} scaling"
-    say(f"K = {facts['k']:,} on {facts['n_rows']:,} x {len(facts['columns']):,} values{left_out}")
+    n_columns = len(facts["columns"])
+    say(f"Clusters: {facts['k']:,}   Rows: {facts['n_rows']:,}{left_out}   Columns: {n_columns:,}")
     say(
         f"SSE {number(facts['sse'], 6)}{scaled}; {facts['explained']:.1%} of the variance explained"
     )
@@ -30,7 +32,7 @@ def print_summary(clustering: "Clustering", as_json: bool, **settings: Any) -> N
     if not facts["converged"]:
         say("The search stopped before it converged.")
     if facts["truth"]:
-        scores = (f"{name} {number(value)}" for name, value in facts["truth"].items())
+        scores = (f"{_INDEX_NAMES[name]} {value:.4f}" for name, value in facts["truth"].items())
         say(f"Against the true labels: {', '.join(scores)}")
     say()
     _print_clusters(clustering.profile)
@@ -65,10 +67,10 @@ def _facts(clustering: "Clustering") -> dict[str, Any]:
 def _is_proven(clustering: "Clustering") -> bool:
     from rechw.certificate import certify
 
-    features = clustering.features
-    return certify(
-        features.scaled, clustering.result.labels, sample_weight=features.weights
-    ).optimal
+    features, result = clustering.features, clustering.result
+    return bool(
+        result.converged and certify(features.scaled, result.labels, sample_weight=features.weights)
+    )
 
 
 def _agreement(clustering: "Clustering") -> dict[str, float] | None:
@@ -77,7 +79,10 @@ def _agreement(clustering: "Clustering") -> dict[str, float] | None:
         return None
     from rechw import metrics
 
-    return {}
+    if truth.dtype == object:  # A blank is no label.
+        truth, labels = truth[truth != ""], labels[truth != ""]
+    indices = {"accuracy": metrics.accuracy, "ari": metrics.ari, "nmi": metrics.nmi}
+    return {name: index(truth, labels) for name, index in indices.items()}
 
 
 def _print_clusters(profile: "Profile") -> None:
@@ -102,6 +107,4 @@ def _print_clusters(profile: "Profile") -> None:
     if k > MOST_CLUSTERS:
         say(f"These are the first {MOST_CLUSTERS} clusters; --json has all {k:,}.")
     if n_columns > MOST_COLUMNS:
-        say(
-            f"These {MOST_COLUMNS} columns differ most between clusters; --json has all {n_columns:,}."
-        )
+        say(f"These are the {MOST_COLUMNS} most telling columns; --json has all {n_columns:,}.")

@@ -17,7 +17,7 @@ from rechw.files.reading import as_labels, as_table, read_labels
 from rechw.files.table import Table, listed
 from rechw.preprocessing import SCALINGS, Scaling, fit_scaling
 from rechw.result import Array
-from rechw.validation import Matrix, as_choice, as_matrix, is_sparse, read_only, require_memory
+from rechw.validation import Matrix, as_choice, as_matrix, is_sparse, require_memory
 from rechw.workers import row_blocks
 
 MISSING = ("error", "drop", "mean")
@@ -100,9 +100,9 @@ def select_features(
     chosen = None if columns is None else table.resolve(columns)
     names, values = _choose(table, chosen, skipped, notices)
     kept = np.ones(len(table), bool)
-    if values and roles.is_total(table, values):
-        kept[-1] = False
-        notices.append(f"Left out row {table.row_number(len(table) - 1)}, a row of totals.")
+    for row, content in roles.extra_rows(table, names, values).items():
+        kept[row] = False
+        notices.append(f"Left out row {table.row_number(row)}, a row of {content}.")
     X = _stack(table, names, values)
     row_weights = (
         _read_weights(table, weights_name, kept, missing, notices) if weights_name else None
@@ -134,7 +134,7 @@ def _choose(
     if others := [name for name in names if name not in table.positions]:
         raise InputError(f"{others[0]} is another array of {table.source}; read it with --sheet")
     values: dict[str, pl.Series] = {}
-    doubtful = []
+    doubts = {}
     if not table.is_matrix and chosen is not None:
         values = {name: to_numbers(table.column(name), table.decimal_mark) for name in names}
     elif not table.is_matrix:
@@ -147,7 +147,7 @@ def _choose(
             else:
                 values[name] = found
         names = list(values)
-        doubtful = [name for name in names if len(names) > 1 and roles.may_identify(values[name])]
+        doubts = {name: roles.doubt(values[name]) for name in names if len(names) > 1}
     reasons = [f"{name} ({skipped[name]})" for name in table.names if name in skipped]
     if not names:
         raise InputError(
@@ -155,14 +155,12 @@ def _choose(
             "Name the features with --columns, or check --separator and --decimal"
         )
     unnamed = " (the file names none)" if table.header is None and not table.is_matrix else ""
-    notices.append(f"Columns used: {listed(names)}{unnamed}")
+    notices.append(f"Columns used: {listed(names, 100 if table.header else 8)}{unnamed}")
     if reasons:
         notices.append(f"Columns skipped: {listed(reasons, 100)}")
-    if doubtful:
-        notices.append(
-            f"Every row has a different whole number in {listed(doubtful)}. "
-            "If that is an identifier, leave it out with --exclude."
-        )
+    for kind in sorted(set(filter(None, doubts.values()))):
+        doubtful = listed([name for name in doubts if doubts[name] == kind])
+        notices.append(f"The numbers in {doubtful} could be {kind}; if so, use --exclude.")
     return names, list(values.values())
 
 
@@ -204,21 +202,19 @@ def _settle_blanks(
     if is_sparse(X):
         return as_matrix(X[kept] if not kept.all() else X, table.source)
     blocks = row_blocks(len(X), 2**18 // X.shape[1])
-    faulty = [
-        b.start + np.flatnonzero(~np.isfinite(X[b]).all(axis=1))
-        for b in blocks
-        if not np.isfinite(X[b]).all()
-    ]
-    rows = np.concatenate([np.zeros(0, int), *faulty])
-    rows = rows[kept[rows]]
+    faulty = [block for block in blocks if not np.isfinite(X[block]).all()]
+    is_whole = np.ones(len(X), bool)
+    for block in faulty:
+        is_whole[block] = np.isfinite(X[block]).all(axis=1)
+    rows = np.flatnonzero(kept & ~is_whole)
     if len(rows):
         is_gap = ~np.isfinite(X[rows])
         first = _describe(table, rows[0], names[np.argmax(is_gap[0])])
         count = _counted(int(is_gap.sum()), "cell")
         if missing == "error":
             raise InputError(
-                f"{first} ({count} without a usable number in all). Leave such rows out with "
-                "--missing drop, or fill them in with --missing mean"
+                f"{first}; in all, {count} without a number. Leave such rows out with "
+                "--missing drop, or fill the cells in with --missing mean"
             )
         if missing == "drop":
             kept[rows] = False
@@ -230,7 +226,7 @@ def _settle_blanks(
             notices.append(f"Filled in {count} with the column's mean. First: {first}.")
     if not kept.any():
         raise InputError(f"every row of {table.source} has a blank cell; --exclude sparse columns")
-    return read_only(as_matrix(X if kept.all() else X[kept], table.source))
+    return as_matrix(X if kept.all() else X[kept], table.source)
 
 
 def _means(X: Array, kept: Array, weights: Array | None, names: list[str]) -> Array:

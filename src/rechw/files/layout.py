@@ -1,5 +1,6 @@
 """Where a table starts in a text file or a sheet, and whether it has a header."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
@@ -19,7 +20,7 @@ Rows = Sequence[Sequence[str]]
 
 
 class Layout(NamedTuple):
-    """`first` is the index of the first row of data."""
+    """`first` is the number of rows in the file above the first row of data."""
 
     header: list[str] | None
     first: int
@@ -29,12 +30,13 @@ class Layout(NamedTuple):
 
 def usual_width(rows: Rows) -> tuple[int, int]:
     """The most common number of cells in a row, and how many rows have it."""
-    widths = Counter(len(row) for row in rows if "".join(row).strip() and not _is_remark(row))
+    filled = [row for row in rows if "".join(row).strip()]
+    widths = Counter(map(len, [row for row in filled if not _is_remark(row)] or filled))
     return max(widths.items(), key=lambda item: item[::-1], default=(0, 0))
 
 
 def find_layout(rows: Rows, source: str, header: bool | None, skip_rows: int | None) -> Layout:
-    """Judge from the top `rows`, which begin after `skip_rows`. Indices count from the file's top."""
+    """Judge from the top `rows`, which begin after `skip_rows`."""
     offset = skip_rows or 0
     used = [index for index, row in enumerate(rows) if "".join(row).strip()]
     width, _ = usual_width(rows)
@@ -57,6 +59,7 @@ def find_layout(rows: Rows, source: str, header: bool | None, skip_rows: int | N
                 f"{source}, row {index + 1}: {_shown(rows[index])} does not fit the {width} "
                 f"columns below it; pass over it with --skip-rows {top}, or check --separator"
             )
+    above = [index for index in above if not _is_remark(rows[index])]
     notices = [f"Passed over row {i + 1}, above the table: {_shown(rows[i])}" for i in above[:3]]
     if len(above) > 3:
         notices.append(f"Passed over {len(above) - 3} more rows above the table.")
@@ -86,36 +89,35 @@ class _Grid:
         n_filled = self.is_filled.sum(axis=1)
         typical = np.median(n_filled[fitting]) if fitting else 0
         full = [index for index in fitting if n_filled[index] > typical / 2]
-        data = next((i for i in full if self.is_number[i, self.numeric].any()), None)
+        data = next((i for i in full if self._has_number(i)), None)
         if data is None:
             return (full or used)[0]
         titles = [i for i in full if i < data and self.is_text[i, self.numeric].any()]
-        if not titles:
-            return next(
-                i
-                for i in fitting
-                if i == data or self.is_number[i, self.numeric].any() or not self.is_text[i].any()
-            )
+        if not titles:  # Rows with blank cells may come first, but not rows with only text.
+            return next(i for i in fitting if self._has_number(i) or not self.is_text[i].any())
+        titles = [i for i in titles if len(self.rows[i]) <= self.width] or titles
         # Of equally full rows, the first of the last run: a row of units follows its header.
         fullest = [index for index in titles if n_filled[index] == n_filled[titles].max()]
         return max(index for index in fullest if index - 1 not in fullest)
 
+    def _has_number(self, index: int) -> bool:
+        return bool(self.is_number[index, self.numeric].any())
+
     def _fits(self, index: int) -> bool:
-        """Its cells line up with the table's. Only the first row may run on, or stop short."""
+        """Its cells line up with the table's, or it could name columns that short rows omit."""
         row = self.rows[index]
         if len(row) > self.width:
             return not _is_remark(row) and not self.is_number[index].any() and self.width > 1
-        ends_with_separator = not self.is_filled[:, -1].any()
-        return len(row) >= self.width - ends_with_separator and not (
-            _is_remark(row) and not self.is_filled[index, 1:].any()
-        )
+        shortest = self.width if self.is_filled[:, -1].any() else self.width - 1
+        is_comment = _is_remark(row) and not self.is_filled[index, 1:].any()
+        return len(row) >= shortest and not is_comment
 
     def is_header(self, index: int) -> bool | None:
         """None if it could be either."""
         if not self.numeric.any():
             return not self.is_number[index].any()
         numbers = self._whole_numbers(index)
-        has_numbers = self.is_number[index, self.numeric].any()
+        has_numbers = self._has_number(index)
         if self.is_text[index, self.numeric].any():
             return True if not has_numbers or (numbers and min(numbers) in YEARS) else None
         if not has_numbers:  # Na could be sodium, or no value.
@@ -129,7 +131,7 @@ class _Grid:
 
     def _whole_numbers(self, index: int) -> list[int]:
         """The row's numbers, if all of them are short runs of digits."""
-        columns = np.flatnonzero(self.is_number[index] & self.numeric)
+        columns = np.flatnonzero(self.is_number[index] & self.numeric).tolist()
         cells = [self.rows[index][column].strip() for column in columns]
         return [int(cell) for cell in cells] if all(map(_is_digits, cells)) else []
 
@@ -143,7 +145,7 @@ def _counts_up(numbers: list[int]) -> bool:
 
 
 def _is_remark(row: Sequence[str]) -> bool:
-    return bool(row) and row[0].startswith(("# ", "##", "% ", "%%")) or row[:1] in (["#"], ["%"])
+    return bool(row) and re.match(r"[#%]([#%\s]|$)", row[0]) is not None
 
 
 def _shown(row: Sequence[str]) -> str:

@@ -9,7 +9,8 @@ from rechw.errors import InputError
 SAMPLE_ROWS = 1000
 UNITS = "[$€£¥₹%]"
 _NO_VALUE = (
-    r"(?i)^\s*(|[-–—?.]|--|n[/.]?a\.?|[+-]?nan|<na>|null|none|missing|\\N|#[a-z/0]+[!?]?)\s*$"
+    r"(?i)^\s*(|[-–—?.]|--|n[/.]?a\.?|[+-]?nan|<na>|null|none|missing|unknown|\\N"
+    r"|#(n/a|div/0!|value!|ref!|name\?|num!|null!))\s*$"
 )
 _OTHER_MARK = {".": ",", ",": "."}
 
@@ -57,11 +58,13 @@ def _plain(cells: pl.Series, mark: str) -> pl.Series:
 
 
 def _dressed(cells: pl.Series, mark: str) -> pl.Series:
-    """Also reads spaces around a number, grouped digits, and typographic digits and signs."""
-    # Compatibility forms would turn 10² into 102, so only full-width text gets them.
+    """Also reads stray spaces, grouped digits, and other ways to write digits and signs."""
+    # Compatibility forms would turn 10² into 102, so text with such digits is left alone.
     text = pl.lit(cells)
     text = pl.when(text.str.contains(r"\p{No}")).then(text).otherwise(text.str.normalize("NFKC"))
     text = text.str.strip_chars().str.replace("−", "-", literal=True)
+    # Accountants write -12 as (12) or 12-.
+    text = text.str.replace(r"^(?:\((\d.*)\)|(\d.*)-)$", "-${1}${2}")
     group = f"[{_OTHER_MARK[mark]} '’]"
     grouped = rf"^[+-]?[1-9]\d{{0,2}}({group}\d\d)*({group}\d{{3}})+([{mark}]\d*)?$"
     text = pl.when(text.str.contains(grouped)).then(text.str.replace_all(group, "")).otherwise(text)
@@ -90,7 +93,8 @@ def find_decimal_mark(
         return mark
     for cells in columns:
         differs = (to_numbers(cells, ".") != to_numbers(cells, ",")).fill_null(False)
-        if differs.any() and looks_numeric(sampled(cells.filter(~is_blank(cells)))).mean() > 0.5:  # type: ignore[operator]
+        filled = sampled(cells.filter(~is_blank(cells)))
+        if differs.any() and 2 * looks_numeric(filled).sum() >= len(filled):
             row = differs.arg_true()[0]
             raise InputError(
                 f"{place(row, cells.name)}: {cells[row]!r} could have a decimal mark or a "

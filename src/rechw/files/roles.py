@@ -1,34 +1,33 @@
-"""Tells measurements from the other columns of a table: text, identifiers and earlier results."""
+"""Tells measurements from the rest of a table: text, identifiers, units and totals."""
 
 import re
 
+import numpy as np
 import polars as pl
 
 from rechw.files.numbers import is_blank, sampled, to_numbers
 from rechw.files.table import Table
+from rechw.result import Array
 
-# The last word of a name. The first kind is never a measurement; the second only may not be.
-_IDENTIFYING = {
-    "id",
-    "ids",
-    "uid",
-    "key",
-    "code",
-    "zip",
-    "zipcode",
-    "postcode",
-    "plz",
-    "sku",
-    "phone",
-}
-_COUNTING = {"no", "nr", "num", "number", "index", "idx", "row", "account", "serial", "ref", "#"}
-_LABELLING = {"label", "class", "target"}
+# How the name of a column of whole numbers ends. The second kind counts only if all of them differ.
+_IDENTIFYING = re.compile(
+    r"^id |(^| )((user|customer|cust|client|order|item|u)?id|key|code|sku|phone|zip|zipcode"
+    r"|postcode|plz)$"
+)
+_NUMBERING = re.compile(
+    r"^unnamed|^index level|(nummer|(^| )(no|nr|num|number|index|idx|row|serial|ref|account"
+    r"|customer|client|user|member|patient|subject|employee|order|invoice|product|store))$"
+)
+_LABELLING = ("label", "class", "target")
+_TOTAL = re.compile(r"(?i)\b(total[es]?|totaal|sum|summe|suma|somme|gesamt)\b")
 # Fewer rows than this count up, or all differ, too easily by chance.
 _TELLING_ROWS = 10
+# The years 2000 to 2039, in the days that spreadsheets count.
+_SERIAL_DATES = (36526, 51135)
 
 
 def measure(table: Table, name: str) -> pl.Series | str:
-    """A column's numbers or, if it is not a column of numbers, what it is."""
+    """A column's numbers or, if most of its values are not numbers, what it holds."""
     cells = table.column(name)
     if cells.dtype.is_temporal():
         return "dates or times"
@@ -36,17 +35,19 @@ def measure(table: Table, name: str) -> pl.Series | str:
         return "categories"
     if cells.dtype not in (pl.String, pl.Null) and not cells.dtype.is_numeric():
         return f"{cells.dtype} values"
-    # A sample that is plainly text saves reading the rest.
-    for part, most_numbers in ((sampled(cells), 0.0), (cells, 0.5)):
-        values = to_numbers(part, table.decimal_mark)
-        if values.has_nulls():
-            text = part.filter(values.is_null() & ~is_blank(part))
-            is_telling = len(text) > (0 if part is cells else 100)
-            if is_telling and values.count() < most_numbers * (values.count() + len(text)) + (
-                part is not cells
-            ):
-                return f"text, such as {text[0][:30]!r}"
+    values, text = _split(sampled(cells), table.decimal_mark)
+    if values.count() or len(text) < 100:  # A sample that is all text saves reading the rest.
+        values, text = _split(cells, table.decimal_mark)
+    if len(text) > values.count():
+        return f"{'mostly ' if values.count() else ''}text, such as {text[0][:30]!r}"
     return values if values.count() else "empty"
+
+
+def _split(cells: pl.Series, mark: str) -> tuple[pl.Series, pl.Series]:
+    """The numbers, and the cells that are neither numbers nor blank."""
+    values = to_numbers(cells, mark)
+    others = cells.filter(values.is_null())
+    return values, others.filter(~is_blank(others))
 
 
 def other_role(table: Table, name: str, values: pl.Series) -> str | None:
@@ -56,72 +57,92 @@ def other_role(table: Table, name: str, values: pl.Series) -> str | None:
         _is_result(table, position, "distance") and _is_result(table, position - 1, "cluster")
     ):
         return "an earlier result"
-    if not _is_whole(values):
+    numbers = _whole_numbers(values)
+    if numbers is None:
         return None
-    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+|#", name) or [""]
-    first, last = words[0].lower(), words[-1].lower()
-    cells = table.column(name)
-    if (
-        last in _IDENTIFYING
-        or first == "id"
-        or re.search(r"(user|customer|client|order|item)id$", last)
+    words = " ".join(re.findall(r"[A-Z]?[^\W\dA-Z_]+|[A-Z]+", name)).lower()
+    has_no_name = position == 0 and table.header and table.header[0].strip() in ("", "#")
+    if _IDENTIFYING.search(words) or (
+        (has_no_name or _NUMBERING.search(words)) and _all_differ(numbers)
     ):
         return "an identifier, by its name"
-    if name.lower() in _LABELLING:
+    if words in _LABELLING:
         return "labels, by its name"
+    if "date" in words.split():
+        return "dates, by its name"
+    cells = table.column(name)
     if cells.dtype == pl.String and cells.str.contains(r"^\s*0\d+\s*$").any():
         return "a code with leading zeros"
-    is_index = name.startswith(("Unnamed: ", "__index_level_")) or (
-        table.header is not None and position == 0 and not table.header[0].strip()
-    )
-    if (is_index or last in _COUNTING) and _all_differ(values):
-        return "an identifier, by its name"
-    if values.count() >= _TELLING_ROWS and _span(values) == values.count() and _all_differ(values):
+    if len(numbers) < _TELLING_ROWS or not _all_differ(numbers):
+        return None
+    if np.ptp(numbers) + 1 == len(numbers):
         return "a row number"
+    digits = _common_length(numbers)
+    if digits >= 9 or (digits >= 4 and position == 0 and _ascends(numbers)):
+        return "an identifier, by its values" if table.header is not None else None
     return None
 
 
-def may_identify(values: pl.Series) -> bool:
-    """Distinct whole numbers that are sorted or of one length: an identifier, or a measurement."""
-    if values.count() < 3 or not _is_whole(values):
-        return False
-    present = values.drop_nulls()
-    lengths = {len(f"{extreme:.0f}") for extreme in (present.min(), present.max())}  # type: ignore[str-bytes-safe]
-    is_regular = present.is_sorted() or (len(lengths) == 1 and max(lengths) > 4)
-    return (is_regular or len(present) >= 10 * _TELLING_ROWS) and _all_differ(present)
+def doubt(values: pl.Series) -> str | None:
+    """What a feature may be instead, where its values alone cannot settle that."""
+    numbers = _whole_numbers(values)
+    if numbers is None or len(numbers) < 3:
+        return None
+    if _SERIAL_DATES[0] <= numbers.min() < numbers.max() <= _SERIAL_DATES[1]:
+        return "a spreadsheet's dates"
+    is_regular = _ascends(numbers) or _common_length(numbers) > 4
+    if (is_regular or len(numbers) >= 10 * _TELLING_ROWS) and _all_differ(numbers):
+        return "identifiers"
+    return None
 
 
-def is_total(table: Table, features: list[pl.Series]) -> bool:
-    """Whether the last row of a file sums the rows above it."""
+def extra_rows(table: Table, names: list[str], features: list[pl.Series]) -> dict[int, str]:
+    """The rows of a file that are not data: units below the header, and totals at the end."""
     if table.row_numbers is None or table.header is None or len(table) < 3:
-        return False
+        return {}
+    extras = {}
+    if len(names) > 1 and all(values[0] is None for values in features):
+        cells = pl.Series(
+            [table.column(name)[:1].cast(pl.String)[0] for name in names], dtype=pl.String
+        )
+        if not is_blank(cells).all():
+            extras[0] = "units"
     sums = [_ends_with_sum(values) for values in features]
-    last_row = " ".join(str(cell) for cell in table.frame.row(-1) if isinstance(cell, str))
-    if re.search(r"(?i)\b(total[es]?|totaal|sum|summe|suma|somme|gesamt)\b", last_row):
-        return any(sums)
-    return all(sums) and len(sums) * len(table) > 2 * _TELLING_ROWS
+    if any(isinstance(cell, str) and _TOTAL.search(cell) for cell in table.frame.row(-1)):
+        is_total = any(sums)
+    else:
+        is_total = all(sums) and len(sums) * len(table) > 2 * _TELLING_ROWS
+    if is_total:
+        extras[len(table) - 1] = "totals"
+    return extras
 
 
 def _ends_with_sum(values: pl.Series) -> bool:
-    above = values[:-1]
-    total = float(above.sum())
-    return (
-        bool(values[-1]) and abs(values[-1] - total) <= 1e-4 * abs(total) and (above != 0).sum() > 1
-    )
+    last, above = values[-1], values[:-1]
+    is_close = bool(last) and abs(last - float(above.sum())) < 1e-4 * abs(last)
+    return is_close and (above != 0).sum() > 1
 
 
 def _is_result(table: Table, position: int, word: str) -> bool:
     return position >= 0 and bool(re.fullmatch(rf"(?i){word}(_\d+)?", table.names[position]))
 
 
-def _is_whole(values: pl.Series) -> bool:
-    return all((part == part.floor()).all() for part in (sampled(values), values))
+def _whole_numbers(values: pl.Series) -> Array | None:
+    numbers = values.drop_nulls().to_numpy()
+    is_whole = all((part == np.floor(part)).all() for part in (numbers[:100], numbers))
+    return numbers if is_whole and np.isfinite(numbers).all() else None
 
 
-def _all_differ(values: pl.Series) -> bool:
-    present = values.drop_nulls()
-    return all(part.n_unique() == len(part) for part in (sampled(present), present))
+def _all_differ(numbers: Array) -> bool:
+    parts = (numbers[:5000], numbers)
+    return _ascends(numbers) or all(pl.Series(part).n_unique() == len(part) for part in parts)
 
 
-def _span(values: pl.Series) -> float:
-    return values.max() - values.min() + 1  # type: ignore[operator, return-value]
+def _ascends(numbers: Array) -> bool:
+    return bool((numbers[1:] > numbers[:-1]).all())
+
+
+def _common_length(numbers: Array) -> int:
+    """The digits that every number has, or 0."""
+    shortest, longest = len(f"{numbers.min():.0f}"), len(f"{numbers.max():.0f}")
+    return shortest if shortest == longest and numbers.min() >= 0 else 0

@@ -146,8 +146,8 @@ def table_of_rows(source: str, rows: pl.DataFrame, first_row: int, **details: An
             filled = np.arange(filled[0], filled[-1] + 1)
         else:
             notices.append(f"Passed over empty rows: {listed(gaps + first_row)}.")
-    cells = rows if len(filled) == len(rows) else rows[filled]
-    return Table(source, cells, row_numbers=filled + first_row, notices=notices, **details)
+    rows = rows if len(filled) == len(rows) else rows[filled]
+    return Table(source, rows, row_numbers=filled + first_row, notices=notices, **details)
 
 
 def free_name(name: str, taken: Any) -> str:

@@ -89,7 +89,8 @@ def _top_lines(text: str) -> list[str]:
 def _split(lines: list[str], separator: str) -> tuple[Rows, list[int]]:
     """The rows in these lines, and the number of characters before each row and after the last."""
     rows, lengths, consumed = [], [0], 0
-    spaced = (" ".join(re.findall(_WORD, line)) for line in lines)
+    # A comment is one cell, whatever number of words it has.
+    spaced = ('"#"' if line[0] == "#" else " ".join(re.findall(_WORD, line)) for line in lines)
     reader = csv.reader(
         spaced if separator == SPACE else lines, delimiter=separator, skipinitialspace=True
     )
@@ -113,7 +114,7 @@ def _find_separator(lines: list[str], decimal: str | None) -> str:
         cells = pl.Series(
             [cell for row in rows if len(row) == width for cell in row], dtype=pl.String
         )
-        share = looks_numeric(cells).sum() / max(1, len(cells))
+        share = int(looks_numeric(cells).sum()) / max(1, len(cells))
         return share > 0, count, share
 
     text = "".join(lines)

@@ -1,6 +1,7 @@
 """Writes a table back with each row's cluster, leaving its cells as they were."""
 
 import datetime
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +11,13 @@ import polars as pl
 from rechw.errors import InputError
 from rechw.files.atomic import Location, atomic_write
 from rechw.files.features import Features
+from rechw.files.limits import check_width
 from rechw.files.numbers import is_blank, to_numbers
 from rechw.files.table import Table, free_name
 from rechw.result import Array
 
-TABLE_FORMATS = (".csv", ".tsv", ".parquet", ".xlsx")
 LABEL_FORMATS = (".txt", ".npy", ".pa")
+FORMATS = (".csv", ".tsv", ".parquet", ".xlsx", *LABEL_FORMATS)
 NO_CLUSTER = -1
 EXCEL_ROWS, EXCEL_COLUMNS, EXCEL_CHARACTERS, EXCEL_DIGITS = 2**20 - 1, 2**14, 2**15 - 1, 15
 
@@ -26,18 +28,16 @@ _NO_FORMULA = r"^\s*([+-][$€£¥₹]?[\d\s.,'’]*([eE][+-]?\d+)?\s*[%$€£¥
 def check_format(path: Location, table: Table | None = None) -> str:
     """The suffix of an output, if that format exists and can hold the table."""
     suffix = Path(path).suffix.lower()
-    if suffix not in TABLE_FORMATS + LABEL_FORMATS:
+    if suffix not in FORMATS:
+        raise InputError(f"cannot tell a format from {path}; end it with {', '.join(FORMATS)}")
+    n_rows, n_columns = (0, 0) if table is None else table.cells.shape
+    if suffix == ".xlsx" and (n_rows > EXCEL_ROWS or n_columns + 2 > EXCEL_COLUMNS):
         raise InputError(
-            f"cannot tell a format from {path}; end it with {', '.join(TABLE_FORMATS + LABEL_FORMATS)}"
+            f"a sheet holds {EXCEL_ROWS:,} rows and {EXCEL_COLUMNS:,} columns; "
+            "write .csv or .parquet"
         )
-    if (
-        suffix == ".xlsx"
-        and table
-        and (len(table) > EXCEL_ROWS or len(table.names) + 2 > EXCEL_COLUMNS)
-    ):
-        raise InputError(
-            f"a sheet holds {EXCEL_ROWS:,} rows and {EXCEL_COLUMNS:,} columns; write .csv or .parquet"
-        )
+    if suffix not in LABEL_FORMATS:
+        check_width(n_columns, f"For {suffix} output, the table")
     return suffix
 
 
@@ -170,8 +170,6 @@ def _write_parquet(path: Path, frame: pl.DataFrame) -> None:
 
 
 def _write_workbook(path: Path, frame: pl.DataFrame, header: list[str]) -> None:
-    import tempfile
-
     import xlsxwriter
     from xlsxwriter.exceptions import FileCreateError
 
@@ -200,8 +198,8 @@ def _write_workbook(path: Path, frame: pl.DataFrame, header: list[str]) -> None:
                 position, position, width, shape and book.add_format({"num_format": shape})
             )
         sheet.write_row(0, 0, header, book.add_format({"bold": True}))
-        for row, cells in enumerate(pl.DataFrame(columns).iter_rows(), 1):
-            sheet.write_row(row, 0, cells)
+        for row, values in enumerate(pl.DataFrame(columns).iter_rows(), 1):
+            sheet.write_row(row, 0, values)
         try:
             book.close()
         except FileCreateError as error:

@@ -104,8 +104,8 @@ def cluster_table(
         truth: A column or file of true labels, which is then not a feature.
         missing: What a blank cell does: "error", "drop" its row, or take the column's "mean".
         scale: "none" (the default), "standard", "minmax", "max" or "unit".
-        init: A seeding's name, a table of centres in original units, or a `Model`. A model also gives
-            the columns and the scaling, and its clusters keep their numbers.
+        init: A seeding's name, a table of centres in original units, or a `Model`. A model
+            also gives the columns and the scaling, and its clusters keep their numbers.
         random_state: Fixed by default, as the command's is.
         **options: Those of `rechw.kmeans`, such as `method`, `effort` and `n_jobs`.
     """

@@ -1,0 +1,182 @@
+import io
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from rechw.cli import main, progress
+from rechw.methods import METHODS
+
+SHOP = """\
+id,note,age,spend,kind
+007,"=HYPERLINK(1)",20,100,a
+008,,22,110,a
+009,late,n/a,500,a
+010,,24,120,a
+011,,60,900,b
+012,,62,910,b
+"""
+FIT = "fit shop.csv -k 2 --missing drop"
+
+
+@pytest.fixture
+def rechw(tmp_path, monkeypatch, capsys):
+    """Runs a command in a folder that holds shop.csv. Returns its output and its notices."""
+    monkeypatch.chdir(tmp_path)
+    Path("shop.csv").write_text(SHOP)
+
+    def run(command, status=0):
+        with pytest.raises(SystemExit) as exit:
+            main(command.split())
+        printed = capsys.readouterr()
+        assert exit.value.code == status, printed.err
+        return printed
+
+    return run
+
+
+def process(*arguments, **options):
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **options}
+    return subprocess.run([sys.executable, *arguments], **options)
+
+
+def test_the_summary(rechw):
+    out, err = rechw(f"{FIT} --truth kind")
+    assert "Columns used: age, spend" in err and "id (an identifier" in err
+    assert "Rows: 5 (1 left out)" in out and "SSE 260" in out
+    assert "proven optimal" in out and "ARI 1.0000" in out
+    assert out.splitlines()[-2].split()[:6] == ["1", "2", "40.0%", "52", "61", "905"]
+
+
+def test_json_is_in_original_units(rechw):
+    facts = json.loads(rechw(f"{FIT} --scale standard --json").out)
+    assert (facts["n_rows"], facts["columns"], facts["k"]) == (5, ["age", "spend"], 2)
+    assert (facts["sizes"], facts["converged"]) == ([3, 2], True)
+    assert facts["centers"] == [pytest.approx([22, 110]), pytest.approx([61, 905])]
+    assert sum(facts["cluster_sse"]) == pytest.approx(facts["sse"])
+
+
+def test_fit_save_predict_and_refit(rechw):
+    rechw(f"{FIT} --scale standard -o fit.csv --save m.rechw")
+    lines = Path("fit.csv").read_text().splitlines()
+    assert lines[1].startswith("007,'=HYPERLINK(1),20,100,a,0,") and lines[3].endswith(
+        "n/a,500,a,,"
+    )
+    rechw("predict m.rechw shop.csv --missing drop -o again.csv")
+    assert Path("again.csv").read_text() == Path("fit.csv").read_text()
+    Path("next.csv").write_text("spend;age\n880,5;59\n870;58\n90;19\n")
+    assert json.loads(rechw("predict m.rechw next.csv --json").out)["labels"] == [1, 1, 0]
+    assert json.loads(rechw("fit next.csv --init m.rechw --json").out)["sizes"] == [1, 2]
+    refit = json.loads(rechw("fit fit.csv -k 2 --missing drop --json").out)
+    assert refit["columns"] == ["age", "spend"]
+
+
+def test_plot_and_report(rechw):
+    rechw(f"{FIT} --plot map.svg --report report.html")
+    assert "<svg" in Path("map.svg").read_text()
+    assert "Clusters in shop.csv" in Path("report.html").read_text()
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_every_method(rechw, method):
+    assert json.loads(rechw(f"{FIT} --method {method} --json").out)["sse"] == pytest.approx(260)
+
+
+def test_every_option_of_every_method_is_offered(rechw):
+    offered = rechw("fit --help").out
+    for name in {name for options in METHODS.values() for name in options}:
+        assert f"--{name.replace('_', '-')}" in offered
+
+
+def test_the_default_seed_is_fixed(rechw):
+    Path("line.txt").write_text("\n".join(str(i * i % 997) for i in range(300)))
+    command = "fit line.txt -k 20 --method lloyd --init random --json"
+    first, again, other = (rechw(command + seed).out for seed in ("", "", " --seed 1"))
+    assert first == again and json.loads(first)["sse"] != json.loads(other)["sse"]
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("fit shop.csv -k 2", "row 4, column 'age' is blank"),
+        ("fit shop.csv", "-k"),
+        ("fit shop.csv -k 0", "at least 1"),
+        ("fit shop.csv -k 99 --missing drop", "only 5 rows"),
+        ("fit nothing.csv -k 2", "no file nothing.csv"),
+        (f"{FIT} -o ./shop.csv", "is an input"),
+        (f"{FIT} -o out.doc", "cannot tell a format"),
+        (f"{FIT} -o nowhere/out.csv", "no folder nowhere"),
+        (f"{FIT} -o out.csv --save out.csv", "same name"),
+        (f"{FIT} --method best", "unknown method 'best'"),
+        (f"{FIT} --n-swaps 5", "--n-swaps is not an option of the method kmeans"),
+        (f"{FIT} --init wild", "neither a file nor"),
+        (f"{FIT} --effort most", "effort"),
+        (f"{FIT} --scale big", "unknown scaling"),
+        ("predict shop.csv shop.csv", "not a rechw model"),
+    ],
+)
+def test_bad_input_gets_one_message_and_changes_nothing(rechw, command, message):
+    out, err = rechw(command, status=1)
+    assert out == "" and err.splitlines()[-1].startswith("Error: ") and message in err
+    assert [(path.name, path.read_text()) for path in Path().iterdir()] == [("shop.csv", SHOP)]
+
+
+def test_a_column_name_cannot_steer_the_terminal(rechw):
+    Path("odd.csv").write_text('"\x1b[2J[bold]a\nb",c\n1.5,2\n9,8\n')
+    printed = rechw("fit odd.csv -k 2")
+    assert all("\x1b" not in text and r"\x1b[2J[bold]a\nb" in text for text in printed)
+
+
+def test_ctrl_c_ends_quietly(rechw, monkeypatch):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(os, "fsync", interrupt)
+    rechw(f"{FIT} -o out.csv", status=130)
+    assert [path.name for path in Path().iterdir()] == ["shop.csv"]
+
+
+def test_the_bar_shows_on_a_terminal_once_work_is_long(monkeypatch):
+    for is_terminal, quiet_seconds, is_shown in [
+        (True, -1, True),
+        (True, 99, False),
+        (False, -1, False),
+    ]:
+        screen = io.StringIO()
+        screen.isatty = lambda answer=is_terminal: answer
+        monkeypatch.setenv("TERM", "xterm")
+        monkeypatch.setattr(sys, "stderr", screen)
+        monkeypatch.setattr(progress, "QUIET_SECONDS", quiet_seconds)
+        with progress.progress_bar("Clustering") as update:
+            update(0.5, 260.0)
+        assert ("Clustering, SSE 260" in screen.getvalue()) == is_shown
+
+
+def test_compiling_is_announced_once(capsys):
+    import numba
+
+    with progress.compile_notice():
+        assert numba.njit(lambda: 1)() + numba.njit(lambda: 2)() == 3
+    assert capsys.readouterr().err.count("compiling") == 1
+
+
+@pytest.mark.parametrize(
+    ("command", "unwanted"),
+    [("--help", {"numpy", "polars", "rich"}), (FIT, {"sklearn", "pandas", "matplotlib"})],
+)
+def test_commands_import_only_what_they_need(rechw, command, unwanted):
+    done = process("-X", "importtime", "-m", "rechw", *command.split())
+    assert done.returncode == 0
+    assert not unwanted & {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX pipes")
+def test_a_closed_pipe_costs_no_file_and_prints_no_traceback(rechw):
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = process("-m", "rechw", *FIT.split(), "-o", "out.csv", stdout=writer)
+    os.close(writer)
+    assert done.stderr.endswith("Wrote out.csv\n") and Path("out.csv").exists()

@@ -1,0 +1,92 @@
+import numpy as np
+import polars as pl
+import pytest
+
+from rechw.errors import InputError
+from rechw.files.features import select_features
+
+RNG = np.random.default_rng(0)
+N = 40
+BASE = {"height": RNG.normal(size=N), "width": RNG.normal(size=N)}
+SCATTERED = RNG.choice(np.arange(1000, 9000), N, replace=False)
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "reason"),
+    [
+        ("CustomerID", SCATTERED // 1000, "identifier"),
+        ("order_no", SCATTERED, "identifier"),
+        ("zip", SCATTERED, "identifier"),
+        ("kunde", np.sort(SCATTERED), "identifier"),
+        ("ean", SCATTERED + 4 * 10**12, "identifier"),
+        ("n", RNG.permutation(N) + 1, "row number"),
+        ("branch", [f"{value:05}" for value in SCATTERED], "leading zeros"),
+        ("cluster", SCATTERED % 3, "earlier result"),
+        ("class", SCATTERED % 3, "labels"),
+        ("note", ["call back"] * (N - 1) + ["7"], "mostly text"),
+        ("nothing", [None] * N, "empty"),
+    ],
+)
+def test_what_is_no_measurement_is_skipped_with_a_reason(name, values, reason):
+    frame = pl.DataFrame({name: values, **BASE})
+    features = select_features(frame)
+    assert features.names == list(BASE)
+    assert reason in features.skipped[name]
+    assert any(name in notice and reason in notice for notice in features.notices)
+
+
+@pytest.mark.parametrize("name", ["paid", "phone_calls", "distance", "grid", "number of orders"])
+def test_whole_numbers_can_be_measurements(name):
+    assert name in select_features(pl.DataFrame({name: SCATTERED, **BASE})).names
+
+
+def test_a_possible_identifier_is_pointed_out_and_can_be_chosen_or_excluded():
+    frame = pl.DataFrame({**BASE, "kunde": SCATTERED + 100_000, "id": SCATTERED})
+    assert any("kunde could be identifiers" in line for line in select_features(frame).notices)
+    assert select_features(frame, exclude=["Kunde"]).names == list(BASE)
+    assert select_features(frame, columns=["id,1-2"]).names == ["id", *BASE]
+    with pytest.raises(InputError, match="no column 'depth'; it has height, width"):
+        select_features(frame, columns="depth")
+
+
+def test_a_column_of_mostly_blanks_is_still_numbers():
+    cells = ["n/a"] * 5000
+    cells[1001] = "4"
+    features = select_features(pl.DataFrame({"a": cells, "b": [0.5] * 5000}), missing="drop")
+    assert features.X.tolist() == [[4, 0.5]]
+
+
+GAPS = pl.DataFrame({"a": ["1", "n/a", "4", "7"], "b": [2.0, 4, None, 9], "w": [3, 1, 1, 0]})
+
+
+def test_blank_cells_stop_drop_or_take_the_mean():
+    with pytest.raises(InputError, match=r"row 2, column 'a' is blank.*2 cells.*--missing drop"):
+        select_features(GAPS)
+    dropped = select_features(GAPS, missing="drop", weights="w")
+    assert dropped.kept.tolist() == [True, False, False, True]
+    assert (dropped.X.tolist(), dropped.weights.tolist()) == ([[1, 2], [7, 9]], [3, 0])
+    filled = select_features(GAPS, missing="mean", weights="w")
+    assert filled.X.tolist() == [[1, 2], [1.75, 4], [4, 2.5], [7, 9]]
+
+
+def test_filling_leaves_the_callers_array_alone():
+    X = np.array([[1.0, np.nan], [3, 4]])
+    assert select_features(X, missing="mean").X.tolist() == [[1, 4], [3, 4]]
+    assert np.isnan(X[0, 1])
+
+
+@pytest.mark.parametrize(
+    ("weights", "message"),
+    [([1, -1], "row 2.*negative"), ([1, None], "row 2.*blank"), ([0, 0], "zero")],
+)
+def test_bad_weights(weights, message):
+    with pytest.raises(InputError, match=message):
+        select_features(pl.DataFrame({"a": [1.5, 2], "w": weights}), weights="w")
+
+
+def test_a_dominant_column_is_pointed_out_until_scaled():
+    frame = pl.DataFrame({**BASE, "income": BASE["height"] * 1000})
+    assert "'income' holds" in select_features(frame).notices[-1]
+    scaled = select_features(frame, scale="standard")
+    assert not any("variance" in notice for notice in scaled.notices)
+    np.testing.assert_allclose(scaled.scaled.std(axis=0), 1)

@@ -1,0 +1,161 @@
+import datetime
+import io
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import polars as pl
+import pytest
+import scipy.io
+import scipy.sparse
+
+from rechw import validation
+from rechw.errors import InputError
+from rechw.files.features import select_features
+from rechw.files.reading import read_labels, read_table
+
+X = np.array([[1.5, 2], [3, 4.25], [5, 7]])
+
+
+def workbook(path, **sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+    return path
+
+
+WRITERS = {
+    "npy": lambda path: np.save(path, X.astype(">f8", order="F")),
+    "npz": lambda path: np.savez(path, points=X, y=[1, 2, 1]),
+    "mat": lambda path: scipy.io.savemat(path, {"fea": X, "centres": X[:2], "note": "text"}),
+    "parquet": lambda path: pl.DataFrame(X).with_columns(note=pl.lit("a")).write_parquet(path),
+    "xlsx": lambda path: workbook(
+        path, notes=[["Read me"]], data=[["Title"], [], ["a", "b"], *X.tolist()]
+    ),
+    "arff": lambda path: path.write_text(
+        "@relation r\n@attribute a real\n@attribute b real\n@attribute c {1,2}\n@data\n"
+        "1.5,2,1\n3,4.25,2\n5,7,1\n"
+    ),
+}
+
+
+@pytest.mark.parametrize("suffix", WRITERS)
+def test_each_format_whole_and_cut_short(tmp_path, suffix):
+    path = tmp_path / f"data [1].{suffix}"
+    WRITERS[suffix](path)
+    assert select_features(path).X.tolist() == X.tolist()
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    with pytest.raises(InputError, match="data"):
+        select_features(path)
+
+
+def test_a_float32_array_is_mapped_and_not_copied(tmp_path):
+    np.save(tmp_path / "x.npy", X.astype(np.float32))
+    features = select_features(tmp_path / "x.npy")
+    assert features.X.dtype == np.float32
+    assert np.shares_memory(features.scaled, features.table.cells)
+
+
+def test_a_sparse_archive_stays_sparse(tmp_path):
+    scipy.sparse.save_npz(tmp_path / "x.npz", scipy.sparse.csc_array(X))
+    assert select_features(tmp_path / "x.npz", columns=2).X.toarray().tolist() == X[:, 1:].tolist()
+
+
+def test_several_arrays_or_sheets_need_a_choice(tmp_path):
+    np.savez(tmp_path / "x.npz", train=X, test=X[:2], kind=[4, 5, 4])
+    workbook(tmp_path / "x.xlsx", train=X.tolist(), test=X[:2].tolist())
+    for name in ("x.npz", "x.xlsx"):
+        with pytest.raises(InputError, match=r"train.*test.*--sheet"):
+            read_table(tmp_path / name)
+        assert len(read_table(tmp_path / name, sheet="test")) == 2
+    table = read_table(tmp_path / "x.npz", sheet="train")
+    assert select_features(table, truth="kind").truth.tolist() == [4, 5, 4]
+
+
+def test_pickled_arrays_are_not_loaded(tmp_path):
+    np.save(tmp_path / "x.npy", np.array([{}], object))
+    np.savez(tmp_path / "x.npz", X=np.array([{}], object))
+    for name in ("x.npy", "x.npz"):
+        with pytest.raises(InputError, match=r"[Oo]bject"):
+            read_table(tmp_path / name)
+
+
+def test_numbers_beside_text_in_a_sheet_keep_their_digits(tmp_path):
+    day = datetime.date(2024, 1, 2)
+    rows = [["a", "when"], [1.23456789e-12, day], ["oops", day], [2.000000000123, day]]
+    features = select_features(workbook(tmp_path / "x.xlsx", data=rows), missing="drop")
+    assert features.X[:, 0].tolist() == [1.23456789e-12, 2.000000000123]
+    assert features.table.frame["when"][0] == day
+
+
+def test_what_would_not_fit_in_memory_is_refused_unread(tmp_path, monkeypatch):
+    monkeypatch.setattr(validation, "memory_limit", lambda: 2**26)
+    zeros = np.zeros((2**22, 3))
+    np.savez_compressed(tmp_path / "x.npz", X=zeros)
+    scipy.io.savemat(tmp_path / "x.mat", {"X": zeros.astype(np.uint8)}, do_compression=True)
+    pl.select(a=pl.repeat(False, 2**23)).write_parquet(tmp_path / "x.parquet")
+    book = openpyxl.Workbook()
+    book.active["A1"] = book.active["XFD1048576"] = 1
+    book.save(tmp_path / "x.xlsx")
+    for suffix in ("npz", "mat", "parquet", "xlsx"):
+        with pytest.raises(InputError, match="GiB of memory"):
+            read_table(tmp_path / f"x.{suffix}")
+
+
+def test_a_header_that_claims_too_much_is_refused(tmp_path):
+    header = io.BytesIO()
+    claim = {"descr": "<f8", "fortran_order": False, "shape": (10**12, 10**3)}
+    np.lib.format.write_array_header_1_0(header, claim)
+    (tmp_path / "x.npy").write_bytes(header.getvalue())
+    with pytest.raises(InputError, match="cannot read"):
+        read_table(tmp_path / "x.npy")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "labels"),
+    [
+        ("a.pa", "VQ PARTITIONING 2.0\n2\n3\n--------\n2\n1\n2\n", [2, 1, 2]),
+        ("a.txt", "2\n1\n2\n", [2, 1, 2]),
+        ("a.txt", "kind\n2\n1\n2\n", [2, 1, 2]),
+        ("a.csv", "cat\ndog\ncat\n", ["cat", "dog", "cat"]),
+        ("a.csv", "kind\ncat\ndog\ncat\n", ["cat", "dog", "cat"]),
+        ("a.csv", "x,cluster,distance\n5,2,.1\n5,1,.1\n5,2,.1\n", [2, 1, 2]),
+    ],
+)
+def test_label_files(tmp_path, name, content, labels):
+    (tmp_path / name).write_text(content)
+    assert read_labels(tmp_path / name, 3).tolist() == labels
+    with pytest.raises(InputError, match="but there are 7 rows"):
+        read_labels(tmp_path / name, 7)
+
+
+def test_pandas_columns_of_every_kind():
+    frame = pd.DataFrame(
+        {
+            "mixed": [1.5, "n/a", 3],
+            "nullable": pd.array([1, 5, None], "Int64"),
+            "kind": pd.Categorical([1, 2, 1]),
+            "when": pd.date_range("2024-01-01", periods=3),
+            "flag": [True, False, True],
+        }
+    )
+    features = select_features(frame, missing="mean")
+    assert features.X.tolist() == [[1.5, 1], [2.25, 5], [3, 3]]
+    assert list(features.skipped) == ["kind", "when", "flag"]
+
+
+@pytest.mark.parametrize(
+    ("name", "shape"),
+    [
+        ("a3.txt", (7500, 2)),
+        ("dermatology_uni.mat", (366, 34)),
+        ("iris.arff", (150, 4)),
+        ("liver_disorders.data", (345, 7)),
+    ],
+)
+def test_files_as_their_authors_publish_them(shared_data, name, shape):
+    assert select_features(shared_data / "raw" / name).X.shape == shape

@@ -5,5 +5,9 @@ class InputError(ValueError):
     """The data or an option cannot be used. The message names the cause."""
 
 
+class NotNumericError(InputError, TypeError):
+    """The data holds something other than numbers."""
+
+
 class FewDistinctRowsWarning(UserWarning):
     """There are fewer distinct rows than clusters, so some clusters stay empty."""

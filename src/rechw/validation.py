@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from rechw.errors import InputError
+from rechw.errors import InputError, NotNumericError
 from rechw.result import Array
 from rechw.workers import row_blocks
 
@@ -27,7 +27,7 @@ def is_sparse(X: Any) -> bool:
 
 def as_matrix(X: Any, name: str = "X") -> Matrix:
     """X as a finite `Matrix`. Data that is one already is not copied."""
-    if np.ma.is_masked(X) if "numpy.ma" in sys.modules else False:
+    if "numpy.ma" in sys.modules and np.ma.is_masked(X):
         raise InputError(f"{name} has masked values; fill or drop them first")
     matrix = X if is_sparse(X) else _numbers(X, name)
     if matrix.ndim != 2:
@@ -36,8 +36,11 @@ def as_matrix(X: Any, name: str = "X") -> Matrix:
             "Reshape your data with .reshape(-1, 1) if it is a single column"
         )
     if 0 in matrix.shape:
-        missing = "rows" if matrix.shape[0] == 0 else "columns"
-        raise InputError(f"{name} has no {missing} (shape {matrix.shape})")
+        missing, unit = ("rows", "sample") if matrix.shape[0] == 0 else ("columns", "feature")
+        raise InputError(
+            f"{name} has no {missing}: 0 {unit}(s) (shape={matrix.shape}) "
+            "while a minimum of 1 is required."
+        )
     if matrix.shape[0] > MAX_ROWS:
         raise InputError(f"{name} has {matrix.shape[0]:,} rows; the limit is {MAX_ROWS:,}")
     if matrix.dtype.kind == "c":
@@ -70,7 +73,7 @@ def _numbers(values: Any, name: str) -> Array:
             raise ValueError("dates and durations need converting first")
         return array if array.dtype.kind in "biufc" else array.astype(np.float64)
     except (TypeError, ValueError) as error:
-        raise InputError(f"{name} must hold only numbers: {error}") from None
+        raise NotNumericError(f"{name} must hold only numbers: {error}") from None
 
 
 def _finite_csr(X: Any, dtype: np.dtype, name: str) -> Matrix:
@@ -139,9 +142,7 @@ def as_choice(value: Any, name: str, choices: Collection[str]) -> str:
 def as_cluster_count(k: Any, n_rows: int) -> int:
     k = as_count(k, "the number of clusters (n_clusters)")
     if k > n_rows:
-        raise InputError(
-            f"more clusters than rows: n_samples={n_rows} should be >= n_clusters={k}"
-        )
+        raise InputError(f"more clusters than rows: n_samples={n_rows} should be >= n_clusters={k}")
     return k
 
 

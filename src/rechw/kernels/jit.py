@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 import numba
 from numba.core import caching, event
+from numba.extending import overload
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -69,6 +70,17 @@ def routine(function: Function) -> Function:
 def inline(function: Function) -> Function:
     """A function that only kernels call, from their inner loops."""
     return numba.njit(no_cpython_wrapper=True, forceinline=True, **OPTIONS)(function)
+
+
+def specialized(choose: Callable[..., Any]) -> Callable[[Function], Function]:
+    """Make a stub stand, in kernels, for the function that `choose` picks by argument types."""
+
+    def register(stub: Function) -> Function:
+        options = {**OPTIONS, "forceinline": True}
+        overload(stub, jit_options=options, strict=False)(lambda *types: choose(*types))
+        return stub
+
+    return register
 
 
 @contextmanager

@@ -1,0 +1,195 @@
+"""Finding each row's nearest centres among given ones.
+
+Fast scores propose, and where they are too close to call, float64 differences decide. Exact ties
+go to the centre with the lower coordinates, so the answer does not depend on the centres' order.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from rechw.kernels.dense import distances_across_centers, squared_distance
+from rechw.kernels.dotted import CANCELLATION, Csr, sparse_distance
+from rechw.kernels.jit import inline, kernel, routine, specialized
+from rechw.kernels.simd import (
+    LANES,
+    filled,
+    lane_numbers,
+    load,
+    lowest,
+    store,
+    total,
+    where_equal,
+    where_less,
+)
+from rechw.kernels.sweeps import joining_cost
+from rechw.result import Array
+
+
+def _exact_dense(rows: Array, row: int, centers: Array, cluster: int) -> float:
+    return squared_distance(rows, row, centers, cluster)
+
+
+def _exact_sparse(rows: Csr, row: int, centers: Array, cluster: int) -> float:
+    return sparse_distance(rows, row, centers, cluster, 1.0)
+
+
+@specialized(lambda rows, *_: _exact_dense if hasattr(rows, "ndim") else _exact_sparse)
+def _exact(rows: Any, row: int, centers: Array, cluster: int) -> Any:
+    """The squared distance from a dense or a sparse row to a float64 centre."""
+
+
+@routine
+def _break_tie(rows: Any, row: int, centers: Array, scores: Array, limit: float) -> int:
+    nearest, least = 0, np.inf
+    for cluster in range(len(centers)):
+        if not scores[cluster] > limit:
+            squares = _exact(rows, row, centers, cluster)
+            column = 0
+            if squares == least:
+                last = centers.shape[1] - 1
+                while column < last and centers[cluster, column] == centers[nearest, column]:
+                    column += 1
+            if squares < least or (
+                squares == least and centers[cluster, column] < centers[nearest, column]
+            ):
+                nearest, least = cluster, squares
+    return nearest
+
+
+@inline
+def _doubt(square: float, score: float, epsilon: float) -> float:
+    """The error in scores |c|^2 - 2 x.c near `score`, for a row x of squared length `square`."""
+    return epsilon * (9 * square + 4 * abs(score))
+
+
+@inline
+def _nearest(
+    rows: Any, row: int, centers: Array, scores: Array, square: float, epsilon: float
+) -> int:
+    """The nearest centre, given scores that order the centres up to their `_doubt`."""
+    numbers = best_numbers = lane_numbers(scores)
+    best = filled(scores, np.inf)
+    for first in range(0, len(scores), LANES):
+        values = load(scores, first)
+        best_numbers = where_less(values, best, numbers, best_numbers)
+        best = where_less(values, best, values, best)
+        numbers += LANES
+    least = lowest(best)
+    limit = least + _doubt(square, least, epsilon)
+    n_close = filled(scores, 0)
+    for first in range(0, len(scores), LANES):
+        n_close += where_less(filled(scores, limit), load(scores, first), 0, 1)
+    if total(n_close) == 1:
+        return int(lowest(where_equal(best, least, best_numbers, np.inf)))
+    return _break_tie(rows, row, centers, scores, limit)
+
+
+@kernel
+def assign_directly(
+    rows: Array, centers: Array, columns: Array, scores: Array, labels: Array, distances: Array
+) -> None:
+    """For few columns. `columns` is the centres transposed, padded with infinity."""
+    for row in range(len(rows)):
+        distances_across_centers(rows, row, columns, len(centers), scores)
+        labels[row] = _nearest(rows, row, centers, scores, 0.0, 0.0)
+        distances[row] = scores[labels[row]]
+
+
+@kernel
+def recenter(rows: Array, origin: Array, scale: float, out: Array, squares: Array) -> None:
+    """Write `(rows - origin) * scale` in the precision of `out`, and each row's squared length."""
+    for row in range(len(rows)):
+        square = 0.0
+        for column in range(rows.shape[1]):
+            value = (rows[row, column] - origin[column]) * scale
+            out[row, column] = value
+            square += value * value
+        squares[row] = square
+
+
+@kernel
+def assign_from_products(
+    rows: Array,
+    centers: Array,
+    products: Array,
+    center_squares: Array,
+    row_squares: Array,
+    epsilon: float,
+    labels: Array,
+    distances: Array,
+) -> None:
+    """For many columns. `products` holds -2 x.c, and `center_squares` is padded with infinity."""
+    for row in range(len(rows)):
+        scores = products[row]
+        for first in range(0, len(scores), LANES):
+            store(scores, first, load(scores, first) + load(center_squares, first))
+        labels[row] = _nearest(rows, row, centers, scores, row_squares[row], epsilon)
+        distances[row] = squared_distance(rows, row, centers, labels[row])
+
+
+@kernel
+def assign_sparse(
+    rows: Csr, centers: Array, center_squares: Array, scores: Array, labels: Array, distances: Array
+) -> None:
+    """`center_squares` is padded with infinity. Column-major centres are faster."""
+    for row in range(len(labels)):
+        for cluster in range(len(scores)):
+            scores[cluster] = center_squares[cluster]
+        square = 0.0
+        for entry in range(rows.starts[row], rows.starts[row + 1]):
+            value, column = np.float64(rows.values[entry]), rows.columns[entry]
+            square += value * value
+            for cluster in range(len(centers)):
+                scores[cluster] -= 2 * value * centers[cluster, column]
+        labels[row] = label = _nearest(rows, row, centers, scores, square, 1e-14)
+        distances[row] = square + scores[label]
+        if distances[row] < 100 * CANCELLATION * square:
+            distances[row] = sparse_distance(rows, row, centers, label, 1.0)
+
+
+@inline
+def _keep_cheapest(costs: Array, shortlist: Array, kept: Array) -> None:
+    """Insert the cheapest clusters into `shortlist[1:]` in order, with their costs in `kept`."""
+    last = len(shortlist) - 1
+    for place in range(1, last + 1):
+        shortlist[place], kept[place] = shortlist[0], np.inf
+    for first in range(0, len(costs), LANES):
+        if lowest(load(costs, first)) < kept[last]:
+            for cluster in range(first, first + LANES):
+                if costs[cluster] < kept[last]:
+                    place = last
+                    while place > 1 and kept[place - 1] > costs[cluster]:
+                        shortlist[place], kept[place] = shortlist[place - 1], kept[place - 1]
+                        place -= 1
+                    shortlist[place], kept[place] = cluster, costs[cluster]
+
+
+@kernel
+def draw_up_shortlists(
+    rows: Array,
+    centers: Array,
+    products: Array,
+    center_squares: Array,
+    row_squares: Array,
+    epsilon: float,
+    weights: Array,
+    lightness: Array,
+    shortlists: Array,
+    kept: Array,
+) -> None:
+    """List the clusters that are cheapest to join, after the own one that each list starts with."""
+    for row in range(len(rows)):
+        costs, shortlist = products[row], shortlists[row]
+        for first in range(0, len(costs), LANES):
+            squares = load(costs, first) + load(center_squares, first) + row_squares[row]
+            store(costs, first, joining_cost(squares, weights[row], load(lightness, first)))
+        for attempt in range(2):
+            costs[shortlist[0]] = np.inf
+            _keep_cheapest(costs, shortlist, kept)
+            if attempt or kept[-1] - kept[1] > _doubt(row_squares[row], kept[1], epsilon):
+                break
+            # The products cannot tell the list from the rest.
+            for cluster in range(len(centers)):
+                exact = squared_distance(rows, row, centers, cluster)
+                costs[cluster] = joining_cost(exact, weights[row], lightness[cluster])

@@ -1,0 +1,147 @@
+"""The two engines that take direct differences between dense rows and explicit centres."""
+
+import math
+from typing import NamedTuple
+
+from rechw.kernels.jit import inline
+from rechw.kernels.partition import Partition
+from rechw.kernels.simd import LANES, filled, load, store, total
+from rechw.result import Array
+
+
+@inline
+def distances_across_centers(rows: Array, row: int, columns: Array, k: int, out: Array) -> None:
+    """Squared distances to k centres, 16 at a time. `columns` holds the centres transposed."""
+    for first in range(0, k, LANES):
+        squares = filled(out, 0)
+        for column in range(rows.shape[1]):
+            difference = load(columns, (column, first)) - rows[row, column]
+            squares += difference * difference
+        store(out, first, squares)
+
+
+@inline
+def _distances_along_rows(rows: Array, row: int, centers: Array, k: int, out: Array) -> None:
+    """Squared distances to k centres. Four share each load of the row."""
+    width = rows.shape[1]
+    whole = width - width % LANES
+    for first in range(0, k, 4):
+        sum0 = sum1 = sum2 = sum3 = filled(out, 0)
+        for column in range(0, whole, LANES):
+            values = load(rows, (row, column))
+            gap0 = load(centers, (first, column)) - values
+            gap1 = load(centers, (first + 1, column)) - values
+            gap2 = load(centers, (first + 2, column)) - values
+            gap3 = load(centers, (first + 3, column)) - values
+            sum0 += gap0 * gap0
+            sum1 += gap1 * gap1
+            sum2 += gap2 * gap2
+            sum3 += gap3 * gap3
+        out[first] = total(sum0)
+        out[first + 1] = total(sum1)
+        out[first + 2] = total(sum2)
+        out[first + 3] = total(sum3)
+    for column in range(whole, width):
+        for cluster in range(k):
+            gap = centers[cluster, column] - rows[row, column]
+            out[cluster] += gap * gap
+
+
+@inline
+def squared_distance(rows: Array, row: int, centers: Array, cluster: int) -> float:
+    """In the precision of the finer of the two arrays."""
+    gap = rows[row, 0] - centers[cluster, 0]
+    squares = gap - gap
+    for column in range(rows.shape[1]):
+        gap = rows[row, column] - centers[cluster, column]
+        squares += gap * gap
+    return squares
+
+
+def _distance(part: Partition, row: int, cluster: int) -> float:
+    return squared_distance(part.engine.rows, row, part.engine.centers, cluster)
+
+
+def _accumulate(part: Partition, row: int, cluster: int, weight: float) -> None:
+    rows, sums = part.engine.rows, part.sums
+    for column in range(rows.shape[1]):
+        sums[cluster, column] += weight * rows[row, column]
+
+
+def _travel(part: Partition, cluster: int) -> float:
+    centers, anchors = part.engine.centers, part.engine.anchors
+    moved = squared_distance(centers, cluster, anchors, cluster)
+    for column in range(centers.shape[1]):
+        anchors[cluster, column] = centers[cluster, column]
+    return math.sqrt(moved)
+
+
+def _rounding(part: Partition, row: int, squared_distance: float) -> float:
+    # A centre is rounded in proportion to its length, however near to it the row is.
+    rows = part.engine.rows
+    square = rows[row, 0] * rows[row, 0]
+    for column in range(1, rows.shape[1]):
+        square += rows[row, column] * rows[row, column]
+    reach = math.sqrt(squared_distance) * math.sqrt(square)
+    return part.tally[0].epsilon * (squared_distance + 0.25 * reach)
+
+
+class Narrow(NamedTuple):
+    """For few columns: each vector holds one column of 16 centres."""
+
+    rows: Array  # (N, D)
+    centers: Array  # (C, D)
+    anchors: Array  # (C, D) where each centre was when its travel was last asked for.
+    columns: Array  # (D, C) the centres, transposed.
+
+    distance = staticmethod(_distance)  # type: ignore[misc]
+    accumulate = staticmethod(_accumulate)  # type: ignore[misc]
+    travel = staticmethod(_travel)  # type: ignore[misc]
+    rounding = staticmethod(_rounding)  # type: ignore[misc]
+
+    @staticmethod
+    def row_to_centers(part: Partition, row: int) -> None:
+        engine = part.engine
+        distances_across_centers(engine.rows, row, engine.columns, part.tally[0].k, part.scratch)
+
+    @staticmethod
+    def center_to_centers(part: Partition, cluster: int) -> None:
+        engine, k = part.engine, part.tally[0].k
+        distances_across_centers(engine.centers, cluster, engine.columns, k, part.scratch)
+
+    @staticmethod
+    def refresh(part: Partition, cluster: int) -> None:
+        centers, columns, sums = part.engine.centers, part.engine.columns, part.sums
+        lightness = 1.0 / part.clusters[cluster].mass
+        for column in range(centers.shape[1]):
+            centers[cluster, column] = columns[column, cluster] = sums[cluster, column] * lightness
+
+
+class Wide(NamedTuple):
+    """For many columns: each vector holds 16 columns of one centre."""
+
+    rows: Array  # (N, D)
+    centers: Array  # (C, D)
+    anchors: Array  # (C, D)
+
+    distance = staticmethod(_distance)  # type: ignore[misc]
+    accumulate = staticmethod(_accumulate)  # type: ignore[misc]
+    travel = staticmethod(_travel)  # type: ignore[misc]
+    rounding = staticmethod(_rounding)  # type: ignore[misc]
+
+    @staticmethod
+    def row_to_centers(part: Partition, row: int) -> None:
+        engine = part.engine
+        _distances_along_rows(engine.rows, row, engine.centers, part.tally[0].k, part.scratch)
+
+    @staticmethod
+    def center_to_centers(part: Partition, cluster: int) -> None:
+        centers = part.engine.centers
+        _distances_along_rows(centers, cluster, centers, part.tally[0].k, part.scratch)
+
+    @staticmethod
+    def refresh(part: Partition, cluster: int) -> None:
+        centers, sums = part.engine.centers, part.sums
+        lightness = 1.0 / part.clusters[cluster].mass
+        for column in range(centers.shape[1]):
+            centers[cluster, column] = sums[cluster, column] * lightness

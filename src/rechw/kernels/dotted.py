@@ -1,0 +1,178 @@
+"""The two engines that keep no centres, and get distances from dot products with cluster sums."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from rechw.kernels.jit import inline, routine
+from rechw.kernels.partition import Partition, row_to_centers
+from rechw.kernels.simd import LANES, filled, load, lowest, store, where_less
+from rechw.result import Array
+
+# A float64 distance below this share of the row's squared length has lost half of its digits.
+CANCELLATION = 1e-7
+
+
+class Csr(NamedTuple):
+    """Sparse rows with sorted columns."""
+
+    starts: Array  # (N + 1,)
+    columns: Array
+    values: Array
+
+
+@routine
+def sparse_distance(rows: Csr, row: int, sums: Array, cluster: int, lightness: float) -> float:
+    """The squared distance by direct differences. It visits every column, so it is kept rare."""
+    entry, squares = np.int64(rows.starts[row]), 0.0
+    for column in range(sums.shape[1]):
+        gap = sums[cluster, column] * lightness
+        if entry < rows.starts[row + 1] and rows.columns[entry] == column:
+            gap -= rows.values[entry]
+            entry += 1
+        squares += gap * gap
+    return squares
+
+
+@inline
+def _from_dot(part: Partition, row: int, cluster: int, dot: float) -> float:
+    engine = part.engine
+    cross = dot * part.lightness[cluster]
+    return engine.row_squares[row] + engine.center_squares[cluster] - cross - cross
+
+
+@inline
+def _grow_square(part: Partition, row: int, cluster: int, weight: float, dot: float) -> None:
+    part.clusters[cluster].square += weight * (2 * dot + weight * part.engine.row_squares[row])
+
+
+def _center_to_centers(part: Partition, cluster: int) -> None:
+    # The mean distance from a cluster's rows exceeds that from its centre by its own variance.
+    tally, scratch, spare = part.tally[0], part.scratch, part.spare
+    for other in range(tally.k):
+        spare[other] = 0
+    for row in range(len(part.labels)):
+        if part.labels[row] == cluster:
+            row_to_centers(part, row)
+            for first in range(0, tally.k, LANES):
+                store(spare, first, load(spare, first) + load(scratch, first) * part.weights[row])
+    for other in range(tally.k):
+        scratch[other] = max(0.0, (spare[other] - spare[cluster]) * part.lightness[cluster])
+    tally.work += (
+        0.5 * len(part.labels) + part.clusters[cluster].count * tally.k * tally.distance_work
+    )
+
+
+def _refresh(part: Partition, cluster: int) -> None:
+    record = part.clusters[cluster]
+    part.engine.center_squares[cluster] = record.square / (record.mass * record.mass)
+
+
+def _travel(part: Partition, cluster: int) -> float:
+    # An estimate: in many dimensions the steps of a centre are nearly at right angles.
+    return math.sqrt(part.clusters[cluster].wander)
+
+
+class Gram(NamedTuple):
+    """For few rows of many columns. A row is seen as its dot products with all rows.
+
+    A cluster's sum then holds its dot product with every row: a distance is O(1), a move O(N).
+    """
+
+    products: Array  # (N, N)
+    row_squares: Array  # (N,)
+    center_squares: Array  # (C,)
+
+    center_to_centers = staticmethod(_center_to_centers)  # type: ignore[misc]
+    refresh = staticmethod(_refresh)  # type: ignore[misc]
+    travel = staticmethod(_travel)  # type: ignore[misc]
+
+    @staticmethod
+    def distance(part: Partition, row: int, cluster: int) -> float:
+        return max(0.0, _from_dot(part, row, cluster, part.sums[cluster, row]))
+
+    @staticmethod
+    def row_to_centers(part: Partition, row: int) -> None:
+        engine, scratch, k = part.engine, part.scratch, part.tally[0].k
+        for cluster in range(k):
+            scratch[cluster] = part.sums[cluster, row]
+        for first in range(0, k, LANES):
+            cross = load(scratch, first) * load(part.lightness, first)
+            squares = load(engine.center_squares, first) + engine.row_squares[row] - cross * 2
+            store(scratch, first, where_less(squares, 0, 0, squares))
+
+    @staticmethod
+    def accumulate(part: Partition, row: int, cluster: int, weight: float) -> None:
+        products, sums = part.engine.products, part.sums
+        _grow_square(part, row, cluster, weight, sums[cluster, row])
+        factor = np.float32(weight)
+        for other in range(len(products)):
+            sums[cluster, other] += factor * products[row, other]
+
+    @staticmethod
+    def rounding(part: Partition, row: int, squared_distance: float) -> float:
+        return part.tally[0].epsilon * (squared_distance + part.engine.row_squares[row])
+
+
+@inline
+def _sparse_dot(part: Partition, row: int, cluster: int) -> float:
+    rows, dot = part.engine.rows, 0.0
+    for entry in range(rows.starts[row], rows.starts[row + 1]):
+        dot += rows.values[entry] * part.sums[cluster, rows.columns[entry]]
+    return dot
+
+
+@inline
+def _without_cancellation(part: Partition, row: int, cluster: int, squares: float) -> float:
+    if squares < CANCELLATION * part.engine.row_squares[row]:
+        part.tally[0].work += 2 * part.sums.shape[1]
+        return sparse_distance(part.engine.rows, row, part.sums, cluster, part.lightness[cluster])
+    return squares
+
+
+class Sparse(NamedTuple):
+    """For CSR rows. The sums are column-major, so each stored value meets 16 clusters at once."""
+
+    rows: Csr
+    row_squares: Array  # (N,)
+    center_squares: Array  # (C,)
+
+    center_to_centers = staticmethod(_center_to_centers)  # type: ignore[misc]
+    refresh = staticmethod(_refresh)  # type: ignore[misc]
+    travel = staticmethod(_travel)  # type: ignore[misc]
+
+    @staticmethod
+    def distance(part: Partition, row: int, cluster: int) -> float:
+        squares = _from_dot(part, row, cluster, _sparse_dot(part, row, cluster))
+        return _without_cancellation(part, row, cluster, max(0.0, squares))
+
+    @staticmethod
+    def row_to_centers(part: Partition, row: int) -> None:
+        engine, scratch, k = part.engine, part.scratch, part.tally[0].k
+        rows, nearest = engine.rows, filled(scratch, np.inf)
+        for first in range(0, k, LANES):
+            dots = filled(scratch, 0)
+            for entry in range(rows.starts[row], rows.starts[row + 1]):
+                dots += load(part.sums, (first, rows.columns[entry])) * rows.values[entry]
+            cross = dots * load(part.lightness, first)
+            squares = load(engine.center_squares, first) + engine.row_squares[row] - cross * 2
+            store(scratch, first, where_less(squares, 0, 0, squares))
+            nearest = where_less(squares, nearest, squares, nearest)
+        if lowest(nearest) < CANCELLATION * engine.row_squares[row]:
+            for cluster in range(k):
+                scratch[cluster] = _without_cancellation(part, row, cluster, scratch[cluster])
+
+    @staticmethod
+    def accumulate(part: Partition, row: int, cluster: int, weight: float) -> None:
+        rows = part.engine.rows
+        _grow_square(part, row, cluster, weight, _sparse_dot(part, row, cluster))
+        for entry in range(rows.starts[row], rows.starts[row + 1]):
+            part.sums[cluster, rows.columns[entry]] += weight * rows.values[entry]
+
+    @staticmethod
+    def rounding(part: Partition, row: int, squared_distance: float) -> float:
+        square = part.engine.row_squares[row]
+        if squared_distance < CANCELLATION * square:
+            square = math.sqrt(square) * math.sqrt(squared_distance)
+        return part.tally[0].epsilon * (squared_distance + square)

@@ -1,0 +1,102 @@
+"""Pairwise nearest neighbour (PNN) merging, by Ward's cost.
+
+Merging two clusters costs what Hartigan's rule charges for one joining the other as a weighted
+point, so the same scan finds a cluster's best partner.
+"""
+
+import numpy as np
+
+from rechw.kernels.bookkeeping import clear, settle
+from rechw.kernels.jit import inline, kernel, routine
+from rechw.kernels.partition import Partition, center_to_centers, travel
+from rechw.kernels.simd import LANES, filled, lane_numbers, load, lowest, where_equal, where_less
+from rechw.kernels.sweeps import cheapest_to_join
+
+
+@routine
+def best_partner(part: Partition, cluster: int) -> int:
+    """The cluster that is cheapest to merge with. The cost goes to `merge_costs`."""
+    tally, mass = part.tally[0], part.clusters[cluster].mass
+    center_to_centers(part, cluster)
+    partner, cost = cheapest_to_join(part, cluster, mass)
+    part.merge_costs[cluster] = mass * cost
+    tally.work += 40 + tally.k * (0.1 + tally.distance_work)
+    return partner
+
+
+@routine
+def _pour(part: Partition, source: int, target: int) -> None:
+    """Empty one slot into another, with the rows that point to it."""
+    giver, taker = part.clusters[source], part.clusters[target]
+    for column in range(part.sums.shape[1]):
+        part.sums[target, column] += part.sums[source, column]
+    taker.mass += giver.mass
+    taker.count += giver.count
+    labels, rivals, old, new = part.labels, part.rivals, np.uint32(source), np.uint32(target)
+    for row in range(len(labels)):
+        labels[row] = new if labels[row] == old else labels[row]
+        rivals[row] = new if rivals[row] == old else rivals[row]
+    clear(part, source)
+    settle(part, target)
+    part.tally[0].work += 0.15 * len(labels) + part.tally[0].move_work
+
+
+@routine
+def close_slot(part: Partition, empty: int) -> None:
+    """Give up an empty slot. The last cluster takes its place."""
+    last = part.tally[0].k - 1
+    if empty != last:
+        mover, heir = part.clusters[last], part.clusters[empty]
+        heir.square, heir.clock, heir.wander = mover.square, mover.clock, 0.0
+        heir.disturbed |= mover.disturbed
+        merge_cost = part.merge_costs[last]
+        _pour(part, last, empty)
+        part.merge_costs[empty] = merge_cost
+        travel(part, empty)  # A new slot is no journey.
+    part.tally[0].k = last
+
+
+@routine
+def merge(part: Partition, cluster: int, partner: int) -> None:
+    """Merge a cluster with the partner that `best_partner` has just found for it."""
+    kept, gone = min(cluster, partner), max(cluster, partner)
+    keeper, leaver = part.clusters[kept], part.clusters[gone]
+    explained = keeper.square / keeper.mass + leaver.square / leaver.mass
+    keeper.square = (explained - part.merge_costs[cluster]) * (keeper.mass + leaver.mass)
+    keeper.disturbed, leaver.disturbed = True, False
+    _pour(part, gone, kept)
+    close_slot(part, gone)
+
+
+@inline
+def _least_bound(part: Partition) -> int:
+    costs, k = part.merge_costs, part.tally[0].k
+    numbers = best_numbers = lane_numbers(costs)
+    best = filled(costs, np.inf)
+    for first in range(0, k, LANES):
+        bounds = where_less(numbers, k, load(costs, first), np.inf)
+        best_numbers = where_less(bounds, best, numbers, best_numbers)
+        best = where_less(bounds, best, bounds, best)
+        numbers += LANES
+    return int(lowest(where_equal(best, lowest(best), best_numbers, np.inf)))
+
+
+@kernel
+def merge_down(part: Partition, k: int) -> None:
+    """Merge the cheapest pair until k clusters remain.
+
+    A merge never brings a cluster nearer to a third, so old costs stay lower bounds, and only the
+    cluster with the least bound needs a new scan.
+    """
+    cluster, partner = -1, -1
+    while part.tally[0].k > k:
+        least = _least_bound(part)
+        if least == cluster:
+            merge(part, cluster, partner)
+            cluster = -1
+        else:
+            bound = part.merge_costs[least]
+            cluster, partner = least, best_partner(part, least)
+            if not part.merge_costs[cluster] > bound:
+                merge(part, cluster, partner)
+                cluster = -1

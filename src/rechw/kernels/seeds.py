@@ -1,0 +1,69 @@
+"""The passes over the rows that the seedings share.
+
+A partition serves as the workbench: its slots hold the candidate rows, and its `distances` hold
+each row's squared distance to the nearest seed so far.
+"""
+
+import numpy as np
+
+from rechw.kernels.bookkeeping import add, clear, settle
+from rechw.kernels.jit import kernel, routine
+from rechw.kernels.partition import Partition, distance, row_to_centers
+from rechw.kernels.simd import LANES, load, store, where_less
+from rechw.result import Array
+
+
+@routine
+def _place(bench: Partition, row: int, slot: int) -> None:
+    clear(bench, slot)
+    add(bench, row, slot, 1)
+    settle(bench, slot)
+
+
+@kernel
+def rate(bench: Partition, candidates: Array) -> None:
+    """Put in `spare` how far the SSE would fall with each candidate row as one more seed."""
+    bench.tally[0].k = len(candidates)
+    gains = bench.spare
+    for slot in range(len(candidates)):
+        _place(bench, candidates[slot], slot)
+        gains[slot] = 0
+    for row in range(len(bench.distances)):
+        row_to_centers(bench, row)
+        for first in range(0, len(candidates), LANES):
+            gain = (bench.distances[row] - load(bench.scratch, first)) * bench.weights[row]
+            store(gains, first, load(gains, first) + where_less(gain, 0, 0, gain))
+
+
+@kernel
+def adopt(bench: Partition, seed: int, odds: Array, cumulative: Array) -> None:
+    """Add a row to the seeds, and accumulate `odds` times squared distance along the rows."""
+    _place(bench, seed, np.int64(0))
+    running = 0.0
+    for row in range(len(bench.distances)):
+        bench.distances[row] = min(bench.distances[row], distance(bench, row, 0))
+        running += odds[row] * bench.distances[row]
+        cumulative[row] = running
+
+
+@kernel
+def extend_seeds(
+    bench: Partition, draws: Array, odds: Array, cumulative: Array, candidates: Array, seeds: Array
+) -> None:
+    """Rounds of k-means++: each adopts the best of the rows that one line of `draws` picks."""
+    for turn in range(len(draws)):
+        for slot in range(len(candidates)):
+            mark = draws[turn, slot] * cumulative[-1]
+            low, high = 0, len(cumulative) - 1
+            while low < high:
+                middle = (low + high) // 2
+                low, high = (low, middle) if cumulative[middle] > mark else (middle + 1, high)
+            candidates[slot] = low
+        best = 0
+        if len(candidates) > 1:
+            rate(bench, candidates)
+            for slot in range(len(candidates)):
+                if bench.spare[slot] > bench.spare[best]:
+                    best = slot
+        seeds[turn] = candidates[best]
+        adopt(bench, candidates[best], odds, cumulative)

@@ -1,0 +1,166 @@
+"""Vectors of 16 floats for kernels.
+
+Loops over a few dozen centres are too short for the compiler to vectorise well on its own. LLVM
+maps these vectors onto whatever registers the processor has. Arithmetic operators work on them,
+and a scalar operand is spread over all lanes.
+"""
+
+import operator
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+LANES = 16
+
+_INT32 = ir.IntType(32)
+
+
+def padded(count: int) -> int:
+    """The least multiple of LANES that holds `count` values."""
+    return -(-count // LANES) * LANES
+
+
+class Vector(types.Type):
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(f"Vector({dtype})")
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        lane = manager.lookup(vector.dtype).get_value_type()
+        super().__init__(manager, vector, ir.VectorType(lane, LANES))
+
+
+def _shuffle(builder: Any, value: Any, lanes: list[int]) -> Any:
+    return builder.shuffle_vector(value, value, ir.VectorType(_INT32, len(lanes))(lanes))
+
+
+def _spread(context: Any, builder: Any, value: Any, given: Any, vector: Vector) -> Any:
+    if isinstance(given, Vector):
+        return value
+    scalar = context.cast(builder, value, given, vector.dtype)
+    undefined = context.get_value_type(vector)(ir.Undefined)
+    return _shuffle(builder, builder.insert_element(undefined, scalar, _INT32(0)), [0] * LANES)
+
+
+def _spread_all(context: Any, builder: Any, signature: Any, values: Any) -> list[Any]:
+    return [
+        _spread(context, builder, value, given, signature.return_type)
+        for value, given in zip(values, signature.args, strict=True)
+    ]
+
+
+def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    array_type, index_type = signature.args[:2]
+    if isinstance(index_type, types.BaseTuple):
+        given = list(zip(cgutils.unpack_tuple(builder, values[1]), index_type, strict=True))
+    else:
+        given = [(values[1], index_type)]
+    index = [context.cast(builder, value, kind, types.intp) for value, kind in given]
+    array = context.make_array(array_type)(context, builder, values[0])
+    if context.enable_boundscheck:
+        along = 0 if array_type.layout == "F" else -1
+        last_lane = builder.add(index[along], index[along].type(LANES - 1))
+        extent = cgutils.unpack_tuple(builder, array.shape)[along]
+        cgutils.do_boundscheck(context, builder, last_lane, extent)
+    first = cgutils.get_item_pointer(
+        context, builder, array_type, array, index, boundscheck=context.enable_boundscheck
+    )
+    return builder.bitcast(first, context.get_value_type(Vector(array_type.dtype)).as_pointer())
+
+
+@intrinsic
+def load(_: Any, array: Any, index: Any) -> Any:
+    """The 16 values that lie next to each other in memory from `array[index]` on."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, signature, values), align=1)
+
+    return Vector(array.dtype)(array, index), generate
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.store(values[2], _address(context, builder, signature, values), align=1)
+
+    return types.void(array, index, Vector(array.dtype)), generate
+
+
+@intrinsic
+def filled(_: Any, like: Any, value: Any) -> Any:
+    """`value` in every lane, in the precision of the array `like`."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _spread(context, builder, values[1], value, signature.return_type)
+
+    return Vector(like.dtype)(like, value), generate
+
+
+@intrinsic
+def lane_numbers(_: Any, like: Any) -> Any:
+    """0, 1, ..., 15 in the precision of the array `like`."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return context.get_value_type(signature.return_type)([float(n) for n in range(LANES)])
+
+    return Vector(like.dtype)(like), generate
+
+
+def _selection(comparison: str) -> Any:
+    def select(_: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            a, b, *choices = _spread_all(context, builder, signature, values)
+            return builder.select(builder.fcmp_ordered(comparison, a, b), *choices)
+
+        return left(left, right, then, otherwise), generate
+
+    return intrinsic(select)
+
+
+# (left, right, then, otherwise), lane by lane. A comparison with NaN is false.
+where_less = _selection("<")
+where_equal = _selection("==")
+
+
+def _reduction(combine: Any) -> Any:
+    def reduce(_: Any, vector: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            value, half = values[0], LANES // 2
+            while half:
+                lower = _shuffle(builder, value, list(range(half)))
+                upper = _shuffle(builder, value, list(range(half, 2 * half)))
+                value, half = combine(builder, lower, upper), half // 2
+            return builder.extract_element(value, _INT32(0))
+
+        return vector.dtype(vector), generate
+
+    return intrinsic(reduce)
+
+
+lowest = _reduction(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
+total = _reduction(lambda builder, a, b: builder.fadd(a, b))
+
+
+def _define_arithmetic(operation: Any, instruction: str) -> None:
+    @type_callable(operation)
+    def result_type(_: Any) -> Any:
+        return lambda a, b: next((kind for kind in (a, b) if isinstance(kind, Vector)), None)
+
+    @lower_builtin(operation, Vector, Vector)
+    @lower_builtin(operation, Vector, types.Number)
+    @lower_builtin(operation, types.Number, Vector)
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        operands = _spread_all(context, builder, signature, values)
+        return getattr(builder, instruction)(*operands, flags=["contract"])
+
+
+_define_arithmetic(operator.add, "fadd")
+_define_arithmetic(operator.iadd, "fadd")
+_define_arithmetic(operator.sub, "fsub")
+_define_arithmetic(operator.mul, "fmul")
+_define_arithmetic(operator.truediv, "fdiv")

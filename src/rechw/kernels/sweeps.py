@@ -1,0 +1,171 @@
+"""The sweep that Hartigan's rule, its Voronoi form and Lloyd's rule share.
+
+A visit leaves a row with slack: how much nearer its own centre is than its rival. Each cluster
+has a clock that advances as its centre travels, and the row is not visited again until the
+clocks of its two clusters have used that slack up.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from rechw.kernels.bookkeeping import DUE, can_spare, move
+from rechw.kernels.jit import inline, kernel
+from rechw.kernels.partition import Partition, distance, rounding, row_to_centers, travel
+from rechw.kernels.simd import LANES, filled, lane_numbers, load, lowest, where_equal, where_less
+
+HARTIGAN, VORONOI, LLOYD = range(3)
+
+# The expiry of a row that would move to its rival, but was only asked.
+WILLING = -2.0
+
+
+@inline
+def joining_cost(squared_distance: Any, weight: float, lightness: Any) -> Any:
+    """The rise in SSE, for each unit of weight, when a weighted point joins a cluster."""
+    return squared_distance / (lightness * weight + 1)
+
+
+@inline
+def cheapest_to_join(part: Partition, own: int, weight: float) -> tuple[int, float]:
+    """The cluster other than `own` with the least joining cost, given distances in `scratch`."""
+    scratch = part.scratch
+    numbers = best_numbers = lane_numbers(scratch)
+    best = filled(scratch, np.inf)
+    for first in range(0, part.tally[0].k, LANES):
+        costs = joining_cost(load(scratch, first), weight, load(part.lightness, first))
+        costs = where_equal(numbers, own, np.inf, costs)
+        best_numbers = where_less(costs, best, numbers, best_numbers)
+        best = where_less(costs, best, costs, best)
+        numbers += LANES
+    least = lowest(best)
+    return int(lowest(where_equal(best, least, best_numbers, np.inf))), least
+
+
+@inline
+def _scan(part: Partition, row: int, own: int, weight: float) -> tuple[float, int, float]:
+    """A row's squared distance to its own centre, its best other cluster, and that one's cost."""
+    if part.shortlists.shape[1] == 0:
+        row_to_centers(part, row)
+        rival, least = cheapest_to_join(part, own, weight)
+        return float(part.scratch[own]), rival, float(least)
+    at_home, rival, least = np.inf, own, np.inf
+    for place in range(part.shortlists.shape[1]):
+        cluster = part.shortlists[row, place]
+        squared_distance = distance(part, row, cluster)
+        cost = joining_cost(squared_distance, weight, part.lightness[cluster])
+        if cluster == own:
+            at_home = squared_distance
+        elif cost < least:
+            rival, least = cluster, cost
+    return at_home, rival, least
+
+
+@kernel
+def advance_clocks(part: Partition) -> None:
+    """Charge the travel of the centres since the last call against the slack of the rows."""
+    tally, clusters = part.tally[0], part.clusters
+    farthest, any_disturbed = 0.0, False
+    for cluster in range(tally.k):
+        record = clusters[cluster]
+        any_disturbed |= record.disturbed
+        if record.wander > 0 or record.disturbed:
+            travelled = travel(part, cluster)
+            record.wander = 0.0
+            if travelled < np.inf:
+                record.clock += tally.caution * travelled
+                farthest = max(farthest, travelled)
+    if any_disturbed:
+        for row in range(len(part.labels)):
+            if clusters[part.labels[row]].disturbed | clusters[part.rivals[row]].disturbed:
+                part.expiry[row] = DUE
+        tally.work += 1.5 * len(part.labels)
+    for cluster in range(tally.k):
+        clusters[cluster].clock += tally.alarm * farthest
+        clusters[cluster].disturbed = False
+    tally.work += tally.k * (4 + 4 * tally.distance_work)
+
+
+@inline
+def _step(part: Partition, row: int, target: int, at_home: float, away: float) -> None:
+    """Move a row whose squared distances to its own centre and the target's are known."""
+    weight, source = part.weights[row], part.labels[row]
+    part.clusters[source].wander += (weight * part.lightness[source]) ** 2 * at_home + 1e-300
+    move(part, row, target)
+    part.clusters[target].wander += (weight * part.lightness[target]) ** 2 * away + 1e-300
+
+
+@kernel
+def sweep(part: Partition, start: int, stop: int, rule: int, only_ask: bool) -> float:
+    """Visit the due rows in a range, move those that gain, and return the gain.
+
+    With `only_ask`, such rows are marked WILLING instead and no cluster changes, so threads may
+    share a partition if each has its own `scratch` and `tally`.
+    """
+    tally, clusters, labels, due = part.tally[0], part.clusters, part.labels, part.due
+    end = start
+    for row in range(np.uint64(start), np.uint64(stop)):
+        due[end] = row
+        end += part.expiry[row] <= clusters[labels[row]].clock + clusters[part.rivals[row]].clock
+    gain = 0.0
+    for position in range(np.uint64(start), np.uint64(end)):
+        row = due[position]
+        own, weight = np.int64(labels[row]), part.weights[row]
+        at_home, rival, leaving = _scan(part, row, own, weight if rule == HARTIGAN else 0.0)
+        part.rivals[row] = rival
+        # Without the row, its centre would be farther away by this factor.
+        factor = 1.0
+        if rule != LLOYD:
+            if not can_spare(part, row):
+                part.expiry[row] = DUE
+                continue
+            factor = clusters[own].mass / (clusters[own].mass - weight)
+        if rule == VORONOI:
+            factor *= factor
+        staying = factor * at_home
+        # Without a margin for rounding, a row on a tie would move back and forth for ever.
+        if leaving < staying and leaving < staying - factor * rounding(part, row, at_home):
+            gain += weight * (staying - leaving)
+            if only_ask:
+                part.expiry[row] = WILLING
+            else:
+                _step(part, row, rival, at_home, leaving)
+        else:
+            slack = math.sqrt(leaving) - math.sqrt(staying)
+            part.expiry[row] = max(DUE, slack + clusters[own].clock + clusters[rival].clock)
+    n_candidates = 3 * part.shortlists.shape[1] or tally.k
+    tally.work += (stop - start) + (end - start) * (22 + n_candidates * tally.distance_work)
+    return gain
+
+
+@kernel
+def move_willing(part: Partition, start: int, stop: int) -> None:
+    """The second half of a Lloyd iteration: all moves were decided before any centre changed."""
+    for row in range(start, stop):
+        if part.expiry[row] == WILLING:
+            part.clusters[part.labels[row]].wander = part.clusters[part.rivals[row]].wander = np.inf
+            move(part, row, part.rivals[row])
+
+
+@kernel
+def descend(part: Partition, max_sweeps: int, tolerance: float, bar: float) -> bool:
+    """Hartigan sweeps until one gains at most `tolerance` of the SSE, which must be measured.
+
+    It gives up once the SSE is clearly not going to fall below `bar`. Returns whether it settled.
+    """
+    tally = part.tally[0]
+    for _ in range(max_sweeps):
+        advance_clocks(part)
+        gain = sweep(part, np.int64(0), len(part.labels), np.int64(HARTIGAN), np.bool_(False))
+        tally.sse -= gain
+        tally.sweeps += gain > 0
+        if gain <= tolerance * tally.sse or gain == 0:
+            return True
+        if tally.sse - PATIENCE * gain > bar:
+            break
+    return False
+
+
+# A descent is hopeless when this many sweeps like the last one would not reach the bar.
+PATIENCE = 8

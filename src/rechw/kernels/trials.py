@@ -1,0 +1,168 @@
+"""The operators of the search. Each adds clusters and removes as many, and Hartigan repairs.
+
+A trial starts from its parent's labels and slack, so it costs little where nothing changed.
+`draws` holds uniform numbers in [0, 1).
+"""
+
+import numpy as np
+
+from rechw.kernels.bookkeeping import can_spare, copy, measure, move, open_cluster, reassign, settle
+from rechw.kernels.jit import kernel, routine
+from rechw.kernels.merging import best_partner, merge, merge_down
+from rechw.kernels.partition import Partition, center_to_centers
+from rechw.kernels.sweeps import descend
+from rechw.result import Array
+
+CROSS, BREATHE, SWAP = range(3)
+
+_GOLDEN = 0.6180339887498949
+
+
+@routine
+def split(part: Partition, count: int, draw: float) -> None:
+    """Make up to `count` rows clusters of their own, chosen in proportion to their cost."""
+    tally = part.tally[0]
+    stride = tally.sse / count
+    running, mark, done = 0.0, draw * stride, 0
+    for row in range(len(part.labels)):
+        running += part.weights[row] * part.distances[row]
+        if running > mark and can_spare(part, row):
+            part.clusters[part.labels[row]].disturbed = True
+            move(part, row, open_cluster(part))
+            done += 1
+            if done == count:
+                break
+            draw = (draw * 997 + _GOLDEN) % 1.0
+            mark = max(running, (done + draw) * stride)
+    tally.work += len(part.labels)
+
+
+@kernel
+def graft(child: Partition, labels: Array, distances: Array, count: int, draw: float) -> None:
+    """Add a mate's clusters to the child: each row takes the nearer of its two centres.
+
+    The mate is given by its `labels` and `distances`. Only the `count` clusters around a random
+    one that the child lacks are taken. With all of them, this and PNN are Fränti's crossover.
+    """
+    tally, k, notes = child.tally[0], child.tally[0].k, child.notes
+    for cluster in range(k):
+        notes[cluster].gain = notes[cluster].peak = notes[cluster].cost = 0.0
+        notes[cluster].host = 0
+    for row in range(len(labels)):
+        note = notes[labels[row]]
+        gain = child.weights[row] * max(0.0, child.distances[row] - distances[row])
+        note.gain += gain
+        note.cost += child.weights[row] * distances[row]
+        if gain > note.peak:
+            note.peak, note.host = gain, child.labels[row]
+    total = 0.0
+    for cluster in range(k):
+        note = notes[cluster]
+        if count < k and note.gain < NOVELTY * note.cost:
+            note.gain = 0.0
+        note.slot = _WANTED if note.gain > 0 else _UNWANTED
+        total += note.gain
+    if count < k:
+        heart, running = 0, notes[0].gain
+        while heart < k - 1 and running <= draw * total:
+            heart += 1
+            running += notes[heart].gain
+        center_to_centers(child, notes[heart].host)
+        child.scratch[notes[heart].host] = 0
+        for cluster in range(k):
+            rank, remoteness = 0, child.scratch[notes[cluster].host]
+            for other in range(k):
+                rank += child.scratch[other] < remoteness
+            if rank >= count:
+                notes[cluster].slot = _UNWANTED
+    n_moved = 0
+    for row in range(len(labels)):
+        note = notes[labels[row]]
+        if (
+            note.slot != _UNWANTED
+            and distances[row] < child.distances[row]
+            and can_spare(child, row)
+        ):
+            if note.slot == _WANTED:
+                note.slot = open_cluster(child)
+            child.clusters[child.labels[row]].disturbed = True
+            reassign(child, row, note.slot)
+            n_moved += 1
+    for cluster in range(tally.k):
+        if child.clusters[cluster].disturbed:
+            settle(child, cluster)
+    tally.moves += n_moved
+    tally.work += 4 * len(labels) + 0.6 * n_moved * tally.move_work
+
+
+_WANTED, _UNWANTED = -1, -2
+NOVELTY = 0.01
+
+
+@routine
+def _remove(part: Partition, draw: float) -> None:
+    """Merge away the cheapest of a few random clusters."""
+    k = part.tally[0].k
+    victim, least = 0, np.inf
+    for _ in range(1 + k // 6):
+        draw = (draw * 997 + _GOLDEN) % 1.0
+        cluster = int(draw * k)
+        if part.merge_costs[cluster] == 0:
+            best_partner(part, cluster)
+        if part.merge_costs[cluster] < least:
+            victim, least = cluster, part.merge_costs[cluster]
+    merge(part, victim, best_partner(part, victim))
+
+
+@kernel
+def grow(part: Partition, k: int, draws: Array) -> None:
+    """Split a measured partition towards k clusters, in one round for each draw."""
+    tally = part.tally[0]
+    for turn in range(len(draws)):
+        goal = int(tally.k * (k / tally.k) ** (1 / (len(draws) - turn)) + 0.5)
+        if goal > tally.k:
+            split(part, goal - tally.k, draws[turn])
+            for cluster in range(tally.k):
+                part.clusters[cluster].disturbed = True
+            descend(part, np.int64(1), 0.0, np.inf)
+            measure(part)
+
+
+@kernel
+def improve(
+    parent: Partition,
+    mate_labels: Array,
+    mate_distances: Array,
+    child: Partition,
+    operators: Array,
+    counts: Array,
+    draws: Array,
+    tolerance: float,
+    budget: float,
+    ledger: Array,
+) -> None:
+    """Try operators in turn until the child's work reaches `budget`; the parent keeps each gain."""
+    k, tally = parent.tally[0].k, child.tally[0]
+    for trial in range(len(operators)):
+        operator, count, draw = operators[trial], counts[trial], draws[trial]
+        work, bar = tally.work, parent.tally[0].sse
+        copy(parent, child)
+        if operator == CROSS:
+            graft(child, mate_labels, mate_distances, count, draw)
+        else:
+            if operator == SWAP:
+                for turn in range(min(count, k - 1)):
+                    _remove(child, (draw * 31 + turn * _GOLDEN) % 1.0)
+                measure(child)
+                count = k - tally.k
+            split(child, count, draw)
+            descend(child, np.int64(2), 0.0, np.inf)
+        merge_down(child, k)
+        measure(child)
+        descend(child, np.int64(100), tolerance, bar)
+        if tally.k == k and tally.sse < bar and measure(child) < bar * (1 - 1e-7):
+            copy(child, parent)
+            ledger[trial, 0] = bar - tally.sse
+        ledger[trial, 1] = tally.work - work
+        if tally.work >= budget:
+            break

@@ -1,0 +1,31 @@
+"""Local searches, which improve one solution until no small change helps."""
+
+from dataclasses import dataclass
+
+from rechw.kernels.sweeps import HARTIGAN, LLOYD, VORONOI
+from rechw.local.descent import Stopping, converge
+from rechw.local.nie import nie
+from rechw.local.solution import Solution
+from rechw.points.base import Points
+from rechw.points.nearest import nearest
+from rechw.result import Array
+from rechw.workers import Workers
+
+_RULES = {"hartigan-wong": HARTIGAN, "voronoi-hartigan-wong": VORONOI, "lloyd": LLOYD}
+
+
+@dataclass(frozen=True)
+class LocalSearch:
+    """One of `methods.LOCAL_SEARCHES`, and when it stops."""
+
+    name: str
+    stopping: Stopping
+
+    def __call__(self, points: Points, centers: Array, workers: Workers) -> Solution:
+        labels, distances = nearest(points.rows, centers, workers)
+        part = points.partition(labels, len(centers))
+        if self.name == "nie":
+            solution = nie(points, part, self.stopping, workers)
+        else:
+            solution = converge(points, part, _RULES[self.name], self.stopping, workers)
+        return solution._replace(start=centers, start_sse=float((points.weights * distances).sum()))

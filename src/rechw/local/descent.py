@@ -1,0 +1,119 @@
+"""Sweeping until nothing moves: Hartigan-Wong, its Voronoi form and Lloyd."""
+
+import time
+from dataclasses import dataclass
+
+import numpy as np
+
+from rechw.kernels.bookkeeping import DUE, fill_empty, measure
+from rechw.kernels.partition import Partition
+from rechw.kernels.sweeps import LLOYD, advance_clocks, move_willing, sweep
+from rechw.local.solution import Solution
+from rechw.points.base import Points
+from rechw.points.dense import DensePoints
+from rechw.points.products import with_shortlists
+from rechw.workers import Workers, row_blocks
+
+# Less work than this is not worth waking a thread for.
+_SHARED_WORK = 4e5
+
+
+@dataclass(frozen=True)
+class Stopping:
+    """Limits on a local search. Without any, it runs until no row moves."""
+
+    max_iter: int | None = None
+    tol: float = 0.0  # A sweep that gains at most this share of the SSE is the last.
+    deadline: float = np.inf  # On the clock of `time.perf_counter`.
+
+    def is_due(self, n_iter: int) -> bool:
+        out_of_sweeps = self.max_iter is not None and n_iter >= self.max_iter
+        return out_of_sweeps or (self.deadline < np.inf and time.perf_counter() > self.deadline)
+
+
+def suits_shortlists(points: Points, k: int) -> bool:
+    """Whether comparing a row with all centres takes far longer than with a few."""
+    return isinstance(points, DensePoints) and k > 48 and k * points.distance_work > 300
+
+
+def converge(
+    points: Points, part: Partition, rule: int, stopping: Stopping, workers: Workers
+) -> Solution:
+    """Improve a freshly summed partition in place.
+
+    Pruning and shortlists may overlook a move, so the search has converged only when a sweep
+    that skips nothing, on sums without piled-up rounding, moves no row.
+    """
+    sweeper = _Sweeper(points, rule, workers)
+    shortlisted = suits_shortlists(points, int(part.tally["k"][0]))
+    n_iter, sse = 0, measure(part) if stopping.tol else 0.0
+    visits_all = renews_lists = True
+    while not stopping.is_due(n_iter):
+        if shortlisted and renews_lists:
+            part = with_shortlists(points, part, workers)
+        gain = sweeper(part, visits_all)
+        if gain == 0 and visits_all and (renews_lists or not shortlisted):
+            return Solution.of(points, part, n_iter + 1, True)
+        n_iter += gain > 0
+        sse -= gain
+        if 0 < gain <= stopping.tol * sse:
+            break
+        if rule == LLOYD and shortlisted:
+            # Lloyd's path is fixed by its start, and an overlooked move would leave it.
+            part.expiry.fill(DUE)
+            continue
+        # Visiting all rows is cheaper than renewing their lists, so that is tried first.
+        visits_all, renews_lists = gain == 0, gain == 0 and visits_all
+        if visits_all:
+            points.add_up(part)
+    return Solution.of(points, part, max(1, n_iter), False)
+
+
+class _Sweeper:
+    """Makes one sweep. For a long one, threads first ask which rows would move."""
+
+    def __init__(self, points: Points, rule: int, workers: Workers) -> None:
+        self._points, self._rule, self._workers = points, rule, workers
+        self._last_work = np.inf
+
+    def __call__(self, part: Partition, visits_all: bool) -> float:
+        tally, n_rows = part.tally[0], self._points.n_rows
+        full_work = self._points.pass_work(3 * part.shortlists.shape[1] or int(tally["k"]))
+        expected = full_work if visits_all else min(self._last_work, full_work)
+        n_blocks = int(min(expected / _SHARED_WORK, max(16, full_work / 2e7)))
+        self._workers.checkpoint()
+        advance_clocks(part)
+        before, gain = tally["work"], 0.0
+        if n_blocks >= 2 or self._rule == LLOYD:
+            gain = self._ask(part, row_blocks(n_rows, -(-n_rows // max(1, n_blocks))))
+            self._last_work = tally["work"] - before
+            if gain > 0:
+                gain = self._move(part, full_work / n_rows, gain)
+        else:
+            gain = self._move(part, full_work / n_rows, gain)
+            self._last_work = tally["work"] - before
+        return gain
+
+    def _ask(self, part: Partition, blocks: list[slice]) -> float:
+        def ask(block: slice) -> tuple[float, float]:
+            own = part._replace(scratch=part.scratch.copy(), tally=part.tally.copy())
+            own.tally["work"] = 0
+            return sweep(own, block.start, block.stop, self._rule, True), own.tally["work"][0]
+
+        if len(blocks) == 1:
+            return sweep(part, 0, blocks[0].stop, self._rule, True)
+        gains, works = zip(*self._workers.map(ask, blocks), strict=True)
+        part.tally["work"] += sum(works)
+        return sum(gains)
+
+    def _move(self, part: Partition, row_work: float, promised: float) -> float:
+        gain = promised if self._rule == LLOYD else 0.0
+        for block in self._points.blocks(row_work + self._points.move_work):
+            self._workers.checkpoint()
+            if self._rule == LLOYD:
+                move_willing(part, block.start, block.stop)
+            else:
+                gain += sweep(part, block.start, block.stop, self._rule, False)
+        if self._rule == LLOYD:
+            fill_empty(part)
+        return gain

@@ -1,0 +1,40 @@
+"""Nie-K-Means (Nie, Li, Wang and Li 2023), the rival in the Rec-HW paper."""
+
+import numpy as np
+
+from rechw.kernels.partition import Partition
+from rechw.local.descent import Stopping
+from rechw.local.solution import Solution
+from rechw.points.base import Points
+from rechw.points.nearest import nearest
+from rechw.workers import Workers
+
+# Rounding can make the inner loop cycle on a tie. The outer step is valid at any point.
+_MAX_INNER_STEPS = 100
+
+
+def nie(points: Points, part: Partition, stopping: Stopping, workers: Workers) -> Solution:
+    """Alternate between the lengths s_j of the centres and, with those frozen, the labels.
+
+    The inner step minimises s_j^2 - 2 s_j x.u_j, with u_j the direction of cluster j's sum. That
+    is the nearest of the points s_j u_j, so no N x N matrix is needed.
+    """
+    k, n_iter, sse = int(part.tally["k"][0]), 0, np.inf
+    while not stopping.is_due(n_iter):
+        n_iter += 1
+        lengths = np.linalg.norm(points.centers(part) + points.origin, axis=1, keepdims=True)
+        before = part.labels
+        for _ in range(_MAX_INNER_STEPS):
+            workers.checkpoint()
+            means = points.centers(part) + points.origin
+            norms = np.linalg.norm(means, axis=1, keepdims=True)
+            stretch = np.divide(lengths, norms, out=np.ones_like(norms), where=norms > 0)
+            labels, _ = nearest(points.rows, means * stretch - points.origin, workers)
+            previous, part = part.labels, points.partition(labels, k)
+            if np.array_equal(part.labels, previous):
+                break
+        solution = Solution.of(points, part, n_iter, np.array_equal(part.labels, before))
+        if solution.converged or solution.sse >= sse * (1 - stopping.tol):
+            return solution
+        sse = solution.sse
+    return Solution.of(points, part, max(1, n_iter), False)

@@ -1,0 +1,142 @@
+"""What the searches need from a set of weighted rows, however it is stored."""
+
+import math
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+from rechw.kernels.bookkeeping import add_up, fill_empty
+from rechw.kernels.partition import CLUSTER, NOTE, TALLY, Partition
+from rechw.kernels.simd import padded
+from rechw.result import Array
+from rechw.validation import Matrix, read_only
+from rechw.workers import row_blocks
+
+# The most work for one kernel call, so that Ctrl-C and time limits are noticed.
+CALL_WORK = 5e7
+
+Layout = dict[str, tuple[tuple[int, ...], Any]]
+
+_NO_SHORTLISTS = np.empty((0, 0), np.uint32)
+
+
+class Points(ABC):
+    """N rows of positive weight. A subclass supplies the distance engine."""
+
+    precision: np.dtype  # Of distances.
+    epsilon: float  # Their relative error.
+    distance_work: float  # The effort of one distance within a scan, in about nanoseconds.
+    move_work: float
+
+    def __init__(self, rows: Matrix, weights: Array, origin: Array | float = 0.0) -> None:
+        self.rows = rows
+        self.weights = read_only(weights)
+        self.origin = origin  # Add it to a row to undo any centring.
+        self.n_rows, self.n_columns = rows.shape
+
+    @abstractmethod
+    def _layout(self, capacity: int) -> Layout:
+        """The shape and type of `sums` and of the engine's other state."""
+
+    @abstractmethod
+    def _engine(self, state: dict[str, Array]) -> Any:
+        """Make the engine, removing from `state` the arrays that are its own."""
+
+    def dense_rows(self, indices: Array) -> Array:
+        """A few rows as a float64 array."""
+        return self.rows[indices].astype(np.float64)
+
+    def centers(self, part: Partition) -> Array:
+        """(K, D) float64 means."""
+        k = part.tally["k"][0]
+        return np.divide(part.sums[:k], part.clusters["mass"][:k, None], order="C")
+
+    def take(self, indices: Array, weights: Array | None = None) -> "Points":
+        weights = self.weights[indices] if weights is None else weights
+        return type(self)(self.rows[indices], weights, self.origin)
+
+    def pass_work(self, k: int) -> float:
+        """The effort of comparing every row with k centres."""
+        return self.n_rows * (22 + k * self.distance_work)
+
+    def blocks(self, row_work: float) -> list[slice]:
+        """Ranges of rows that each take one short kernel call."""
+        return row_blocks(self.n_rows, int(CALL_WORK / row_work))
+
+    def partition_bytes(self, capacity: int) -> int:
+        layout = self._layout(padded(capacity)).values()
+        return 28 * self.n_rows + sum(_n_bytes(*entry) for entry in layout)
+
+    def blank(self, capacity: int) -> Partition:
+        """A partition with room for `capacity` clusters and none in use."""
+        capacity, n = padded(capacity), self.n_rows
+        state = _carve(
+            {
+                "tally": ((1,), TALLY),
+                "clusters": ((capacity,), CLUSTER),
+                "lightness": ((capacity,), self.precision),
+                "merge_costs": ((capacity,), self.precision),
+                "labels": ((n,), np.uint32),
+                "rivals": ((n,), np.uint32),
+                "expiry": ((n,), np.float64),
+                "distances": ((n,), np.float64),
+                **self._layout(capacity),
+            }
+        )
+        state["lightness"].fill(np.nan)
+        # With this caution and alarm, a row's two clocks cover the travel of any third centre.
+        state["tally"][0] = (
+            0,
+            0,
+            0,
+            0,
+            0,
+            self.distance_work,
+            self.move_work,
+            1,
+            0.5,
+            self.epsilon,
+        )
+        engine = self._engine(state)
+        return Partition(
+            engine=engine,
+            weights=self.weights,
+            shortlists=_NO_SHORTLISTS,
+            due=np.empty(n, np.uint32),
+            scratch=np.zeros(capacity, self.precision),
+            spare=np.zeros(capacity, self.precision),
+            notes=np.empty(capacity, NOTE),
+            **state,
+        )
+
+    def partition(self, labels: Array | int, k: int, capacity: int = 0) -> Partition:
+        """The partition that `labels` gives, with any empty cluster filled."""
+        part = self.blank(max(k, capacity))
+        part.labels[:] = labels
+        part.tally["k"] = k
+        self.add_up(part)
+        if not part.clusters["count"][:k].all():
+            fill_empty(part)
+        return part
+
+    def add_up(self, part: Partition) -> None:
+        """Sum the clusters afresh, free of the rounding that moves pile up. All rows become due."""
+        for block in self.blocks(self.move_work):
+            add_up(part, block.start, block.stop)
+
+
+def _n_bytes(shape: tuple[int, ...], dtype: Any) -> int:
+    return math.prod(shape) * np.dtype(dtype).itemsize
+
+
+def _carve(layout: Layout) -> dict[str, Array]:
+    """Zeroed arrays that start on cache lines within one block, which is returned as `memory`."""
+    sizes = [-(-_n_bytes(*entry) // 64) * 64 for entry in layout.values()]
+    block = np.zeros(sum(sizes) + 64, np.uint8)
+    offset = -block.ctypes.data % 64
+    arrays = {"memory": np.ndarray(sum(sizes) // 8, np.uint64, block, offset)}
+    for (name, (shape, dtype)), size in zip(layout.items(), sizes, strict=True):
+        arrays[name] = np.ndarray(shape, dtype, block, offset)
+        offset += size
+    return arrays

@@ -1,0 +1,86 @@
+"""Distances to many wide centres, proposed by float32 matrix products over blocks of rows."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from rechw.kernels.assignment import draw_up_shortlists, recenter
+from rechw.kernels.partition import Partition
+from rechw.kernels.simd import padded
+from rechw.points.base import Points
+from rechw.result import Array
+from rechw.validation import read_only
+from rechw.workers import Workers, row_blocks, single_threaded_blas
+
+SHORTLIST_LENGTH = 8
+
+
+def recentered(rows: Array, origin: Array, scale: float, dtype: type) -> tuple[Array, Array]:
+    """`(rows - origin) * scale` as `dtype`, and the squared length of each such row."""
+    out, squares = np.empty(rows.shape, dtype), np.empty(len(rows))
+    recenter(read_only(rows), origin, scale, out, squares)
+    return out, squares
+
+
+def unit_scale(magnitude: float) -> float:
+    """The power of two that brings a magnitude near 1. Multiplying by it rounds nothing."""
+    return math.ldexp(1.0, min(1000, -math.frexp(magnitude)[1]))
+
+
+class Products:
+    """Centres, moved to the origin and scaled so that float32 neither cancels nor overflows."""
+
+    def __init__(self, centers: Array) -> None:
+        k, n_columns = centers.shape
+        # The median is not dragged away from the bulk by a centre on an outlier.
+        some = centers[:: -(-k // 7)]
+        self._origin = np.sort(some, axis=0)[len(some) // 2]
+        self._scale = unit_scale(np.abs(some - self._origin).max() or np.abs(centers).max())
+        moved, squares = recentered(centers, self._origin, self._scale, np.float32)
+        self._factors = np.zeros((padded(k), n_columns), np.float32)
+        self.center_squares = np.full(padded(k), np.inf, np.float32)
+        with np.errstate(over="ignore"):
+            np.multiply(moved, -2, out=self._factors[:k])
+            self.center_squares[:k] = squares
+        self.epsilon = 6e-8 * (4 + math.sqrt(n_columns))
+
+    def for_blocks(
+        self, rows: Array, use: Callable[[slice, Array, Array], None], workers: Workers
+    ) -> None:
+        """Call `use(block, -2 x.c, |x|^2)` for each block of rows."""
+
+        def multiply(block: slice) -> None:
+            moved, squares = recentered(rows[block], self._origin, self._scale, np.float32)
+            with np.errstate(over="ignore", invalid="ignore"):
+                use(block, moved @ self._factors.T, squares)
+
+        block_rows = min(4096, max(256, 2**18 // sum(self._factors.shape)))
+        with single_threaded_blas():
+            workers.map(multiply, row_blocks(len(rows), block_rows))
+
+
+def with_shortlists(points: Points, part: Partition, workers: Workers) -> Partition:
+    """The same partition, with each row's choice narrowed to its currently cheapest clusters."""
+    centers = points.centers(part)
+    products = Products(centers)
+    lightness = part.lightness.astype(np.float32)
+    shortlists = np.empty((points.n_rows, SHORTLIST_LENGTH), np.uint32)
+    shortlists[:, 0] = part.labels
+
+    def draw_up(block: slice, crosses: Array, squares: Array) -> None:
+        draw_up_shortlists(
+            points.rows[block],
+            centers,
+            crosses,
+            products.center_squares,
+            squares,
+            products.epsilon,
+            points.weights[block],
+            lightness,
+            shortlists[block],
+            np.empty(SHORTLIST_LENGTH, np.float32),
+        )
+
+    products.for_blocks(points.rows, draw_up, workers)
+    return part._replace(shortlists=shortlists)

@@ -1,0 +1,1 @@
+"""Global searches, which look for the best of many local optima."""

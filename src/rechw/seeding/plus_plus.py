@@ -1,0 +1,35 @@
+"""k-means++: each next seed is the best of a few rows drawn in proportion to squared distance."""
+
+import math
+
+import numpy as np
+
+from rechw.kernels.seeds import adopt, extend_seeds
+from rechw.points.base import CALL_WORK, Points
+from rechw.result import Array
+from rechw.seeding.random_rows import random_row
+from rechw.validation import read_only
+from rechw.workers import Workers, row_blocks
+
+
+def plus_plus(
+    points: Points,
+    k: int,
+    rng: np.random.Generator,
+    workers: Workers,
+    n_candidates: int | None = None,
+    odds: Array | None = None,
+) -> Array:
+    """By default with 2 + ln k candidates. `odds` replace the weights in drawing, not in rating."""
+    n_candidates = n_candidates or 2 + int(math.log(k))
+    odds = points.weights if odds is None else read_only(odds)
+    bench = points.blank(n_candidates)
+    bench.distances.fill(np.inf)
+    cumulative, candidates = np.empty(points.n_rows), np.empty(n_candidates, np.int64)
+    seeds = np.full(k, random_row(odds, rng), np.int64)
+    adopt(bench, seeds[0], odds, cumulative)
+    for turns in row_blocks(k - 1, int(CALL_WORK / points.pass_work(n_candidates))):
+        workers.checkpoint()
+        draws = rng.random((turns.stop - turns.start, n_candidates))
+        extend_seeds(bench, draws, odds, cumulative, candidates, seeds[1:][turns])
+    return points.dense_rows(seeds)

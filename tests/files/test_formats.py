@@ -76,6 +76,15 @@ def test_several_arrays_or_sheets_need_a_choice(tmp_path):
     assert select_features(table, truth="kind").truth.tolist() == [4, 5, 4]
 
 
+def test_a_mat_file_that_crashes_its_reader_is_refused(tmp_path):
+    scipy.io.savemat(tmp_path / "x.mat", {"X": X})
+    content = bytearray((tmp_path / "x.mat").read_bytes())
+    content[176] = 200  # The type of the array's data.
+    (tmp_path / "x.mat").write_bytes(content)
+    with pytest.raises(InputError, match="damaged"):
+        read_table(tmp_path / "x.mat")
+
+
 def test_pickled_arrays_are_not_loaded(tmp_path):
     np.save(tmp_path / "x.npy", np.array([{}], object))
     np.savez(tmp_path / "x.npz", X=np.array([{}], object))
@@ -96,7 +105,10 @@ def test_what_would_not_fit_in_memory_is_refused_unread(tmp_path, monkeypatch):
     monkeypatch.setattr(validation, "memory_limit", lambda: 2**26)
     zeros = np.zeros((2**22, 3))
     np.savez_compressed(tmp_path / "x.npz", X=zeros)
-    scipy.io.savemat(tmp_path / "x.mat", {"X": zeros.astype(np.uint8)}, do_compression=True)
+    scipy.io.savemat(tmp_path / "x.mat", {"X": X})
+    with (tmp_path / "x.mat").open("rb+") as stream:
+        stream.seek(160)  # The array's shape.
+        stream.write(np.array([2**30, 2**20], np.int32).tobytes())
     pl.select(a=pl.repeat(False, 2**23)).write_parquet(tmp_path / "x.parquet")
     book = openpyxl.Workbook()
     book.active["A1"] = book.active["XFD1048576"] = 1

@@ -53,6 +53,8 @@ VARIANTS = {
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "trailing separator in rows": CLEAN.replace("\n", ",\n").replace("spend,", "spend"),
     "units": CLEAN.replace("spend\n", "spend\n,years,EUR\n"),
+    "R": '"age" "spend"\n"1" 34 1234.5\n"2" 41 -12.25\n"3" 29 99\n',
+    "title with a year": "Report 2024\n\nage spend\n34 1234.5\n41 -12.25\n29 99\n",
     "totals": CLEAN + "Total,,1321.25\n",
     "index column": ",age,spend\n0,34,1234.5\n1,41,-12.25\n2,29,99\n",
 }

@@ -4,7 +4,6 @@ import signal
 import sys
 import warnings
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated, NoReturn
 
 import typer
@@ -27,8 +26,7 @@ app = typer.Typer(
 )
 
 for _name in COMMANDS:
-    if find_spec(f"{__name__}.{_name}"):
-        app.command()(with_option_groups(getattr(import_module(f"{__name__}.{_name}"), _name)))
+    app.command()(with_option_groups(getattr(import_module(f"{__name__}.{_name}"), _name)))
 
 
 def _show_version(asked: bool) -> None:

@@ -1,7 +1,6 @@
 """NumPy and MATLAB arrays, and ARFF."""
 
 import io
-import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -51,16 +50,9 @@ def read_npz(path: Path, name: str | None) -> Table:
 
 
 def read_mat(path: Path, name: str | None) -> Table:
-    from scipy.io import loadmat, matlab, whosmat
+    from rechw.files.matlab import load_arrays
 
-    if matlab.matfile_version(path)[0] > 1:
-        raise InputError(f"{path} is a MATLAB 7.3 file; save it again with save(..., '-v7')")
-    containers = ("cell", "struct", "object", "char", "function", "opaque")
-    wanted = [entry for entry in whosmat(path) if entry[2] not in containers]
-    dense = [math.prod(shape) for _, shape, kind in wanted if kind != "sparse"]
-    require_memory(8.0 * sum(dense), f"Unpacking {path}")
-    arrays = loadmat(path, variable_names=[entry[0] for entry in wanted])
-    return _choose(path, {entry[0]: arrays[entry[0]] for entry in wanted}, name)
+    return _choose(path, load_arrays(path), name)
 
 
 def _choose(path: Path, arrays: Mapping[str, Any], name: str | None) -> Table:

@@ -89,12 +89,14 @@ class _Grid:
         n_filled = self.is_filled.sum(axis=1)
         typical = np.median(n_filled[fitting]) if fitting else 0
         full = [index for index in fitting if n_filled[index] > typical / 2]
-        data = next((i for i in full if self._has_number(i)), None)
-        if data is None:
+        numbered = [i for i in full if self._has_number(i)]
+        if not numbered:
             return (full or used)[0]
-        titles = [i for i in full if i < data and self.is_text[i, self.numeric].any()]
+        data = next((i for i in numbered if not self._has_text(i)), numbered[0])
+        titles = [i for i in full if i < data and self._has_text(i)]
         if not titles:  # Rows with blank cells may come first, but not rows with only text.
             return next(i for i in fitting if self._has_number(i) or not self.is_text[i].any())
+        titles = [i for i in titles if not self._has_number(i)] or titles
         titles = [i for i in titles if len(self.rows[i]) <= self.width] or titles
         # Of equally full rows, the first of the last run: a row of units follows its header.
         fullest = [index for index in titles if n_filled[index] == n_filled[titles].max()]
@@ -102,6 +104,10 @@ class _Grid:
 
     def _has_number(self, index: int) -> bool:
         return bool(self.is_number[index, self.numeric].any())
+
+    def _has_text(self, index: int) -> bool:
+        """Where numbers belong."""
+        return bool(self.is_text[index, self.numeric].any())
 
     def _fits(self, index: int) -> bool:
         """Its cells line up with the table's, or it could name columns that short rows omit."""
@@ -118,16 +124,17 @@ class _Grid:
             return not self.is_number[index].any()
         numbers = self._whole_numbers(index)
         has_numbers = self._has_number(index)
-        if self.is_text[index, self.numeric].any():
+        if self._has_text(index):
             return True if not has_numbers or (numbers and min(numbers) in YEARS) else None
         if not has_numbers:  # Na could be sodium, or no value.
             return None if self.is_filled[index].any() else False
         # Columns called 0, 1, 2 or 2019, 2020 count up, where the rows below them do not.
         following = range(index + 1, min(index + 3, len(self.rows)))
-        if _counts_up(numbers) and (numbers[0] == 0 or numbers[0] in YEARS) and following:
-            is_like_data = any(_counts_up(self._whole_numbers(row)) for row in following)
-            return False if is_like_data else None
-        return False
+        below = [self._whole_numbers(row) for row in following]
+        if not (_counts_up(numbers) and (numbers[0] == 0 or numbers[0] in YEARS) and below):
+            return False
+        are_small = numbers == [0, 1] and all(row and max(row) < 100 for row in below)
+        return False if are_small or any(map(_counts_up, below)) else None
 
     def _whole_numbers(self, index: int) -> list[int]:
         """The row's numbers, if all of them are short runs of digits."""

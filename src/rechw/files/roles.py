@@ -86,7 +86,7 @@ def other_role(table: Table, name: str, values: pl.Series) -> str | None:
 def doubt(values: pl.Series) -> str | None:
     """What a feature may be instead, where its values alone cannot settle that."""
     numbers = _whole_numbers(values)
-    if numbers is None or len(numbers) < 3:
+    if numbers is None or len(numbers) < 5:
         return None
     if _SERIAL_DATES[0] <= numbers.min() < numbers.max() <= _SERIAL_DATES[1]:
         return "a spreadsheet's dates"

@@ -61,6 +61,13 @@ def read_text(
     top = _top_lines(text)
     separator = separator or _find_separator(top, decimal)
     rows, lengths = _split(top, separator)
+    if (
+        separator == SPACE
+        and text.startswith('"')
+        and rows
+        and len(rows[0]) == usual_width(rows)[0] - 1
+    ):
+        rows = [["", *rows[0]], *rows[1:]]  # R gives its column of row names no name.
     check_width(max(map(len, rows), default=0), source)
     layout = find_layout(rows, source, header, skip_rows)
     body = text[lengths[layout.first - (skip_rows or 0)] :]

@@ -17,7 +17,8 @@ from rechw.files.table import Table, free_name
 from rechw.result import Array
 
 LABEL_FORMATS = (".txt", ".npy", ".pa")
-FORMATS = (".csv", ".tsv", ".parquet", ".xlsx", *LABEL_FORMATS)
+TABLE_FORMATS = (".csv", ".tsv", ".parquet", ".xlsx")
+FORMATS = TABLE_FORMATS + LABEL_FORMATS
 NO_CLUSTER = -1
 EXCEL_ROWS, EXCEL_COLUMNS, EXCEL_CHARACTERS, EXCEL_DIGITS = 2**20 - 1, 2**14, 2**15 - 1, 15
 

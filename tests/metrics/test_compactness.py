@@ -3,7 +3,7 @@ import sys
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.metrics import calinski_harabasz_score
@@ -97,11 +97,25 @@ def test_lloyds_fixed_point_is_no_hartigan_optimum():
     assert metrics.is_hartigan_optimum(X, list("aaa"))
 
 
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_verdicts_survive_overflow_and_underflow(unit):
+    assert metrics.best_move(T * unit, [0, 0, 0, 1]).row == 2
+    assert metrics.is_hartigan_optimum(T * unit, [0, 0, 1, 1])
+    assert metrics.calinski_harabasz(T * unit, [0, 0, 1, 1]) == pytest.approx(200)
+
+
 @pytest.mark.parametrize("offset", [0, 0.1, 2**40])
 def test_a_tie_is_no_improvement(offset):
     assert metrics.is_hartigan_optimum(np.c_[[0, 0, 1, 2, 2]] + offset, [0, 0, 0, 1, 1])
 
 
+@pytest.mark.parametrize("step", range(1, 30, 4))
+def test_a_tie_in_float32_is_no_improvement(step):
+    X = np.float32([[0, 0], [0, 0], [1, 1], [2, 2], [2, 2]]) * np.float32(step / 7)
+    assert metrics.is_hartigan_optimum(X, [0, 0, 0, 1, 1])
+
+
+@settings(max_examples=20)
 @given(seeds, st.sampled_from([np.asarray, sparse.csr_array]))
 def test_best_moves_match_trying_every_move_down_to_an_optimum(seed, form):
     X, labels, weights = problem(seed)

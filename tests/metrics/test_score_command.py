@@ -22,7 +22,7 @@ def run(capsys, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("name", ["grid.csv", "grid.tsv", "grid.parquet"])
 def test_a_generated_grid_scores_perfectly_against_itself(run, name):
-    run("generate", "grid", "--side", 3, "--size", 10, "-o", name)
+    run("generate", "grid", "--side", 3, "--size", 10, "--gap", 10, "-o", name)
     scores = json.loads(run("score", name, "--labels", "label", "--truth", "label", "--json"))
     assert (scores["n_rows"], scores["k"], scores["columns"]) == (90, 9, ["x", "y"])
     assert (scores["acc"], scores["ari"], scores["gci"], scores["bc_percent"]) == (1, 1, 0, 0)

@@ -150,7 +150,7 @@ def _agreement(truth: "Array", found: "Array", noise: str | None) -> dict[str, A
         "ari": metrics.ari,
         "bc_percent": metrics.bad_cluster_percent,
     }
-    return {name: index(text[known], found[known]) for name, index in indices.items()}
+    return {name: index(truth[known], found[known]) for name, index in indices.items()}
 
 
 def _centroid_index(source: str, features: "Features", found: "Array") -> int:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from rechw.errors import InputError
-from rechw.metrics.partition import Partition, squared_errors, squared_norms
+from rechw.metrics.partition import Partition, in_safe_range, squared_errors, squared_norms
 from rechw.result import Array
 from rechw.validation import as_matrix, as_weights, is_sparse
 
@@ -48,7 +48,7 @@ def calinski_harabasz(X: Any, labels: Any, *, sample_weight: Any = None) -> floa
     It is NaN for one cluster or one row a cluster, and infinite when the SSE is 0.
     Degrees of freedom count the rows of positive weight, so the weights' unit does not matter.
     """
-    partition = Partition(X, labels, sample_weight)
+    partition = Partition(in_safe_range(as_matrix(X))[0], labels, sample_weight)
     n_rows, k = np.count_nonzero(partition.weights), np.count_nonzero(partition.masses)
     if not 1 < k < n_rows:
         return np.nan

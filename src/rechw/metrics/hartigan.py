@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rechw.metrics.partition import EPSILON, Partition, squared_norms
+from rechw.metrics.partition import EPSILON, Partition, in_safe_range, squared_errors, squared_norms
 from rechw.result import Array
 from rechw.validation import as_amount, as_matrix
 from rechw.workers import Workers, row_blocks
@@ -48,28 +48,37 @@ def best_move(
     from rechw.points.nearest import center_distances  # Numba loads SciPy, so not at import.
 
     tolerance = as_amount(tolerance, "tolerance")
+    X, scale = in_safe_range(as_matrix(X))
     partition = Partition(X, labels, sample_weight)
     codes, weights, masses = partition.codes, partition.weights, partition.masses
-    means = as_matrix(partition.means)
+    means = partition.means
     blur = 4 * EPSILON * np.sqrt(squared_norms(means))
-    savings = _savings(partition, blur)
-    best = None
+
+    def joining_costs(distances: Array, joined: Array, joining: Array) -> Array:
+        return distances**2 * (joined / np.maximum(joined + joining, np.finfo(float).tiny))
+
+    targets = np.empty_like(codes)
     with Workers(n_jobs) as workers:
-        for block in row_blocks(len(codes), max(2**20 // partition.k, 64)):
-            distances = center_distances(partition.X[block], means, workers) + blur
-            rows = np.arange(len(distances))
-            costs = np.square(distances, out=distances)
-            costs *= masses / np.maximum(masses + weights[block, None], np.finfo(float).tiny)
-            costs[rows, codes[block]] = np.inf
-            targets = costs.argmin(axis=1)
-            gains = savings[block] - costs[rows, targets]
-            gains = weights[block] * np.where(gains > tolerance * savings[block], gains, 0)
-            top = int(gains.argmax())
-            if gains[top] > (best.gain if best else 0):
-                row = block.start + top
-                source, target = partition.names[[codes[row], targets[top]]].tolist()
-                best = Move(row, source, target, float(gains[top]))
-    return best
+
+        def propose(block: slice) -> None:
+            distances = center_distances(X[block].astype(np.float64), means, workers)
+            costs = joining_costs(distances, masses, weights[block, None])
+            costs[np.arange(len(costs)), codes[block]] = np.inf
+            targets[block] = costs.argmin(axis=1)
+
+        row_work = len(means) + X.size // len(codes)
+        workers.map(propose, row_blocks(len(codes), max(2**18 // row_work, 256)))
+
+    # Matrix products only propose. Direct differences decide, as ties need every digit.
+    distances = np.sqrt(squared_errors(X, means, targets)) + blur[targets]
+    savings = _savings(partition, blur)
+    gains = savings - joining_costs(distances, masses[targets], weights)
+    gains *= weights * ((gains > tolerance * savings) & (targets != codes))
+    row = int(gains.argmax())
+    if gains[row] == 0:
+        return None
+    source, target = partition.names[[codes[row], targets[row]]].tolist()
+    return Move(row, source, target, float(gains[row]) / scale / scale)
 
 
 def _savings(partition: Partition, blur: Array) -> Array:

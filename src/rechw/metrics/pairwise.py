@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from rechw.kernels import silhouette as kernels
-from rechw.metrics.partition import Partition, squared_norms
+from rechw.metrics.partition import Partition, in_safe_range, squared_norms
 from rechw.result import Array
 from rechw.validation import Matrix, is_sparse, require_memory
 from rechw.workers import Workers, row_blocks, single_threaded_blas
@@ -31,23 +31,14 @@ def _dense_points(X: Array, rows: Array) -> Array:
     points = X[rows].astype(np.float64, copy=False)
     spaced = np.sort(points[:: len(rows) // 16 + 1], axis=0)
     points -= spaced[len(spaced) // 2]
-    _tame(points)
-    return points
+    return in_safe_range(points)[0]
 
 
 def _sparse_points(X: Matrix, rows: Array) -> Matrix:
     """A float64 copy without the empty columns, of which hashed features have millions."""
-    points = X[rows].astype(np.float64)
+    points = in_safe_range(X[rows].astype(np.float64))[0]
     used, columns = np.unique(points.indices, return_inverse=True)
-    _tame(points.data)
     return type(points)((points.data, columns, points.indptr), (len(rows), max(len(used), 1)))
-
-
-def _tame(values: Array) -> None:
-    """Rescale, exactly, values whose squares would overflow or vanish."""
-    _, exponent = np.frexp(max(values.max(initial=0), -values.min(initial=0)))
-    if abs(exponent) > 200:
-        np.ldexp(values, -exponent, out=values)
 
 
 def _by_differences(

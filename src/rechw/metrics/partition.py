@@ -40,7 +40,7 @@ class Partition:
         # Long sums far from the origin lose digits, which the mean of the residuals restores.
         residuals = np.zeros_like(means)
         for block in row_blocks(len(X), max(2**16 // X.shape[1], k)):
-            offsets = as_matrix(X[block] - means.take(codes[block], axis=0))
+            offsets = X[block] - means.take(codes[block], axis=0)
             residuals += cluster_sums(offsets, weights[block], codes[block], k)[0]
         return means + residuals / divisors
 
@@ -52,6 +52,18 @@ class Partition:
     @property
     def sse(self) -> float:
         return float((self.weights * self.errors).sum())
+
+
+def in_safe_range(X: Matrix) -> tuple[Matrix, float]:
+    """X times a power of two, and that factor. It is 1 unless squares would overflow or vanish."""
+    from rechw.points.nearest import SAFE_MAGNITUDES
+    from rechw.points.products import unit_scale
+
+    values = X.data if is_sparse(X) else X
+    magnitude = float(max(values.max(initial=0), -values.min(initial=0)))
+    if magnitude == 0 or SAFE_MAGNITUDES[0] < magnitude < SAFE_MAGNITUDES[1]:
+        return X, 1.0
+    return X * unit_scale(magnitude), unit_scale(magnitude)
 
 
 def squared_errors(X: Matrix, centers: Array, codes: Array) -> Array:

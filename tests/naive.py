@@ -1,0 +1,124 @@
+"""Plain NumPy versions of the algorithms, written from their definitions. Slow, and the oracle."""
+
+import itertools
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+
+def squared_distances(X, centers):
+    return cdist(X, centers, "sqeuclidean")
+
+
+def assign(X, centers):
+    return squared_distances(X, centers).argmin(axis=1)
+
+
+def means(X, weights, labels, k):
+    return np.array([np.average(X[labels == j], 0, weights[labels == j]) for j in range(k)])
+
+
+def sse(X, weights, labels, centers):
+    return float(weights @ ((X - centers[labels]) ** 2).sum(axis=1))
+
+
+def lloyd(X, weights, centers):
+    """The labels that Lloyd's algorithm ends with, if no cluster empties on the way."""
+    labels, previous = assign(X, centers), None
+    while not np.array_equal(labels, previous):
+        labels, previous = assign(X, means(X, weights, labels, len(centers))), labels
+    return labels
+
+
+def hartigan(X, weights, centers, voronoi=False):
+    """The labels after sweeping the rows in order, with every mean computed afresh."""
+    k = len(centers)
+    labels, previous = assign(X, centers), None
+    while not np.array_equal(labels, previous):
+        previous = labels.copy()
+        for row, weight in enumerate(weights):
+            if (labels == labels[row]).sum() == 1:
+                continue
+            labels[row] = -1
+            costs = squared_distances(X[[row]], means(X, weights, labels, k))[0]
+            if not voronoi:
+                masses = np.array([weights[labels == j].sum() for j in range(k)])
+                costs *= masses / (masses + weight)
+            labels[row] = costs.argmin()
+    return labels
+
+
+def hartigan_costs(X, weights, labels, k):
+    """For each row of positive weight: what leaving saves, and the least that joining costs."""
+    X, labels, weights = X[weights > 0], labels[weights > 0], weights[weights > 0]
+    rows = np.arange(len(X))
+    masses = np.bincount(labels, weights, k)
+    distances = squared_distances(X, means(X, weights, labels, k))
+    rest = masses[labels] - weights
+    savings = masses[labels] * distances[rows, labels] / np.where(rest > 0, rest, np.inf)
+    costs = distances * masses / (masses + weights[:, None])
+    costs[rows, labels] = np.inf
+    return weights * savings, weights * costs.min(axis=1)
+
+
+def nie(X, weights, centers):
+    k = len(centers)
+    labels, outer = assign(X, centers), None
+    while not np.array_equal(labels, outer):
+        outer, inner = labels, None
+        lengths = np.linalg.norm(means(X, weights, labels, k), axis=1)
+        while not np.array_equal(labels, inner):
+            directions = means(X, weights, labels, k)
+            directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+            labels, inner = (lengths**2 - 2 * lengths * (X @ directions.T)).argmin(axis=1), labels
+    return labels
+
+
+def pnn(centers, weights, k):
+    clusters = list(zip(centers, weights, strict=True))
+
+    def cost(pair):
+        (a, mass_a), (b, mass_b) = (clusters[index] for index in pair)
+        return mass_a * mass_b / (mass_a + mass_b) * ((a - b) ** 2).sum()
+
+    while len(clusters) > k:
+        first, second = min(itertools.combinations(range(len(clusters)), 2), key=cost)
+        (b, mass_b), (a, mass_a) = clusters.pop(second), clusters.pop(first)
+        clusters.append(((mass_a * a + mass_b * b) / (mass_a + mass_b), mass_a + mass_b))
+    return tuple(map(np.array, zip(*clusters, strict=True)))
+
+
+def maximin(X, k, first_row):
+    centers = [X[first_row]]
+    while len(centers) < k:
+        centers.append(X[squared_distances(X, centers).min(axis=1).argmax()])
+    return np.array(centers)
+
+
+def global_seeding(X, weights, k):
+    centers = [np.average(X, 0, weights)]
+    while len(centers) < k:
+        nearest = squared_distances(X, centers).min(axis=1)
+        centers.append(X[(np.minimum(squared_distances(X, X), nearest) @ weights).argmin()])
+    return np.array(centers)
+
+
+def lowest_sse(X, weights, k):
+    """By trying every labelling."""
+    labellings = np.array(list(itertools.product(range(k), repeat=len(X))))
+    members = (labellings[:, None, :] == np.arange(k)[:, None]) * weights
+    X = X - np.average(X, 0, weights)
+    explained = ((members @ X) ** 2).sum(axis=2) / np.maximum(members.sum(axis=2), 1e-300)
+    return weights @ (X**2).sum(axis=1) - explained.sum(axis=1).max()
+
+
+def lowest_sse_on_a_line(values, k):
+    """By dynamic programming: on a line, optimal clusters are runs of the sorted values."""
+    values = np.sort(values) - values.mean()
+    sums = np.r_[0, values.cumsum()]
+    lengths = np.arange(len(sums)) - np.arange(len(sums))[:, None]
+    explained = np.where(lengths > 0, (sums - sums[:, None]) ** 2 / lengths.clip(1), -np.inf)
+    best = explained[0]
+    for _ in range(k - 1):
+        best = (best[:, None] + explained).max(axis=0)
+    return (values**2).sum() - best[-1]

@@ -42,8 +42,7 @@ def test_data_of_four_times_the_workers_memory(client):
     def generate(block_id):
         # Shifted copies of a little noise: drawing gigabytes would take most of the test's time.
         noise = np.random.default_rng(block_id[0]).uniform(-1, 1, (1024, n_columns))
-        rows = np.tile(noise - noise.mean(axis=0) + corners[block_id[0] % 4], (n_rows // 1024, 1))
-        return rows
+        return np.tile(noise - noise.mean(axis=0) + corners[block_id[0] % 4], (n_rows // 1024, 1))
 
     n_blocks = 4 * sum(limits.values()) // (8 * n_rows * n_columns)
     X = da.map_blocks(generate, chunks=((n_rows,) * n_blocks, (n_columns,)), meta=np.empty((0, 0)))

@@ -37,7 +37,7 @@ def squares(X, centers):
     return np.square(X[:, None].astype(float) - centers).sum(axis=2)
 
 
-def assert_contract(X, result, weights=None, is_numbered=True):
+def assert_contract(X, result, weights=None):
     weights = np.ones(len(X)) if weights is None else weights
     assert isinstance(result.labels, da.Array)
     labels, d2 = result.labels.compute(), squares(X, result.centers)
@@ -47,8 +47,7 @@ def assert_contract(X, result, weights=None, is_numbered=True):
     assert result.history[-1].inertia == result.inertia
     masses = np.bincount(labels, weights, len(result.centers))
     assert masses.all()
-    if is_numbered:
-        assert (np.diff(np.bincount(labels)) <= 0).all()
+    assert (np.diff(masses) <= 0).all()
     if result.converged:
         means = [np.average(X, 0, weights * (labels == j)) for j in range(len(masses))]
         np.testing.assert_allclose(result.centers, means, rtol=1e-6, atol=1e-9)

@@ -12,13 +12,16 @@ from rechw.distributed.survey import Solution, Survey, offset_sums, survey_block
 from rechw.errors import FewDistinctRowsWarning
 from rechw.result import Array, Result
 
+# Rounding the centres can undo a gain, and so keep a tie going back and forth.
+MOST_STALLS = 3
+
 
 class Pass(NamedTuple):
-    """Centres with their exact SSE and sizes, and the SSE that one more pass is sure to save."""
+    """Centres with their exact SSE and masses, and the SSE that one more pass is sure to save."""
 
     centers: Array
     sse: float
-    sizes: Array
+    masses: Array
     gain: float
     converged: bool
 
@@ -36,15 +39,15 @@ def passes(blocks: Blocks, starts: list[Solution], size: int, n_jobs: int | None
     """Improve the best of `starts`, one pass an item, until no pass can lower the SSE."""
     surveys = survey_blocks(blocks, starts, size)
     solution, survey = min(zip(starts, surveys, strict=True), key=lambda pair: pair[1].sse)
+    lowest, n_stalls = np.inf, 0
     while True:
+        n_stalls += survey.sse >= lowest
+        lowest = min(lowest, survey.sse)
         improved, gain, converged = _improve(solution, survey, n_jobs)
-        yield Pass(solution.centers, survey.sse, survey.sizes, gain, converged)
-        if converged:
+        yield Pass(solution.centers, survey.sse, survey.whole_masses, gain, converged)
+        if converged or n_stalls == MOST_STALLS:
             return
-        (following,) = survey_blocks(blocks, [improved], size)
-        if following.sse >= survey.sse and _same_masses(improved.masses, solution.masses):
-            return
-        solution, survey = improved, following
+        solution, (survey,) = improved, survey_blocks(blocks, [improved], size)
 
 
 def _improve(

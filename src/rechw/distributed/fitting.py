@@ -1,5 +1,6 @@
 """A distributed fit: summarise the blocks, search the summary, finish on all rows."""
 
+import sys
 import time
 import warnings
 from collections.abc import Callable
@@ -8,23 +9,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rechw.api.finishing import by_falling_size
+from rechw.api.options import checked_options
 from rechw.distributed.assigning import lazy_labels
 from rechw.distributed.blocks import Blocks
 from rechw.distributed.finishing import Pass, cluster_rows, passes
 from rechw.distributed.summaries import summarize_blocks, summary_size
 from rechw.distributed.survey import Solution
-from rechw.errors import FewDistinctRowsWarning, InputError
-from rechw.methods import EFFORTS, METHODS, SEEDINGS
+from rechw.errors import FewDistinctRowsWarning
 from rechw.points.nearest import nearest
 from rechw.result import Array, Result, Step
-from rechw.validation import (
-    as_amount,
-    as_choice,
-    as_cluster_count,
-    as_count,
-    as_generator,
-    as_matrix,
-)
+from rechw.validation import as_cluster_count, as_generator, as_matrix, require_memory
 from rechw.workers import Workers, thread_count
 
 Progress = Callable[[float, float], None]
@@ -49,7 +44,7 @@ class Limits:
     deadline: float
 
     def are_reached(self, n_passes: int, latest: Pass, pass_seconds: float) -> bool:
-        if not latest.sizes.all():
+        if not latest.masses.all():
             return False
         is_slow = latest.gain < self.patience.least_gain * latest.sse
         return (
@@ -70,15 +65,20 @@ def fit_blocks(
 ) -> Result:
     started = time.monotonic()
     report = progress or (lambda fraction, inertia: None)
-    # A pass may take hours, so everything that can be refused is refused before the first.
-    options = _complete(options)
-    limits = _limits(options, started)
-    as_count(k, "the number of clusters (n_clusters)")
-    n_jobs, rng = thread_count(n_jobs), as_generator(random_state)
     blocks = Blocks(X, sample_weight)
-    given = _given_centers(options["init"], blocks, k)
+    # A pass may take hours, so everything that can be refused is refused before the first.
+    n_rows, n_columns = blocks.array.shape
+    k = as_cluster_count(k, n_rows if n_rows > 0 else sys.maxsize)  # NaN if it is unknown.
+    options = checked_options("kmeans", options, k, n_columns)
+    n_jobs, rng, limits = (
+        thread_count(n_jobs),
+        as_generator(random_state),
+        _limits(options, started),
+    )
+    given = options["init"] if isinstance(options["init"], np.ndarray) else None
 
-    size = summary_size(k, blocks.array.shape[1], options["effort"])
+    size = summary_size(k, n_columns, options["effort"])
+    require_memory(48 * size * (n_columns + 4), f"A summary for {k:,} clusters")
     n_rows, (rows, weights) = summarize_blocks(blocks, size, int(rng.integers(2**63)))
     k = as_cluster_count(k, n_rows)
     search_started = time.monotonic()
@@ -113,13 +113,14 @@ def fit_blocks(
         pass_started = now
     report(1.0, latest.sse)
 
-    if not latest.sizes.all():
+    if not latest.masses.all():
         warnings.warn(
-            f"only {np.count_nonzero(latest.sizes)} distinct rows were found for {k} clusters",
+            f"Only {np.count_nonzero(latest.masses)} distinct rows for {k} clusters; "
+            "the other clusters stay empty",
             FewDistinctRowsWarning,
             stacklevel=3,
         )
-    order = np.lexsort((*latest.centers.T[::-1], -latest.sizes))
+    order = by_falling_size(latest.centers, latest.masses)
     centers = latest.centers[order] if given is None else latest.centers
     return replace(
         found,
@@ -133,35 +134,13 @@ def fit_blocks(
     )
 
 
-def _complete(options: dict[str, Any]) -> dict[str, Any]:
-    for name in options:
-        as_choice(name, "option", METHODS["kmeans"])
-    options = {**METHODS["kmeans"], **options}
-    if isinstance(options["init"], str):
-        as_choice(options["init"], "init", SEEDINGS)
-    if options["n_init"] != "auto":
-        as_count(options["n_init"], "n_init")
-    return options
-
-
 def _limits(options: dict[str, Any], started: float) -> Limits:
-    max_iter, time_limit = options["max_iter"], options["time_limit"]
-    patience = PATIENCE[as_choice(options["effort"], "effort", EFFORTS)]
-    tol = as_amount(options["tol"], "tol")
+    tol, time_limit = options["tol"], options["time_limit"]
     return Limits(
-        Patience(1, tol) if tol else patience,
-        np.inf if max_iter is None else as_count(max_iter, "max_iter"),
-        np.inf if time_limit is None else started + as_amount(time_limit, "time_limit"),
+        Patience(1, tol) if tol else PATIENCE[options["effort"]],
+        options["max_iter"] or np.inf,
+        np.inf if time_limit is None else started + time_limit,
     )
-
-
-def _given_centers(init: Any, blocks: Blocks, k: int) -> Array | None:
-    if init is None or isinstance(init, str):
-        return None
-    centers = as_matrix(init, "init")
-    if centers.shape != (shape := (k, blocks.array.shape[1])):
-        raise InputError(f"init must have shape {shape}, a row a cluster; got {centers.shape}")
-    return centers
 
 
 def _weighed(centers: Array, rows: Array, weights: Array) -> Solution:

@@ -5,7 +5,6 @@ lumps is a clustering of all the data, whose SSE differs only by a constant. So 
 as many of Hartigan's sweeps as the loose rows need.
 """
 
-from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -42,23 +41,24 @@ class Loose(NamedTuple):
         return Loose(*(field[index] for field in self))
 
 
-@dataclass(frozen=True)
-class Survey:
+class Survey(NamedTuple):
     """Each row is with its nearest centre. Offsets from it are summed, which keeps precision.
 
     Attributes:
         sse: Over all rows.
-        sizes: (K,) rows of positive weight.
         offsets: (K, D) weighted sums of offsets, without the loose rows.
         masses: (K,) sums of weights, without the loose rows.
         loose: The rows with the greatest urge to move.
     """
 
     sse: float
-    sizes: Array
     offsets: Array
     masses: Array
     loose: Loose
+
+    @property
+    def whole_masses(self) -> Array:
+        return self.masses + np.bincount(self.loose.labels, self.loose.weights, len(self.masses))
 
 
 def survey_blocks(blocks: Blocks, solutions: list[Solution], size: int) -> list[Survey]:
@@ -81,7 +81,6 @@ def _visit(
         surveys.append(
             Survey(
                 float(np.sum(weights * squares)),
-                np.bincount(labels, minlength=len(gap)),
                 *offset_sums(X, folded, labels, solution.centers),
                 Loose(X, weights, labels, urges).take(chosen),
             )
@@ -101,7 +100,6 @@ def _merge(
 def _joined(surveys: list[Survey]) -> Survey:
     return Survey(
         sum(survey.sse for survey in surveys),
-        np.sum([survey.sizes for survey in surveys], axis=0),
         np.sum([survey.offsets for survey in surveys], axis=0),
         np.sum([survey.masses for survey in surveys], axis=0),
         Loose(*map(np.concatenate, zip(*(survey.loose for survey in surveys), strict=True))),
@@ -112,8 +110,7 @@ def _trimmed(survey: Survey, centers: Array, n_kept: int) -> Survey:
     chosen = _greatest(survey.loose.urges, n_kept)
     rest = survey.loose.take(np.delete(np.arange(len(survey.loose.urges)), chosen))
     offsets, masses = offset_sums(rest.rows, rest.weights, rest.labels, centers)
-    return replace(
-        survey,
+    return survey._replace(
         offsets=survey.offsets + offsets,
         masses=survey.masses + masses,
         loose=survey.loose.take(chosen),

@@ -1,13 +1,14 @@
 import io
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from rechw.cli import main, progress
+from rechw.cli import COMMANDS, main, progress
 from rechw.methods import METHODS
 
 SHOP = """\
@@ -19,6 +20,7 @@ id,note,age,spend,kind
 011,,60,900,b
 012,,62,910,b
 """
+DOCS = Path(__file__).resolve().parents[2] / "docs"
 FIT = "fit shop.csv -k 2 --missing drop"
 
 
@@ -74,12 +76,6 @@ def test_fit_save_predict_and_refit(rechw):
     assert refit["columns"] == ["age", "spend"]
 
 
-def test_plot_and_report(rechw):
-    rechw(f"{FIT} --plot map.svg --report report.html")
-    assert "<svg" in Path("map.svg").read_text()
-    assert "Clusters in shop.csv" in Path("report.html").read_text()
-
-
 @pytest.mark.parametrize("method", METHODS)
 def test_every_method(rechw, method):
     assert json.loads(rechw(f"{FIT} --method {method} --json").out)["sse"] == pytest.approx(260)
@@ -89,6 +85,20 @@ def test_every_option_of_every_method_is_offered(rechw):
     offered = rechw("fit --help").out
     for name in {name for options in METHODS.values() for name in options}:
         assert f"--{name.replace('_', '-')}" in offered
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_the_reference_has_every_option(rechw, command):
+    offered = re.findall(r"--[a-z-]+", rechw(f"{command.replace('_', '-')} --help").out)
+    assert set(offered) <= set(re.findall(r"--[a-z-]+", (DOCS / "commands.md").read_text("utf-8")))
+
+
+def test_the_tutorial(rechw):
+    blocks = re.findall(r"```sh\n(.*?)```", (DOCS / "tutorial.md").read_text("utf-8"), re.DOTALL)
+    printed = [rechw(line.removeprefix("rechw")).out for line in "".join(blocks).splitlines()]
+    assert "Recommended: K = 4" in "".join(printed)
+    assert "Clusters in customers.csv" in Path("report.html").read_text("utf-8")
+    assert "<svg" in Path("map.svg").read_text("utf-8")
 
 
 def test_the_default_seed_is_fixed(rechw):

@@ -101,6 +101,13 @@ def test_numbers_beside_text_in_a_sheet_keep_their_digits(tmp_path):
     assert features.table.frame["when"][0] == day
 
 
+def test_a_sheet_keeps_its_n_a_and_does_not_take_numbers_for_thousands(tmp_path):
+    path = workbook(tmp_path / "x.xlsx", data=[["a"], [1.5], ["n/a"], [2]])
+    assert read_table(path).frame["a"].to_list() == ["1.5", "n/a", "2"]
+    with pytest.raises(InputError, match="--decimal"):
+        read_table(workbook(path, data=[["a"], [1.234], ["12,5"], [2]]))
+
+
 def test_what_would_not_fit_in_memory_is_refused_unread(tmp_path, monkeypatch):
     monkeypatch.setattr(validation, "memory_limit", lambda: 2**26)
     zeros = np.zeros((2**22, 3))

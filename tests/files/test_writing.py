@@ -51,14 +51,21 @@ def test_xlsx_keeps_text_as_text(write):
     rows = [[cell.value for cell in row] for row in sheet]
     assert rows[0] == [*ROWS[0], "cluster", "distance"]
     assert rows[1] == ["000417", "=1+1", -1.5, "12345678901234567", "{=A1}", 1, 0.5]
-    assert rows[2] == [*ROWS[2][:2], None, *ROWS[2][3:], None, None]
+    assert rows[2] == [*ROWS[2], None, None]
     assert not any(cell.data_type == "f" or cell.hyperlink for row in sheet for cell in row)
 
 
 def test_parquet_keeps_text_and_types_numbers(write):
     frame = pl.read_parquet(write("out.parquet")[0])
-    assert frame.row(0) == ("000417", "=1+1", -1.5, 12345678901234567, "{=A1}", 1, 0.5)
+    assert frame.row(0) == ("000417", "=1+1", "-1.50", 12345678901234567, "{=A1}", 1, 0.5)
     assert frame["cluster"].to_list() == [1, None, 0]
+
+
+def test_names_that_look_like_patterns(write, tmp_path):
+    (tmp_path / "odd.csv").write_text("^a$,*,^b$\n1.5,2,=x\n3, 4,y\n5,7.5,z\n")
+    assert write("out.csv", tmp_path / "odd.csv")[0].read_text().startswith("^a$,*,^b$,cluster")
+    features = select_features(write("out.parquet", tmp_path / "odd.csv")[0])
+    assert features.X.tolist() == [[1.5, 2], [3, 4], [5, 7.5]]
 
 
 def test_label_files(write):

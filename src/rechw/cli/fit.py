@@ -50,10 +50,10 @@ class Search:
             "whose columns, scaling and cluster numbers are kept.",
         ),
     ] = None
-    n_init: Annotated[Count, option("--n-init", "N", "Separate starts.")] = None
+    n_init: Annotated[Count, option("--n-init", "N", "The least number of separate starts.")] = None
     max_iter: Annotated[Count, option("--max-iter", "N", "Most sweeps of a local search.")] = None
     tol: Annotated[
-        float | None, option("--tol", "X", "Stop a local search early. Default: 0, never.")
+        float | None, option("--tol", "X", "Stop when a sweep gains less than this share.")
     ] = None
     n_candidates: Annotated[
         Count,
@@ -77,7 +77,7 @@ class Search:
     ] = None
     weighted_pool: Annotated[
         bool | None,
-        typer.Option("--weighted-pool", help="rec-hw: weigh the pool's centres by cluster size."),
+        typer.Option("--weighted-pool", help="rec-hw: favour better solutions' centres."),
     ] = None
     n_swaps: Annotated[Count, option("--n-swaps", "N", "random-swap: swaps to try.")] = None
     n_generations: Annotated[Count, option("--n-generations", "N", "genetic-pnn: generations.")] = (

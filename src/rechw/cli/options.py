@@ -81,7 +81,8 @@ class Reading:
         int | None, option("--skip-rows", "N", "Lines above the table to pass over.")
     ] = None
     encoding: Annotated[
-        str | None, option("--encoding", "NAME", "Of a text file, such as cp1252. Default: UTF-8.")
+        str | None,
+        option("--encoding", "NAME", "Of a text file, such as cp1252. Default: Unicode."),
     ] = None
     sheet: Annotated[
         str | None, option("--sheet", "NAME", "The sheet of a workbook, or array of .npz or .mat.")
@@ -94,7 +95,9 @@ class Columns:
 
     columns: Annotated[
         list[str] | None,
-        option("--columns", "A,B", "The features, by name or position. Default: all numbers."),
+        option(
+            "--columns", "A,B", "The features, by name or position. Default: every measurement."
+        ),
     ] = None
     exclude: Annotated[
         list[str] | None, option("--exclude", "A,B", "Columns that are not features.")

@@ -29,6 +29,8 @@ def print_summary(clustering: "Clustering", as_json: bool, **settings: Any) -> N
         say("This clustering is proven optimal: no other has a lower SSE.")
     elif facts["n_searches"] > 1:
         say(f"{facts['n_agreeing']} of {facts['n_searches']} independent searches agreed.")
+    elif facts["method"] == "kmeans":
+        say("No independent search checked this result; --time-limit searches on.")
     if not facts["converged"]:
         say("The search stopped before it converged.")
     if facts["truth"]:

@@ -12,7 +12,7 @@ import polars as pl
 from rechw.errors import InputError
 from rechw.files import roles
 from rechw.files.atomic import Location
-from rechw.files.numbers import is_blank, to_numbers
+from rechw.files.numbers import is_blank
 from rechw.files.reading import as_labels, as_table, read_labels
 from rechw.files.table import Table, listed
 from rechw.preprocessing import SCALINGS, Scaling, fit_scaling
@@ -136,7 +136,7 @@ def _choose(
     values: dict[str, pl.Series] = {}
     doubts = {}
     if not table.is_matrix and chosen is not None:
-        values = {name: to_numbers(table.column(name), table.decimal_mark) for name in names}
+        values = {name: table.numbers(name) for name in names}
     elif not table.is_matrix:
         for name in names:
             found = roles.measure(table, name)
@@ -175,7 +175,7 @@ def _stack(table: Table, names: list[str], values: list[pl.Series]) -> Matrix:
 
 def _read_weights(table: Table, name: str, kept: Array, missing: str, notices: list[str]) -> Array:
     """A weight for every row of the table. A mean would be no one's weight, so blanks drop."""
-    values = to_numbers(table.column(name), table.decimal_mark).cast(pl.Float64).to_numpy()
+    values = table.numbers(name).cast(pl.Float64).to_numpy()
     if len(negative := np.flatnonzero((values < 0) & kept)):
         raise InputError(f"{table.place(negative[0], name)}: a weight cannot be negative")
     if len(blank := np.flatnonzero(~np.isfinite(values) & kept)):

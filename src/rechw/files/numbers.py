@@ -1,12 +1,16 @@
 """Numbers as people write them: 1,234.5, 1.234,5, 1 234,5, $12 and n/a."""
 
 from collections.abc import Callable
+from typing import TypeVar
 
 import polars as pl
 
 from rechw.errors import InputError
 
+Cells = TypeVar("Cells", pl.Series, pl.Expr)
+
 SAMPLE_ROWS = 1000
+SAMPLE_CELLS = 10_000
 UNITS = "[$€£¥₹%]"
 _NO_VALUE = (
     r"(?i)^\s*(|[-–—?.]|--|n[/.]?a\.?|[+-]?nan|<na>|null|none|missing|unknown|\\N"
@@ -24,6 +28,23 @@ def is_blank(cells: pl.Series) -> pl.Series:
     if cells.dtype == pl.String:
         return cells.str.contains(_NO_VALUE).fill_null(True)
     return cells.is_nan().fill_null(True) if cells.dtype.is_float() else cells.is_null()
+
+
+def plain_columns(frame: pl.DataFrame, mark: str) -> dict[str, pl.Series]:
+    """`to_numbers` for the columns that need no closer look, all in one parallel pass."""
+    texts = frame.select(pl.col(pl.String))
+    parsed = texts.select(_plain(pl.all(), mark).fill_nan(None))
+    return {
+        cells.name: values
+        for cells, values in zip(texts, parsed, strict=True)
+        if values.null_count() == cells.null_count() < len(cells)
+    }
+
+
+def columns_matching(frame: pl.DataFrame, pattern: str) -> list[str]:
+    """The text columns in which any cell matches."""
+    found = frame.select(pl.col(pl.String).str.contains(pattern).any())
+    return [column.name for column in found if column[0]]
 
 
 def to_numbers(cells: pl.Series, mark: str) -> pl.Series:
@@ -51,7 +72,7 @@ def looks_numeric(cells: pl.Series) -> pl.Series:
     )
 
 
-def _plain(cells: pl.Series, mark: str) -> pl.Series:
+def _plain(cells: Cells, mark: str) -> Cells:
     if mark == ",":
         cells = cells.str.replace_many([".", ","], [",", "."])
     return cells.cast(pl.Float64, strict=False)
@@ -83,12 +104,15 @@ def find_decimal_mark(
     frame: pl.DataFrame, separator: str | None, place: Callable[[int, str], str]
 ) -> str:
     """The mark that the table's own numbers prove. With no proof, 1,234 is refused."""
-    columns = [cells for cells in frame if cells.dtype == pl.String]
-    # Files that use semicolons do so because their commas are decimal, so there 1.234 is in doubt.
-    doubtful = r"^[^\pL]*\d[.,]\d[^\pL]*$" if separator == ";" else r"^[^\pL]*\d,\d[^\pL]*$"
-    if columns and (mark := _proven_mark(pl.concat([sampled(cells) for cells in columns]))):
+    texts = frame.select(pl.col(pl.String))
+    if not texts.width:
+        return "."
+    sample = texts.gather_every(1 + texts.height * texts.width // SAMPLE_CELLS)
+    if mark := _proven_mark(pl.concat(sample.get_columns())):
         return mark
-    columns = [cells for cells in columns if cells.str.contains(doubtful).any()]
+    # Files that use semicolons do so because their commas are decimal, so there 1.234 is in doubt.
+    doubtful = rf"^[^A-Za-z]*\d[{'.,' if separator == ';' else ','}]\d[^A-Za-z]*$"
+    columns = [texts[name] for name in columns_matching(texts, doubtful)]
     if columns and (mark := _proven_mark(pl.concat(columns))):
         return mark
     for cells in columns:

@@ -28,12 +28,17 @@ _SERIAL_DATES = (36526, 51135)
 
 def measure(table: Table, name: str) -> pl.Series | str:
     """A column's numbers or, if most of its values are not numbers, what it holds."""
+    if name in table.plain_numbers:
+        return table.plain_numbers[name]
     cells = table.column(name)
     if cells.dtype.is_temporal():
         return "dates or times"
     if cells.dtype in (pl.Boolean, pl.Categorical, pl.Enum):
         return "categories"
-    if cells.dtype not in (pl.String, pl.Null) and not cells.dtype.is_numeric():
+    if cells.dtype.is_numeric() or cells.dtype == pl.Null:
+        values = table.numbers(name)
+        return values if values.count() else "empty"
+    if cells.dtype != pl.String:
         return f"{cells.dtype} values"
     values, text = _split(sampled(cells), table.decimal_mark)
     if values.count() or len(text) < 100:  # A sample that is all text saves reading the rest.
@@ -70,8 +75,7 @@ def other_role(table: Table, name: str, values: pl.Series) -> str | None:
         return "labels, by its name"
     if "date" in words.split():
         return "dates, by its name"
-    cells = table.column(name)
-    if cells.dtype == pl.String and cells.str.contains(r"^\s*0\d+\s*$").any():
+    if name in table.zero_padded:
         return "a code with leading zeros"
     if len(numbers) < _TELLING_ROWS or not _all_differ(numbers):
         return None
@@ -107,11 +111,11 @@ def extra_rows(table: Table, names: list[str], features: list[pl.Series]) -> dic
         )
         if not is_blank(cells).all():
             extras[0] = "units"
-    sums = [_ends_with_sum(values) for values in features]
+    sums = map(_ends_with_sum, features)
     if any(isinstance(cell, str) and _TOTAL.search(cell) for cell in table.frame.row(-1)):
         is_total = any(sums)
     else:
-        is_total = all(sums) and len(sums) * len(table) > 2 * _TELLING_ROWS
+        is_total = len(features) * len(table) > 2 * _TELLING_ROWS and all(sums)
     if is_total:
         extras[len(table) - 1] = "totals"
     return extras
@@ -128,9 +132,11 @@ def _is_result(table: Table, position: int, word: str) -> bool:
 
 
 def _whole_numbers(values: pl.Series) -> Array | None:
-    numbers = values.drop_nulls().to_numpy()
-    is_whole = all((part == np.floor(part)).all() for part in (numbers[:100], numbers))
-    return numbers if is_whole and np.isfinite(numbers).all() else None
+    numbers = values.to_numpy()
+    if any((part > np.floor(part)).any() for part in (numbers[:100], numbers)):
+        return None
+    numbers = numbers[np.isfinite(numbers)]
+    return numbers if len(numbers) else None
 
 
 def _all_differ(numbers: Array) -> bool:

@@ -12,7 +12,7 @@ import polars as pl
 
 from rechw.errors import InputError
 from rechw.files.limits import check_width
-from rechw.files.numbers import find_decimal_mark
+from rechw.files.numbers import columns_matching, find_decimal_mark, plain_columns, to_numbers
 from rechw.result import Array
 from rechw.validation import is_sparse, require_memory
 
@@ -62,7 +62,9 @@ class Table:
         written = self.header or [""] * self.cells.shape[1]
         taken: dict[str, None] = {}
         for position, name in enumerate(written, 1):
-            taken[free_name(name.strip() or f"x{position}", taken)] = None
+            # polars takes * and ^...$ for patterns wherever they name a column.
+            safe = re.sub(r"(?s)^(\*|\^.*\$)$", r"\1_", name.strip())
+            taken[free_name(safe or f"x{position}", taken)] = None
         return list(taken)
 
     @cached_property
@@ -79,7 +81,7 @@ class Table:
     def frame(self) -> pl.DataFrame:
         """The cells under `names`."""
         if not self.is_matrix:
-            return self.cells.rename(dict(zip(self.cells.columns, self.names, strict=True)))
+            return renamed(self.cells, self.names)
         check_width(self.cells.shape[1], self.source)
         require_memory(8.0 * len(self) * len(self.names), f"{self.source} as a table")
         dense = self.cells.toarray() if is_sparse(self.cells) else self.cells
@@ -93,6 +95,22 @@ class Table:
             return self.frame[name]
         cells = self.cells[:, [self.positions[name]]]
         return pl.Series(name, (cells.toarray() if is_sparse(cells) else cells)[:, 0].astype(float))
+
+    @cached_property
+    def plain_numbers(self) -> dict[str, pl.Series]:
+        """The text columns that hold nothing but plain numbers and empty cells, as floats."""
+        return {} if self.is_matrix else plain_columns(self.frame, self.decimal_mark)
+
+    @cached_property
+    def zero_padded(self) -> set[str]:
+        """The text columns with a cell such as 000417."""
+        return set(columns_matching(self.frame, r"^\s*0[0-9]+\s*$"))
+
+    def numbers(self, name: str) -> pl.Series:
+        """A column as floats, with null for every cell that is blank or not a number."""
+        if name in self.plain_numbers:
+            return self.plain_numbers[name]
+        return to_numbers(self.column(name), self.decimal_mark)
 
     def row_number(self, row: int) -> int:
         return row + 1 if self.row_numbers is None else int(self.row_numbers[row])
@@ -148,6 +166,12 @@ def table_of_rows(source: str, rows: pl.DataFrame, first_row: int, **details: An
             notices.append(f"Passed over empty rows: {listed(gaps + first_row)}.")
     rows = rows if len(filled) == len(rows) else rows[filled]
     return Table(source, rows, row_numbers=filled + first_row, notices=notices, **details)
+
+
+def renamed(frame: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
+    copy = frame.clone()
+    copy.columns = list(names)
+    return copy
 
 
 def free_name(name: str, taken: Any) -> str:

@@ -1,5 +1,6 @@
 """Excel workbooks."""
 
+import logging
 import re
 import zipfile
 from pathlib import Path
@@ -11,9 +12,12 @@ import polars as pl
 from rechw.errors import InputError
 from rechw.files.layout import TOP_ROWS, Rows, find_layout
 from rechw.files.limits import MEMORY_PER_TEXT_BYTE, check_archive
-from rechw.files.numbers import looks_numeric
+from rechw.files.numbers import columns_matching, looks_numeric
 from rechw.files.table import Table, listed, table_of_rows
 from rechw.validation import require_memory
+
+# It warns of every empty column, which the user is told about anyway.
+logging.getLogger("fastexcel").addHandler(logging.NullHandler())
 
 
 def read_workbook(
@@ -37,7 +41,7 @@ def read_workbook(
         raise InputError(f"{path} has several tables: {listed(tables)}; choose one with --sheet")
     layout = find_layout(tops[tables[0]], str(path), header, skip_rows)
     notices = [f"Read the sheet {tables[0]!r}."] if len(tops) > 1 else []
-    return table_of_rows(
+    table = table_of_rows(
         str(path),
         _cells(book, tables[0], layout.first),
         layout.first + 1,
@@ -45,6 +49,14 @@ def read_workbook(
         decimal=decimal,
         notices=notices + layout.notices,
     )
+    # The reader hands over the number 1.234 and the text "1.234" alike.
+    if decimal is None and table.decimal_mark == ",":
+        for name in columns_matching(table.frame, r"^-?[1-9]\d{0,2}\.\d{3}$"):
+            raise InputError(
+                f"{path} has decimal commas in text, and column {name!r} has values like 1.234; "
+                "if those points separate thousands use --decimal comma, else --decimal point"
+            )
+    return table
 
 
 def _check_extents(path: Path) -> None:
@@ -75,6 +87,10 @@ def _has_numbers(rows: Rows) -> bool:
 
 def _cells(book: Any, sheet: str, first: int) -> pl.DataFrame:
     columns = _load(book, sheet, first, schema_sample_rows=None).get_columns()
+    if any(cells.dtype != pl.String and cells.has_nulls() for cells in columns):
+        # Among numbers, the reader turns n/a into an empty cell.
+        pairs = zip(columns, _load(book, sheet, first, dtypes="string"), strict=True)
+        columns = [text if text.count() > cells.count() else cells for cells, text in pairs]
     rounded = [
         position
         for position, cells in enumerate(columns)

@@ -1,9 +1,6 @@
 """Writes a table back with each row's cluster, leaving its cells as they were."""
 
-import datetime
-import tempfile
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -12,17 +9,17 @@ from rechw.errors import InputError
 from rechw.files.atomic import Location, atomic_write
 from rechw.files.features import Features
 from rechw.files.limits import check_width
-from rechw.files.numbers import is_blank, to_numbers
-from rechw.files.table import Table, free_name
+from rechw.files.numbers import UNITS, columns_matching
+from rechw.files.sheets import EXCEL_COLUMNS, EXCEL_ROWS, Column, write_workbook
+from rechw.files.table import Table, free_name, renamed
 from rechw.result import Array
 
 LABEL_FORMATS = (".txt", ".npy", ".pa")
 TABLE_FORMATS = (".csv", ".tsv", ".parquet", ".xlsx")
 FORMATS = TABLE_FORMATS + LABEL_FORMATS
 NO_CLUSTER = -1
-EXCEL_ROWS, EXCEL_COLUMNS, EXCEL_CHARACTERS, EXCEL_DIGITS = 2**20 - 1, 2**14, 2**15 - 1, 15
 
-_FORMULA = r"^\s*[=@+-]"
+_FORMULA = r"(?s)^\s*([=@+]|-.*[^0-9.])"
 _NO_FORMULA = r"^\s*([+-][$€£¥₹]?[\d\s.,'’]*([eE][+-]?\d+)?\s*[%$€£¥₹]?|--)\s*$"
 
 
@@ -82,21 +79,40 @@ def write_result(path: Location, features: Features, labels: Array, distances: A
         return notices + _write_text(
             path, table.frame.hstack(added), header, separator, table.has_bom
         )
-    frame = table.frame
-    if table.separator is not None:
-        used = set(features.names)
-        frame = pl.DataFrame([_typed(cells, table, cells.name in used) for cells in frame])
-    frame = frame.hstack(added)
+    frame = typed_frame(features).hstack(added)
     with atomic_write(path) as scratch:
         if suffix == ".xlsx":
-            _write_workbook(scratch, frame, header)
+            used = set(features.names)
+            write_workbook(
+                scratch, header, [_sheet_column(table, c, c.name in used) for c in frame]
+            )
         else:
             is_usable = len(set(header)) == len(header) and all(header)
-            _write_parquet(
-                scratch,
-                frame.rename(dict(zip(frame.columns, header, strict=True))) if is_usable else frame,
-            )
+            _write_parquet(scratch, renamed(frame, header) if is_usable else frame)
     return notices
+
+
+def typed_frame(features: Features) -> pl.DataFrame:
+    """The table, with a text file's columns as numbers wherever nothing is lost by that."""
+    table, used = features.table, set(features.names)
+    if table.separator is None:
+        return table.frame
+    columns = []
+    for cells in table.frame:
+        values = cells.cast(pl.Int64, strict=False)
+        if not values.cast(pl.String).equals(cells):
+            values = _exact_numbers(table, cells.name) if cells.name in used else cells
+        columns.append(values if values.count() == cells.count() > 0 else cells)
+    return pl.DataFrame(columns)
+
+
+def _exact_numbers(table: Table, name: str) -> pl.Series:
+    """A text column's numbers, with null where one would lose a leading zero or a unit."""
+    cells = table.column(name)
+    if cells.dtype != pl.String:
+        return cells
+    says_more = cells.str.contains(rf"^\s*0\d|{UNITS}").arg_true()
+    return table.numbers(name).clone().scatter(says_more, None).alias(name)
 
 
 def _write_labels(path: Location, labels: Array) -> None:
@@ -116,16 +132,15 @@ def _write_text(
     path: Location, frame: pl.DataFrame, header: list[str], separator: str, has_bom: bool
 ) -> list[str]:
     # The header goes out as a row, since its names need not be distinct.
-    original = [pl.Series(header), *map(_as_text, frame)]
-    guarded, counts = zip(*map(_guarded, original), strict=True)
-    names = pl.DataFrame([[name or None for name in guarded[0]]], orient="row")
+    frames = [pl.DataFrame([[name or None for name in header]], orient="row"), frame]
+    (names, in_names), (rows, in_rows) = map(_guarded, frames)
     with atomic_write(path) as scratch, scratch.open("wb") as stream:
         names.write_csv(stream, include_header=False, separator=separator, include_bom=has_bom)
-        pl.DataFrame(guarded[1:]).write_csv(stream, include_header=False, separator=separator)
-    if not any(counts):
+        rows.write_csv(stream, include_header=False, separator=separator)
+    if not in_names + in_rows:
         return []
     return [
-        f"Put ' before cells that a spreadsheet would run as formulas ({sum(counts):,}). "
+        f"Put ' before cells that a spreadsheet would run as formulas ({in_names + in_rows:,}). "
         "Parquet and xlsx output need no such mark."
     ]
 
@@ -140,27 +155,15 @@ def _as_text(cells: pl.Series) -> pl.Series:
     return cells
 
 
-def _guarded(cells: pl.Series) -> tuple[pl.Series, int]:
+def _guarded(frame: pl.DataFrame) -> tuple[pl.DataFrame, int]:
     """With ' before each cell that a spreadsheet would run, and how many there are."""
-    if cells.dtype != pl.String:
-        return cells, 0
-    rows = cells.str.contains(_FORMULA).arg_true()
-    rows = rows.filter(cells.gather(rows).cast(pl.Float64, strict=False).is_null())
-    rows = rows.filter(~cells.gather(rows).str.contains(_NO_FORMULA))
-    if rows.is_empty():
-        return cells, 0
-    return cells.clone().scatter(rows, "'" + cells.gather(rows)), len(rows)
-
-
-def _typed(cells: pl.Series, table: Table, is_feature: bool) -> pl.Series:
-    """A text file's column as numbers, if nothing is lost by that."""
-    whole = cells.cast(pl.Int64, strict=False)
-    if whole.cast(pl.String).equals(cells):
-        return whole if whole.count() else cells
-    if not is_feature or cells.str.contains(r"^\s*0\d|[$€£¥₹%]").any():
-        return cells
-    values = to_numbers(cells, table.decimal_mark)
-    return values if (values.is_not_null() | is_blank(cells)).all() else cells
+    frame = pl.DataFrame([_as_text(cells) for cells in frame])
+    if not (names := columns_matching(frame, _FORMULA)):
+        return frame, 0
+    cells = {name: pl.nth(frame.get_column_index(name)) for name in names}
+    runs = {n: c.str.contains(_FORMULA) & ~c.str.contains(_NO_FORMULA) for n, c in cells.items()}
+    marked = [pl.when(runs[n]).then("'" + c).otherwise(c).alias(n) for n, c in cells.items()]
+    return frame.with_columns(marked), sum(frame.select(runs.values()).sum().row(0))
 
 
 def _write_parquet(path: Path, frame: pl.DataFrame) -> None:
@@ -170,58 +173,7 @@ def _write_parquet(path: Path, frame: pl.DataFrame) -> None:
         raise OSError(str(error)) from error
 
 
-def _write_workbook(path: Path, frame: pl.DataFrame, header: list[str]) -> None:
-    import xlsxwriter
-    from xlsxwriter.exceptions import FileCreateError
-
-    columns = [_for_sheet(_as_text(cells)) for cells in frame]
-    # Its scratch files hold the user's rows, so they go whatever happens.
-    with tempfile.TemporaryDirectory() as folder:
-        options = {
-            "constant_memory": True,
-            "tmpdir": folder,
-            "nan_inf_to_errors": True,
-            "use_zip64": True,
-        }
-        book = xlsxwriter.Workbook(path, options)
-        sheet = book.add_worksheet()
-        sheet.freeze_panes(1, 0)
-        sheet.add_write_handler(str, _write_string)
-        shapes = {
-            datetime.date: "yyyy-mm-dd",
-            datetime.datetime: "yyyy-mm-dd hh:mm:ss",
-            datetime.time: "hh:mm:ss",
-        }
-        for position, cells in enumerate(columns):
-            shape = shapes.get(cells.dtype.to_python())
-            width = max(20 if shape else 12, min(40, len(header[position]) + 2))
-            sheet.set_column(
-                position, position, width, shape and book.add_format({"num_format": shape})
-            )
-        sheet.write_row(0, 0, header, book.add_format({"bold": True}))
-        for row, values in enumerate(pl.DataFrame(columns).iter_rows(), 1):
-            sheet.write_row(row, 0, values)
-        try:
-            book.close()
-        except FileCreateError as error:
-            raise error.args[0] from None
-
-
-def _write_string(sheet: Any, row: int, column: int, text: str, style: Any = None) -> int:
-    """Left to itself the writer makes formulas and links of text, and takes <r>...</r> for XML."""
-    if text.startswith("<r>") and text.endswith("</r>"):
-        return sheet.write_rich_string(row, column, text[0], text[1], text[2:])
-    return sheet.write_string(row, column, text, style)
-
-
-def _for_sheet(cells: pl.Series) -> pl.Series:
-    """As text where Excel would round a long integer or lose a time zone."""
-    if cells.dtype == pl.String and (cells.str.len_chars() > EXCEL_CHARACTERS).any():
-        raise InputError(
-            f"column {cells.name!r} has text longer than a sheet's {EXCEL_CHARACTERS:,} "
-            "characters; write .csv or .parquet"
-        )
-    is_long = cells.dtype.is_integer() and (cells.cast(pl.Float64).abs() >= 10**EXCEL_DIGITS).any()
-    if is_long or getattr(cells.dtype, "time_zone", None):
-        return cells.cast(pl.String)
-    return cells.fill_nan(None) if cells.dtype.is_float() else cells
+def _sheet_column(table: Table, cells: pl.Series, is_feature: bool) -> Column:
+    """A sheet's column can hold numbers beside an n/a."""
+    is_mixed = is_feature and cells.dtype == pl.String
+    return Column(_as_text(cells), _exact_numbers(table, cells.name) if is_mixed else None)

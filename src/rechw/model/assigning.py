@@ -4,13 +4,14 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+import polars as pl
 
 from rechw.errors import InputError
 from rechw.files.atomic import Location
 from rechw.files.features import Features, select_features
 from rechw.files.reading import as_table, is_pandas
 from rechw.files.table import Table, listed
-from rechw.files.writing import NO_CLUSTER, in_place, result_columns
+from rechw.files.writing import NO_CLUSTER, in_place, result_columns, typed_frame
 from rechw.model import storage
 from rechw.points.nearest import nearest
 from rechw.preprocessing import Scaling
@@ -61,7 +62,7 @@ class Model:
     def assign(self, data: Any, *, missing: str = "error", n_jobs: int | None = None) -> Any:
         """As `predict`, but returns the table with `cluster` and `distance` columns."""
         features = self.features(data, missing=missing)
-        return with_clusters(data, features.table, *self.locate(features, n_jobs))
+        return with_clusters(data, features, *self.locate(features, n_jobs))
 
     def features(self, data: Any, **options: Any) -> Features:
         """The model's columns of a table, in its scaling. `options` go to `select_features`."""
@@ -106,11 +107,11 @@ class Model:
         return in_place(kept, labels, NO_CLUSTER), in_place(kept, np.sqrt(squares), np.nan)
 
 
-def with_clusters(data: Any, table: Table, labels: Array, distances: Array) -> Any:
+def with_clusters(data: Any, features: Features, labels: Array, distances: Array) -> Any:
     """A copy of a pandas frame, or else a polars frame, with `cluster` and `distance` added."""
-    cluster, distance = result_columns(table, labels, distances)
+    cluster, distance = result_columns(features.table, labels, distances)
     if not is_pandas(data):
-        frame = table.frame if table.is_matrix or table.row_numbers is not None else table.cells
+        frame = data if isinstance(data, pl.DataFrame) else typed_frame(features)
         return frame.hstack([cluster, distance])
     frame = data.assign(**{cluster.name: labels, distance.name: distances})
     if cluster.has_nulls():

@@ -47,7 +47,7 @@ class Clustering:
     @cached_property
     def table(self) -> Any:
         """Every row with `cluster` and `distance`: pandas for pandas, and otherwise polars."""
-        return with_clusters(self.data, self.features.table, self.labels, self.distances)
+        return with_clusters(self.data, self.features, self.labels, self.distances)
 
     @cached_property
     def profile(self) -> Profile:

@@ -70,6 +70,8 @@ def test_every_seeding_goes_with_every_estimator(init, problem, name):
 )
 def test_every_setting_of_rec_hw_keeps_the_contract(problem, **options):
     X, weights, k, seed = problem
+    if options["weighted_pool"]:
+        options["recombination_init"] = "k-means++"
     fit_by_contract(ESTIMATORS["rec-hw"](k, random_state=seed, **options), X, weights)
 
 

@@ -9,10 +9,10 @@ from contract import blobs, dense, every_form, fit_by_contract
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
-from rechw.seeding.pnn import merge
 from sklearn.metrics import adjusted_rand_score
 
 from rechw import GeneticPNN, HartiganWong, KMeans, Lloyd, NieKMeans, RandomSwap, RecHW
+from rechw.seeding.pnn import merge
 
 seeds = st.integers(0, 2**16)
 

@@ -43,6 +43,7 @@ def test_benchmark_sets_with_the_default_range(benchmark_set, name, k):
     [
         pytest.param(blobs([100, 100], 1, 5), 2, id="one column"),
         pytest.param(blobs([10, 10, 10], 2, 10), 3, id="few rows"),
+        pytest.param(blobs([4, 4, 4], 2, 40), 3, id="a handful of rows"),
         pytest.param(blobs([900, 200, 40, 40], 2, 7, [1, 0.3]), 4, id="uneven"),
         pytest.param(blobs([40] * 12, 50, 8), 12, id="many columns"),
         pytest.param(blobs([30] * 3, 500, 20), 3, id="more columns than rows"),
@@ -119,6 +120,11 @@ def test_indices_agree_with_scikit_learn():
     expected = [calinski_harabasz_score(THREE, each) for each in labels]
     assert_allclose(choice.calinski_harabasz, expected, 1e-2)
     assert choice.favourites == {"silhouette": 3, "calinski_harabasz": 3, "elbow": 3}
+
+
+def test_the_sampled_silhouette_sees_a_rare_far_group():
+    X = np.r_[np.random.default_rng(0).normal(size=(15_000, 2)), [[900, 0], [901, 0], [900, 1]]]
+    assert choose_k(X, 2, random_state=0).silhouette[1] > 0.99
 
 
 def test_rows_without_weight_do_not_count():

@@ -28,6 +28,7 @@ from rechw.workers import Workers
 MAX_K = 1000
 _SILHOUETTE_ROWS = 1000
 _PEAKS_PER_INDEX = 2
+_COARSER = 0.8  # 48 clusters beside 50 are the same answer with two mistakes, not an alternative.
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +38,7 @@ class KChoice:
     Attributes:
         k: The recommendation, or None if there is no clear K.
         reason: Why, in a sentence or two.
-        alternatives: Other K whose clusters are separated too, such as groups of the groups.
+        alternatives: Smaller K whose clusters are separated too: groups of the groups.
         ks: The K that were tried, rising.
         sse: The SSE over all rows. It never rises with K.
         explained: The share of the variance that the clusters explain.
@@ -90,7 +91,7 @@ def choose_k(
 
     Args:
         X: (N, D) rows, dense or sparse.
-        max_k: By default √N, kept between 64 and 128, with at least five rows to a cluster.
+        max_k: By default √N, kept between 64 and 128, with at least three rows to a cluster.
         min_k: The smallest K to try.
         sample_weight: (N,) row weights. The silhouette counts each row of positive weight once.
         n_jobs: Threads. The result does not depend on them.
@@ -133,7 +134,9 @@ def choose_k(
     return KChoice(
         k=best,
         reason=_reason(best, valleys, ks, is_exhaustive=not sse[-1]),
-        alternatives=tuple(k for k in clear if k != best and not valleys[k].joined),
+        alternatives=tuple(
+            k for k in clear if k <= _COARSER * (best or 0) and not valleys[k].joined
+        ),
         ks=ks,
         sse=sse,
         explained=np.maximum(0, total - sse) / (total or 1),
@@ -155,16 +158,17 @@ def _measure(
 ) -> tuple[Array, Array]:
     """Each solution's SSE and silhouette. One that is worse than the one before is replaced."""
     sse, silhouettes = np.empty((2, len(solutions)))
-    seed = int(rng.integers(2**31))
+    # One sample serves every K, so that its noise does not pass for peaks.
+    sample = rng.choice(X.shape[0], min(X.shape[0], _SILHOUETTE_ROWS), replace=False)
     for i in range(len(solutions)):
         labels, distances = nearest(X, solutions[i], workers)
         if i and (weights * distances).sum() > sse[i - 1]:
             solutions[i] = with_one_more(X, weights, solutions[i - 1], workers)
             labels, distances = nearest(X, solutions[i], workers)
         sse[i] = (weights * distances).sum()
-        silhouettes[i] = silhouette(
-            X, labels, sample_size=_SILHOUETTE_ROWS, n_jobs=workers.n_threads, random_state=seed
-        )
+        rare = np.flatnonzero(np.bincount(labels[sample], minlength=len(solutions[i])) < 2)
+        rows = np.unique(np.concatenate([sample, *(np.flatnonzero(labels == j)[:2] for j in rare)]))
+        silhouettes[i] = silhouette(X[rows], labels[rows], n_jobs=workers.n_threads)
         progress((i + 1) / len(solutions))
     return sse, silhouettes
 
@@ -172,7 +176,7 @@ def _measure(
 def _range(min_k: Any, max_k: Any, n_rows: int) -> range:
     min_k = as_cluster_count(as_count(min_k, "min_k"), n_rows)
     if max_k is None:
-        usual = min(n_rows // 5, max(64, min(math.isqrt(n_rows), 128)))
+        usual = min(n_rows // 3, max(64, min(math.isqrt(n_rows), 128)))
         max_k = min(max(usual, 2 * min_k), n_rows, max(min_k, MAX_K))
     max_k = as_count(max_k, "max_k", least=min_k)
     if max_k > min(n_rows, MAX_K):

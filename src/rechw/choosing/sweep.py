@@ -17,6 +17,8 @@ from rechw.workers import Workers
 
 _ROWS_PER_CLUSTER = 100
 _FEWEST_ROWS = 10_000
+# On a single cloud, centres creep on for dozens of sweeps that change no score.
+_TOLERANCE = 1e-4
 
 
 def descend(
@@ -47,7 +49,7 @@ def descend(
         if len(centers) <= ks[0]:
             return solutions[::-1]
         start, _ = merge(centers, masses, len(centers) - 1)
-        fit = kmeans(X, len(start), method="hartigan-wong", init=start, **common)
+        fit = kmeans(X, len(start), method="hartigan-wong", init=start, tol=_TOLERANCE, **common)
 
 
 def with_one_more(X: Matrix, weights: Array, centers: Array, workers: Workers) -> Array:

@@ -9,6 +9,7 @@ log-concave along a tube, so it is never thinner half way than at both ends.
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import rel_entr
 
 from rechw.points.nearest import center_distances, nearest
 from rechw.points.sums import cluster_sums
@@ -18,9 +19,11 @@ from rechw.validation import Matrix, as_matrix, is_sparse, read_only
 from rechw.workers import Workers
 
 _MOST_ROWS = 20_000
-_BAND = 1 / 6  # Half the length of a counted stretch, as a share of the way between the centres.
+# The lengths counted at each centre and half way, as shares of the way between the centres.
+# The second pair lets a handful of rows show tight groups with nothing at all between them.
+_STRETCHES = np.array([[1 / 3, 1 / 3], [0.1, 0.8]])
 _TUBE = 0.75  # The tube is wide enough for this share of either cluster.
-_PAIR_Z = 1.64  # One pair's valley is real at the 5% level,
+_PAIR_Z = 2.0  # One pair's valley is real at the 2.3% level,
 _POOLED_Z = 2.5  # and all pairs' together at 0.6%, as several K are tried.
 _FEWEST_LEVELS = 5
 
@@ -78,38 +81,48 @@ class ValleyTest:
 
         neighbours = (gaps.sum(axis=0) + np.diag(np.full(k, np.inf))).argmin(axis=1)
         pairs, pair_of = np.unique(np.sort(np.c_[:k, neighbours]), axis=0, return_inverse=True)
-        ends, middles = np.transpose(
-            [
-                self._counts(
-                    distances[i], distances[j], gaps[:, i, j][half], members[i], members[j]
-                )
-                for i, j in pairs
-            ]
+        counts = [
+            self._counts(distances[i], distances[j], gaps[:, i, j][half], members[i], members[j])
+            for i, j in pairs
+        ]
+        usual, narrow = (
+            _findings(ends, middles, middle / end, pair_of)
+            for (ends, middles), (end, middle) in zip(
+                np.transpose(counts, (1, 2, 0)), _STRETCHES, strict=True
+            )
         )
-        pair_z = _shortfall(ends, middles)[pair_of]
-        return Valleys(
-            separated=int((pair_z >= _PAIR_Z).sum()),
-            joined=int((pair_z < 0).sum()),
-            depth=float(max(0, 1 - middles.sum() / ends.sum())) if ends.any() else 0.0,
-            z=float(_shortfall(ends.sum(), middles.sum())),
-        )
+        return narrow if narrow.is_clear and narrow.depth == 1 and not usual.is_clear else usual
 
-    def _counts(self, to_a: Array, to_b: Array, gap: Array, *pair: Array) -> tuple[float, float]:
-        """The tube's weight at its thinner end and half way, from squared distances."""
-        if not (gap.all() and all(map(len, pair))):
-            return 0.0, 0.0
+    def _counts(self, to_a: Array, to_b: Array, gap: Array, *pair: Array) -> Array:
+        """For each of the stretches, the tube's weight at its thinner end and half way."""
+        if not gap.all() or min(map(len, pair)) < 2:
+            return np.zeros((len(_STRETCHES), 2))
         along = 0.5 + (to_a - to_b) / (2 * gap)
         across = to_a - along**2 * gap
         radius = max(np.sort(across[rows])[int(_TUBE * len(rows))] for rows in pair)
         # The margin is for rows on a line, whose distance from it is all rounding error.
         tube = np.flatnonzero(across <= radius + 1e-4 * gap)
-        along, weights = along[tube], self._weights[tube]
-        a, middle, b = (weights @ (np.abs(along - place) < _BAND) for place in (0, 0.5, 1))
-        return min(a, b), middle
+        offsets = np.abs(along[tube] - [[0], [1], [0.5]])
+        counts = (offsets < _STRETCHES[:, [0, 0, 1], None] / 2) @ self._weights[tube]
+        return np.c_[counts[:, :2].min(axis=1), counts[:, 2]]
 
 
-def _shortfall(ends: Array, middles: Array) -> Array:
-    return (ends - middles) / np.sqrt(np.maximum(ends + middles, 1))
+def _findings(ends: Array, middles: Array, ratio: float, pair_of: Array) -> Valleys:
+    """From each pair's counts, where the middle stretch is `ratio` times as long as an end's."""
+    pair_z = _shortfall(ends, middles, ratio)[pair_of]
+    return Valleys(
+        separated=int((pair_z >= _PAIR_Z).sum()),
+        joined=int((pair_z < 0).sum()),
+        depth=float(max(0, 1 - middles.sum() / (ratio * ends.sum()))) if ends.any() else 0.0,
+        z=float(_shortfall(ends.sum(), middles.sum(), ratio)),
+    )
+
+
+def _shortfall(ends: Array, middles: Array, ratio: float) -> Array:
+    """The shortfall half way, in standard errors: the z-score of two Poisson rates."""
+    even = (ends + middles) / (1 + ratio)
+    deviance = 2 * (rel_entr(ends, even) + rel_entr(middles, ratio * even))
+    return np.sign(ratio * ends - middles) * np.sqrt(np.abs(deviance))
 
 
 def _unrounded(rows: Array, rng: np.random.Generator) -> Array:

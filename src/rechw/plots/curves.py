@@ -68,7 +68,7 @@ def choose_k_curves(choice: "KChoice", *, axes: Any = None) -> Any:
         ax.set_xlim(choice.ks[0] - margin, choice.ks[-1] + margin)
         label(ax, y=name)
         ax.set_title(f"{remark} K = {k}" if k else "", loc="right", color=MUTED, fontsize=9)
-    if choice.sse[0] > 10 * choice.sse[-1] > 0:
+    if choice.sse[0] > 50 * choice.sse[-1] > 0:
         axes[0].set_yscale("log")
     verdict = f"Recommended: K = {choice.k}" if choice.k else "No clear K"
     label(axes[0], y="SSE", title=verdict)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rechw.points.nearest import nearest
+from rechw.points.nearest import center_distances, nearest
 from rechw.points.sums import cluster_sums
 from rechw.result import Array
 from rechw.validation import Matrix, is_sparse
@@ -64,6 +64,18 @@ def by_falling_size(centers: Array, masses: Array) -> Array:
         if width >= centers.shape[1] or np.diff(keys[:, order]).any(axis=0).all():
             return order
         width *= 8
+
+
+def like(start: Array, centers: Array, workers: Workers) -> Array:
+    """The order of the clusters that keeps each as near as can be to its place in `start`."""
+    start = start.astype(np.float64)
+    order, _ = nearest(start, centers, workers)
+    if len(np.unique(order)) == len(order):
+        return order
+    from scipy.optimize import linear_sum_assignment
+
+    distances = center_distances(start, centers, workers)
+    return linear_sum_assignment((distances / (distances.max() or 1)) ** 2)[1]
 
 
 def renumbered(found: Assignment, order: Array) -> Assignment:

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from rechw.api.finishing import assign, by_falling_size, reconcile, renumbered
+from rechw.api.finishing import assign, by_falling_size, like, reconcile, renumbered
 from rechw.api.options import checked_options, run_method
 from rechw.errors import FewDistinctRowsWarning, InputError
+from rechw.methods import LOCAL_SEARCHES
 from rechw.points.duplicates import distinct_rows, has_more_distinct_rows_than, seems_repetitive
 from rechw.points.frame import Frame
 from rechw.result import Array, Result, Run, Step
@@ -72,8 +73,8 @@ def kmeans(
     )
     with Workers(n_jobs) as workers:
         rows, row_weights = _rows_that_count(X, weights, k, merge_duplicates=method == "kmeans")
-        keeps_order = isinstance(options["init"], np.ndarray)
-        if rows.shape[0] < k or (rows.shape[0] == k and not keeps_order):
+        start = options["init"] if isinstance(options["init"], np.ndarray) else None
+        if rows.shape[0] < k or (rows.shape[0] == k and start is None):
             return _one_center_for_each(rows, row_weights, k, X, weights, workers)
 
         frame, history = Frame(rows, row_weights), []
@@ -83,14 +84,16 @@ def kmeans(
             if progress:
                 progress(fraction, history[-1].inertia)
 
-        if keeps_order:
-            options["init"] = frame.inward(options["init"])
+        if start is not None:
+            options["init"] = frame.inward(start)
         task = Task(frame.points, k, rng, workers, report, started)
         best, runs, contenders = run_method(task, method, options)
         masses = frame.outward_masses(best.masses) if best.converged else None
         found = reconcile(X, weights, frame.outward(best.centers), masses, workers)
-    if not keeps_order:
-        found = renumbered(found, by_falling_size(found.centers, found.masses))
+        if start is None:
+            found = renumbered(found, by_falling_size(found.centers, found.masses))
+        elif method not in LOCAL_SEARCHES:
+            found = renumbered(found, like(start, found.centers, workers))
     if progress:
         progress(1.0, found.inertia)
     contenders = contenders or [best.sse]

@@ -18,6 +18,7 @@ from rechw.search.random_swap import random_swap
 from rechw.search.recombinator import rec_hw
 from rechw.search.restarts import restarts
 from rechw.search.task import Outcome, Task
+from rechw.seeding.plus_plus import plus_plus
 from rechw.validation import as_amount, as_choice, as_count, as_matrix, is_sparse
 
 
@@ -81,7 +82,7 @@ def run_method(task: Task, method: str, options: dict[str, Any]) -> Outcome:
     options = dict(options)
     init, n_candidates = options.pop("init"), options.pop("n_candidates", None)
     if n_candidates:
-        init = partial(seeding.plus_plus, n_candidates=n_candidates)
+        init = partial(plus_plus, n_candidates=n_candidates)
     elif isinstance(init, str):
         init = seeding.BY_NAME[init]
     elif init is not None:

@@ -68,6 +68,10 @@ def _accumulate(part: Partition, row: int, cluster: int, weight: float) -> None:
         sums[cluster, column] += weight * rows[row, column]
 
 
+def _square_of_sum(part: Partition, cluster: int) -> float:
+    return 0.0
+
+
 def _travel(part: Partition, cluster: int) -> float:
     centers, anchors = part.engine.centers, part.engine.anchors
     moved = squared_distance(centers, cluster, anchors, cluster)
@@ -96,6 +100,7 @@ class Narrow(NamedTuple):
 
     distance = staticmethod(_distance)  # type: ignore[misc]
     accumulate = staticmethod(_accumulate)  # type: ignore[misc]
+    square_of_sum = staticmethod(_square_of_sum)  # type: ignore[misc]
     travel = staticmethod(_travel)  # type: ignore[misc]
     rounding = staticmethod(_rounding)  # type: ignore[misc]
 
@@ -126,6 +131,7 @@ class Wide(NamedTuple):
 
     distance = staticmethod(_distance)  # type: ignore[misc]
     accumulate = staticmethod(_accumulate)  # type: ignore[misc]
+    square_of_sum = staticmethod(_square_of_sum)  # type: ignore[misc]
     travel = staticmethod(_travel)  # type: ignore[misc]
     rounding = staticmethod(_rounding)  # type: ignore[misc]
 

@@ -111,6 +111,13 @@ class Gram(NamedTuple):
             sums[cluster, other] += factor * products[row, other]
 
     @staticmethod
+    def square_of_sum(part: Partition, cluster: int) -> float:
+        square = 0.0
+        for row in range(len(part.labels)):
+            square += part.weights[row] * part.sums[cluster, row] * (part.labels[row] == cluster)
+        return square
+
+    @staticmethod
     def rounding(part: Partition, row: int, squared_distance: float) -> float:
         return part.tally[0].epsilon * (squared_distance + part.engine.row_squares[row])
 
@@ -169,6 +176,13 @@ class Sparse(NamedTuple):
         _grow_square(part, row, cluster, weight, _sparse_dot(part, row, cluster))
         for entry in range(rows.starts[row], rows.starts[row + 1]):
             part.sums[cluster, rows.columns[entry]] += weight * rows.values[entry]
+
+    @staticmethod
+    def square_of_sum(part: Partition, cluster: int) -> float:
+        square = 0.0
+        for column in range(part.sums.shape[1]):
+            square += part.sums[cluster, column] ** 2
+        return square
 
     @staticmethod
     def rounding(part: Partition, row: int, squared_distance: float) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 
 from rechw.kernels.bookkeeping import clear, settle
 from rechw.kernels.jit import inline, kernel, routine
-from rechw.kernels.partition import Partition, center_to_centers, travel
+from rechw.kernels.partition import Partition, center_to_centers, square_of_sum, travel
 from rechw.kernels.simd import LANES, filled, lane_numbers, load, lowest, where_equal, where_less
 from rechw.kernels.sweeps import cheapest_to_join
 
@@ -36,9 +36,10 @@ def _pour(part: Partition, source: int, target: int) -> None:
     for row in range(len(labels)):
         labels[row] = new if labels[row] == old else labels[row]
         rivals[row] = new if rivals[row] == old else rivals[row]
+    taker.square = square_of_sum(part, target)
     clear(part, source)
     settle(part, target)
-    part.tally[0].work += 0.15 * len(labels) + part.tally[0].move_work
+    part.tally[0].work += 0.15 * len(labels) + part.tally[0].move_work + part.sums.shape[1]
 
 
 @routine
@@ -47,7 +48,7 @@ def close_slot(part: Partition, empty: int) -> None:
     last = part.tally[0].k - 1
     if empty != last:
         mover, heir = part.clusters[last], part.clusters[empty]
-        heir.square, heir.clock, heir.wander = mover.square, mover.clock, 0.0
+        heir.clock, heir.wander = mover.clock, 0.0
         heir.disturbed |= mover.disturbed
         merge_cost = part.merge_costs[last]
         _pour(part, last, empty)
@@ -58,12 +59,8 @@ def close_slot(part: Partition, empty: int) -> None:
 
 @routine
 def merge(part: Partition, cluster: int, partner: int) -> None:
-    """Merge a cluster with the partner that `best_partner` has just found for it."""
     kept, gone = min(cluster, partner), max(cluster, partner)
-    keeper, leaver = part.clusters[kept], part.clusters[gone]
-    explained = keeper.square / keeper.mass + leaver.square / leaver.mass
-    keeper.square = (explained - part.merge_costs[cluster]) * (keeper.mass + leaver.mass)
-    keeper.disturbed, leaver.disturbed = True, False
+    part.clusters[kept].disturbed, part.clusters[gone].disturbed = True, False
     _pour(part, gone, kept)
     close_slot(part, gone)
 

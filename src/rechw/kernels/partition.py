@@ -102,6 +102,11 @@ def refresh(part: Partition, cluster: int) -> None:
 
 
 @_answered_by_engine
+def square_of_sum(part: Partition, cluster: int) -> Any:
+    """The squared length of a cluster's sum, worked out afresh; 0 if the engine has no use for it."""
+
+
+@_answered_by_engine
 def travel(part: Partition, cluster: int) -> Any:
     """How far a centre has moved since this was last asked."""
 

@@ -20,6 +20,9 @@ HARTIGAN, VORONOI, LLOYD = range(3)
 # The expiry of a row that would move to its rival, but was only asked.
 WILLING = -2.0
 
+# A descent is hopeless when this many sweeps like the last one would not reach the bar.
+_PATIENCE = 8
+
 
 @inline
 def joining_cost(squared_distance: Any, weight: float, lightness: Any) -> Any:
@@ -66,7 +69,7 @@ def _scan(part: Partition, row: int, own: int, weight: float) -> tuple[float, in
 def advance_clocks(part: Partition) -> None:
     """Charge the travel of the centres since the last call against the slack of the rows."""
     tally, clusters = part.tally[0], part.clusters
-    farthest, any_disturbed = 0.0, False
+    farthest, any_disturbed, all_due = 0.0, False, False
     for cluster in range(tally.k):
         record = clusters[cluster]
         any_disturbed |= record.disturbed
@@ -76,9 +79,15 @@ def advance_clocks(part: Partition) -> None:
             if travelled < np.inf:
                 record.clock += tally.caution * travelled
                 farthest = max(farthest, travelled)
+            else:
+                any_disturbed = all_due = True
     if any_disturbed:
         for row in range(len(part.labels)):
-            if clusters[part.labels[row]].disturbed | clusters[part.rivals[row]].disturbed:
+            if (
+                all_due
+                | clusters[part.labels[row]].disturbed
+                | clusters[part.rivals[row]].disturbed
+            ):
                 part.expiry[row] = DUE
         tally.work += 1.5 * len(part.labels)
     for cluster in range(tally.k):
@@ -162,10 +171,6 @@ def descend(part: Partition, max_sweeps: int, tolerance: float, bar: float) -> b
         tally.sweeps += gain > 0
         if gain <= tolerance * tally.sse or gain == 0:
             return True
-        if tally.sse - PATIENCE * gain > bar:
+        if tally.sse - _PATIENCE * gain > bar:
             break
     return False
-
-
-# A descent is hopeless when this many sweeps like the last one would not reach the bar.
-PATIENCE = 8

@@ -7,7 +7,7 @@ A trial starts from its parent's labels and slack, so it costs little where noth
 import numpy as np
 
 from rechw.kernels.bookkeeping import can_spare, copy, measure, move, open_cluster, reassign, settle
-from rechw.kernels.jit import kernel, routine
+from rechw.kernels.jit import inline, kernel, routine
 from rechw.kernels.merging import best_partner, merge, merge_down
 from rechw.kernels.partition import Partition, center_to_centers
 from rechw.kernels.sweeps import descend
@@ -15,7 +15,14 @@ from rechw.result import Array
 
 CROSS, BREATHE, SWAP = range(3)
 
-_GOLDEN = 0.6180339887498949
+# A mate's cluster is worth taking if it would save this share of its own cost.
+_NOVELTY = 0.01
+_WANTED, _UNWANTED = -1, -2
+
+
+@inline
+def _next(draw: float) -> float:
+    return (draw * 997 + 0.6180339887498949) % 1.0
 
 
 @routine
@@ -32,7 +39,7 @@ def split(part: Partition, count: int, draw: float) -> None:
             done += 1
             if done == count:
                 break
-            draw = (draw * 997 + _GOLDEN) % 1.0
+            draw = _next(draw)
             mark = max(running, (done + draw) * stride)
     tally.work += len(part.labels)
 
@@ -58,7 +65,7 @@ def graft(child: Partition, labels: Array, distances: Array, count: int, draw: f
     total = 0.0
     for cluster in range(k):
         note = notes[cluster]
-        if count < k and note.gain < NOVELTY * note.cost:
+        if count < k and note.gain < _NOVELTY * note.cost:
             note.gain = 0.0
         note.slot = _WANTED if note.gain > 0 else _UNWANTED
         total += note.gain
@@ -95,17 +102,13 @@ def graft(child: Partition, labels: Array, distances: Array, count: int, draw: f
     tally.work += 4 * len(labels) + 0.6 * n_moved * tally.move_work
 
 
-_WANTED, _UNWANTED = -1, -2
-NOVELTY = 0.01
-
-
 @routine
 def _remove(part: Partition, draw: float) -> None:
     """Merge away the cheapest of a few random clusters."""
     k = part.tally[0].k
     victim, least = 0, np.inf
     for _ in range(1 + k // 6):
-        draw = (draw * 997 + _GOLDEN) % 1.0
+        draw = _next(draw)
         cluster = int(draw * k)
         if part.merge_costs[cluster] == 0:
             best_partner(part, cluster)
@@ -115,54 +118,64 @@ def _remove(part: Partition, draw: float) -> None:
 
 
 @kernel
-def grow(part: Partition, k: int, draws: Array) -> None:
-    """Split a measured partition towards k clusters, in one round for each draw."""
+def grow(part: Partition, k: int, draw: float) -> None:
+    """Split a partition until it has k clusters, or no cluster with two distinct rows."""
     tally = part.tally[0]
-    for turn in range(len(draws)):
-        goal = int(tally.k * (k / tally.k) ** (1 / (len(draws) - turn)) + 0.5)
-        if goal > tally.k:
-            split(part, goal - tally.k, draws[turn])
-            for cluster in range(tally.k):
-                part.clusters[cluster].disturbed = True
-            descend(part, np.int64(1), 0.0, np.inf)
-            measure(part)
+    factor = max(2.0, k ** (1 / 3))
+    while tally.k < k and measure(part) > 0:
+        before, draw = tally.k, _next(draw)
+        goal = k if before * factor * 1.4 >= k else int(before * factor + 0.5)
+        split(part, goal - before, draw)
+        if tally.k == before:
+            break
+        for cluster in range(tally.k):
+            part.clusters[cluster].disturbed = True
+        descend(part, np.int64(1), 0.0, np.inf)
+
+
+@kernel
+def recover(part: Partition, k: int, tolerance: float, bar: float) -> None:
+    """Merge down to k clusters and descend. The SSE is measured if it ends below `bar`."""
+    merge_down(part, k)
+    measure(part)
+    descend(part, np.int64(100), tolerance, bar)
+    if part.tally[0].sse < bar:
+        measure(part)
 
 
 @kernel
 def improve(
     parent: Partition,
+    child: Partition,
     mate_labels: Array,
     mate_distances: Array,
-    child: Partition,
-    operators: Array,
-    counts: Array,
+    trials: Array,
     draws: Array,
     tolerance: float,
-    budget: float,
-    ledger: Array,
+    work: float,
 ) -> None:
-    """Try operators in turn until the child's work reaches `budget`; the parent keeps each gain."""
+    """Make trials on copies of the parent until `work` is spent. The parent keeps each gain.
+
+    Each line of `trials` is an operator and how many clusters it changes. Each line of `draws`
+    picks a trial and a mate, and steers the operator.
+    """
     k, tally = parent.tally[0].k, child.tally[0]
-    for trial in range(len(operators)):
-        operator, count, draw = operators[trial], counts[trial], draws[trial]
-        work, bar = tally.work, parent.tally[0].sse
+    tally.work = 0.0
+    for turn in range(len(draws)):
+        trial, mate = int(draws[turn, 0] * len(trials)), int(draws[turn, 1] * len(mate_labels))
+        operator, count, draw = trials[trial, 0], trials[trial, 1], draws[turn, 2]
+        bar = parent.tally[0].sse * (1 - 1e-7)
         copy(parent, child)
         if operator == CROSS:
-            graft(child, mate_labels, mate_distances, count, draw)
+            graft(child, mate_labels[mate], mate_distances[mate], count, draw)
         else:
             if operator == SWAP:
-                for turn in range(min(count, k - 1)):
-                    _remove(child, (draw * 31 + turn * _GOLDEN) % 1.0)
+                _remove(child, draws[turn, 1])
                 measure(child)
-                count = k - tally.k
             split(child, count, draw)
             descend(child, np.int64(2), 0.0, np.inf)
-        merge_down(child, k)
-        measure(child)
-        descend(child, np.int64(100), tolerance, bar)
-        if tally.k == k and tally.sse < bar and measure(child) < bar * (1 - 1e-7):
+        recover(child, k, tolerance, bar)
+        if tally.k == k and tally.sse < bar:
             copy(child, parent)
-            ledger[trial, 0] = bar - tally.sse
-        ledger[trial, 1] = tally.work - work
-        if tally.work >= budget:
+        if tally.work >= work:
             break

@@ -11,7 +11,7 @@ from rechw.kernels.sweeps import LLOYD, advance_clocks, move_willing, sweep
 from rechw.local.solution import Solution
 from rechw.points.base import Points
 from rechw.points.dense import DensePoints
-from rechw.points.products import with_shortlists
+from rechw.points.products import shortlists_of
 from rechw.workers import Workers, row_blocks
 
 # Less work than this is not worth waking a thread for.
@@ -44,16 +44,21 @@ def converge(
     Pruning and shortlists may overlook a move, so the search has converged only when a sweep
     that skips nothing, on sums without piled-up rounding, moves no row.
     """
-    sweeper = _Sweeper(points, rule, workers)
-    shortlisted = suits_shortlists(points, int(part.tally["k"][0]))
+    k, tally = int(part.tally["k"][0]), part.tally[0]
+    sweeper, shortlisted = _Sweeper(points, rule, workers), suits_shortlists(points, k)
     n_iter, sse = 0, measure(part) if stopping.tol else 0.0
     visits_all = renews_lists = True
     while not stopping.is_due(n_iter):
         if shortlisted and renews_lists:
-            part = with_shortlists(points, part, workers)
+            shortlists = shortlists_of(points, part, stopping.deadline, workers)
+            if shortlists is None:
+                break
+            part, listed_at = part._replace(shortlists=shortlists), tally["work"]
         gain = sweeper(part, visits_all)
-        if gain == 0 and visits_all and (renews_lists or not shortlisted):
-            return Solution.of(points, part, n_iter + 1, True)
+        if visits_all:
+            visited_at = tally["work"]
+            if gain == 0 and (renews_lists or not shortlisted):
+                return Solution.of(points, part, n_iter + 1, True)
         n_iter += gain > 0
         sse -= gain
         if 0 < gain <= stopping.tol * sse:
@@ -62,10 +67,17 @@ def converge(
             # Lloyd's path is fixed by its start, and an overlooked move would leave it.
             part.expiry.fill(DUE)
             continue
-        # Visiting all rows is cheaper than renewing their lists, so that is tried first.
-        visits_all, renews_lists = gain == 0, gain == 0 and visits_all
-        if visits_all:
+        # A check is made when nothing else moves, or when it has become cheap beside the work
+        # since the last one: converging on a stale view would be wasted.
+        renews_lists = shortlisted and (
+            (gain == 0 and visits_all) or tally["work"] - listed_at > points.pass_work(k)
+        )
+        overdue = tally["work"] - visited_at > 6 * sweeper.full_work(part)
+        visits_all = gain == 0 or renews_lists or overdue
+        if gain == 0:
             points.add_up(part)
+        elif visits_all:
+            part.expiry.fill(DUE)
     return Solution.of(points, part, max(1, n_iter), False)
 
 
@@ -76,9 +88,11 @@ class _Sweeper:
         self._points, self._rule, self._workers = points, rule, workers
         self._last_work = np.inf
 
+    def full_work(self, part: Partition) -> float:
+        return self._points.pass_work(3 * part.shortlists.shape[1] or int(part.tally["k"][0]))
+
     def __call__(self, part: Partition, visits_all: bool) -> float:
-        tally, n_rows = part.tally[0], self._points.n_rows
-        full_work = self._points.pass_work(3 * part.shortlists.shape[1] or int(tally["k"]))
+        tally, n_rows, full_work = part.tally[0], self._points.n_rows, self.full_work(part)
         expected = full_work if visits_all else min(self._last_work, full_work)
         n_blocks = int(min(expected / _SHARED_WORK, max(16, full_work / 2e7)))
         self._workers.checkpoint()

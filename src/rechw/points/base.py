@@ -15,6 +15,7 @@ from rechw.workers import row_blocks
 
 # The most work for one kernel call, so that Ctrl-C and time limits are noticed.
 CALL_WORK = 5e7
+BOLD = 2.0
 
 Layout = dict[str, tuple[tuple[int, ...], Any]]
 
@@ -119,6 +120,12 @@ class Points(ABC):
         if not part.clusters["count"][:k].all():
             fill_empty(part)
         return part
+
+    def prune_boldly(self, part: Partition) -> None:
+        """Let sweeps skip rows that are unlikely to move, not only those that cannot."""
+        # A centre's step changes its distance to a row by about 1 / sqrt(D) of its length.
+        part.tally["caution"] = min(1.0, BOLD / math.sqrt(min(self.n_columns, 100)))
+        part.tally["alarm"] = 0.0
 
     def add_up(self, part: Partition) -> None:
         """Sum the clusters afresh, free of the rounding that moves pile up. All rows become due."""

@@ -3,15 +3,13 @@
 import numpy as np
 
 from rechw.kernels.dotted import Gram
-from rechw.kernels.partition import Partition
 from rechw.points.base import Layout, Points
-from rechw.points.sums import cluster_sums
 from rechw.result import Array
 from rechw.workers import Workers, row_blocks, single_threaded_blas
 
 
 class GramPoints(Points):
-    """A float32 stand-in for centred float32 rows, for searching; never for finishing."""
+    """A float32 stand-in for centred float32 rows, for searching. It has labels but no centres."""
 
     precision = np.dtype(np.float32)
     epsilon = 3e-6
@@ -34,10 +32,6 @@ class GramPoints(Points):
     @staticmethod
     def building_work(n_rows: int, n_columns: int) -> float:
         return n_rows * n_rows * (1.0 + 0.014 * n_columns)
-
-    def centers(self, part: Partition) -> Array:
-        sums, masses = cluster_sums(self.rows, self.weights, part.labels, part.tally["k"][0])
-        return sums / masses[:, None]
 
     def _layout(self, capacity: int) -> Layout:
         return {

@@ -1,6 +1,7 @@
 """Distances to many wide centres, proposed by float32 matrix products over blocks of rows."""
 
 import math
+import time
 from collections.abc import Callable
 
 import numpy as np
@@ -46,22 +47,31 @@ class Products:
         self.epsilon = 6e-8 * (4 + math.sqrt(n_columns))
 
     def for_blocks(
-        self, rows: Array, use: Callable[[slice, Array, Array], None], workers: Workers
-    ) -> None:
-        """Call `use(block, -2 x.c, |x|^2)` for each block of rows."""
+        self,
+        rows: Array,
+        use: Callable[[slice, Array, Array], None],
+        workers: Workers,
+        deadline: float = np.inf,
+    ) -> bool:
+        """Call `use(block, -2 x.c, |x|^2)` for each block of rows. Returns whether all were done."""
 
-        def multiply(block: slice) -> None:
+        def multiply(block: slice) -> bool:
+            if time.perf_counter() > deadline:
+                return False
             moved, squares = recentered(rows[block], self._origin, self._scale, np.float32)
             with np.errstate(over="ignore", invalid="ignore"):
                 use(block, moved @ self._factors.T, squares)
+            return True
 
         block_rows = min(4096, max(256, 2**18 // sum(self._factors.shape)))
         with single_threaded_blas():
-            workers.map(multiply, row_blocks(len(rows), block_rows))
+            return all(workers.map(multiply, row_blocks(len(rows), block_rows)))
 
 
-def with_shortlists(points: Points, part: Partition, workers: Workers) -> Partition:
-    """The same partition, with each row's choice narrowed to its currently cheapest clusters."""
+def shortlists_of(
+    points: Points, part: Partition, deadline: float, workers: Workers
+) -> Array | None:
+    """Each row's own cluster and those cheapest for it to join; None if the deadline came first."""
     centers = points.centers(part)
     products = Products(centers)
     lightness = part.lightness.astype(np.float32)
@@ -82,5 +92,4 @@ def with_shortlists(points: Points, part: Partition, workers: Workers) -> Partit
             np.empty(SHORTLIST_LENGTH, np.float32),
         )
 
-    products.for_blocks(points.rows, draw_up, workers)
-    return part._replace(shortlists=shortlists)
+    return shortlists if products.for_blocks(points.rows, draw_up, workers, deadline) else None

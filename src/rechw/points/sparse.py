@@ -9,9 +9,9 @@ from rechw.validation import Matrix, read_only
 
 
 def csr_arrays(rows: Matrix) -> Csr:
-    """The matrix with the one pair of index types that the kernels are compiled for."""
+    """The matrix with the one set of types that the kernels are compiled for."""
     columns = rows.indices.astype(np.int32, copy=False).view(np.uint32)
-    arrays = rows.indptr.astype(np.int64), columns, rows.data
+    arrays = rows.indptr.astype(np.int64), columns, rows.data.astype(np.float64, copy=False)
     return Csr(*(read_only(np.ascontiguousarray(array)) for array in arrays))
 
 

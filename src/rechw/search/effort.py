@@ -1,48 +1,195 @@
-"""The default search: a few over-clustered starts, recombined and then finished exactly."""
+"""The default search: what each effort spends, on which stand-ins, and the exact finish."""
+
+import time
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
-from rechw.kernels.bookkeeping import measure
-from rechw.kernels.merging import merge_down
-from rechw.kernels.sweeps import HARTIGAN, descend
-from rechw.kernels.trials import grow, improve
-from rechw.local.descent import converge
+
+from rechw.kernels.partition import Partition
+from rechw.kernels.sweeps import HARTIGAN
+from rechw.local import LocalSearch
+from rechw.local.descent import Stopping, converge
+from rechw.local.solution import Solution
+from rechw.points.base import Points
 from rechw.points.nearest import nearest
-from rechw.search.task import Outcome
+from rechw.points.summary import suits_cells
+from rechw.result import Array
+from rechw.search.allowance import Allowance
+from rechw.search.levels import Level, summaries
+from rechw.search.population import Birth
+from rechw.search.regions import divided_start, improve_by_regions
+from rechw.search.task import Outcome, Task
+from rechw.search.tournament import Tournament, fresh_member, member_from, sse_of
+from rechw.seeding import Given, Seeding
+from rechw.validation import is_sparse
 
 
-def best_effort(task, *, effort, time_limit, init, n_init, stopping):
-    points, k, rng, workers = task.points, task.k, task.rng, task.workers
-    members = []
-    for i in range(4):
-        if init is not None:
-            part = points.partition(
-                nearest(points.rows, init(points, k, rng, workers), workers)[0], k, 2 * k
-            )
-        else:
-            part = points.partition(0, 1, 2 * k)
-            measure(part)
-            grow(part, min(2 * k, points.n_rows), rng.random(3))
-            merge_down(part, k)
-            part = points.partition(part.labels, k, 2 * k)
-        measure(part)
-        descend(part, 100, 1e-4, np.inf)
-        measure(part)
-        members.append(part)
-    child = points.blank(2 * k)
-    for g in range(0 if init is not None or k == 1 else 3):
-        for i, part in enumerate(members):
-            mate = members[i - 1]
-            improve(
-                part,
-                mate.labels.copy(),
-                mate.distances.copy(),
-                child,
-                np.array([0, 1, 2]),
-                np.array([k, 1, 1]),
-                rng.random(3),
-                1e-4,
-                np.inf,
-                np.zeros((3, 2)),
-            )
-    best = min(members, key=lambda part: part.tally["sse"][0])
-    return Outcome(converge(points, points.partition(best.labels, k), HARTIGAN, stopping, workers))
+@dataclass(frozen=True)
+class Plan:
+    runs: float  # The work to spend, in runs of plain k-means.
+    least_work: float  # Small problems get this much, as nobody waits for it.
+    patience: float  # Fruitless work that ends a search early, in starts.
+    rows_per_cluster: int  # In the coarsest summary of micro-clusters.
+    final_tol: float  # Ends the finish on large data early.
+
+
+PLANS = {
+    "fast": Plan(0.12, 0, 5, 12, 1e-3),
+    "normal": Plan(1.0, 2.4e7, 60, 30, 0),
+    "high": Plan(30, 6e8, 1000, 60, 0),
+}
+
+# A population is kept only for levels on which one pass takes less work than this.
+_MAX_PASS_WORK = 3e7
+# Below this much work for a pass, even `fast` converges.
+_SMALL_PASS_WORK = 5e5
+
+
+def plain_run_work(points: Points, k: int) -> float:
+    """About what k-means++ and Lloyd's algorithm take on one core. Efforts are multiples of it."""
+    width = 8 * points.rows.nnz / points.n_rows if is_sparse(points.rows) else points.n_columns
+    return 1.5 * (points.n_rows * (k * (33 + 0.8 * width) + 28 * width) + 1e5 * k)
+
+
+def best_effort(
+    task: Task,
+    *,
+    effort: str,
+    time_limit: float | None,
+    init: Seeding | None,
+    n_init: int,
+    stopping: Stopping,
+) -> Outcome:
+    points, k, plan = task.points, task.k, PLANS[effort]
+    if k == 1:
+        return Outcome(Solution.of(points, points.partition(0, 1), 1, True))
+    if time_limit is None:
+        allowance = Allowance(max(plan.runs * plain_run_work(points, k), plan.least_work))
+        if not stopping.tol and points.pass_work(k) > _SMALL_PASS_WORK:
+            stopping = replace(stopping, tol=plan.final_tol)
+    else:
+        allowance, stopping = _timetable(task, task.started + time_limit, stopping)
+    search = _Search(task, plan, allowance, init, n_init)
+    level, labels = search.run(summaries(task, _level_sizes(points, k, plan, allowance.work)))
+    best = _finish(task, level, labels, stopping)
+    if isinstance(init, Given):
+        best = _no_worse_than(task, best, init.centers, stopping)
+    return Outcome(best, contenders=search.start_sses)
+
+
+def _timetable(task: Task, deadline: float, stopping: Stopping) -> tuple[Allowance, Stopping]:
+    """Leave time for the finish, and for labelling all rows, which a sample of them predicts."""
+    points, k = task.points, task.k
+    n_rows = min(points.n_rows, max(2048, points.n_rows // 50))
+    rows, centers = points.rows[:n_rows], points.dense_rows(np.arange(k) * (points.n_rows // k))
+    nearest(rows[:300], centers, task.workers)  # The first call loads or compiles the kernel.
+    started = time.perf_counter()
+    nearest(rows, centers, task.workers)
+    now = time.perf_counter()
+    labelling = (now - started) * points.n_rows / n_rows
+    searching = max(deadline - now - 12 * labelling, 0.3 * (deadline - now - labelling), 0)
+    allowance = Allowance(1e9 * searching * task.workers.n_threads, now + searching)
+    return allowance, replace(stopping, deadline=deadline - 1.1 * labelling)
+
+
+def _level_sizes(points: Points, k: int, plan: Plan, work: float) -> list[int]:
+    def rows_for(pass_work: float) -> int:
+        return int(min(pass_work, _MAX_PASS_WORK) / (22 + k * points.distance_work / 2))
+
+    if suits_cells(points.rows):
+        coarse = max(plan.rows_per_cluster * k, 256)
+        fine = rows_for(work / 300)
+        return (
+            [coarse, fine]
+            if fine > 3 * coarse and points.n_rows > 2 * coarse
+            else [max(coarse, fine)]
+        )
+    affordable = int(work / (10 * points.distance_work * k * k))
+    return [max(rows_for(work / 30), min(max(affordable, 8), 256) * k)]
+
+
+@dataclass
+class _Search:
+    task: Task
+    plan: Plan
+    allowance: Allowance
+    init: Seeding | None
+    n_init: int
+
+    def run(self, levels: list[Level]) -> tuple[Level, Array]:
+        """Search each level in turn. Returns the last one and the best labels for it."""
+        self.start_sses: list[float] = []
+        k, inherited = self.task.k, []
+        for number, level in enumerate(levels):
+            level.quicken(k, self.allowance.work, self.task.workers)
+            ranked = self._search(level, inherited, 1 / (len(levels) - number))
+            if ranked is None:
+                levels[number] = level = Level(level.source)
+                ranked = self._search(level, inherited, 1 / (len(levels) - number))
+            assert ranked is not None
+            if level is not levels[-1]:
+                inherited = [level.centers(labels, k) for labels in ranked[:4]]
+        return level, ranked[0]
+
+    def _search(self, level: Level, inherited: list[Array], share: float) -> list[Array] | None:
+        """Labels, best first; None if the level's engine proves too coarse for the clusters."""
+        allowance, done = self.allowance.share(share), min(1.0, self.allowance.used)
+
+        def report(fraction: float, sse: float) -> None:
+            self.task.report(0.9 * (done + (1 - done) * share * fraction), level.estimate(sse))
+
+        task = replace(self.task, points=level.points, report=report)
+        seedings: list[Seeding] = [Given(centers) for centers in inherited]
+        if not inherited and self.init:
+            seedings = [self.init]
+        if level.points.pass_work(task.k) > 2 * _MAX_PASS_WORK and task.k > 32:
+            labels = self._labels(level, seedings[0], task.rng) if seedings else divided_start(task)
+            return [
+                improve_by_regions(
+                    task, labels, allowance.share(0.25) if not allowance.is_timed else allowance
+                )
+            ]
+        newcomer: Birth[Partition] = partial(fresh_member, level.points, task.k)
+        if self.init and not isinstance(self.init, Given):
+            newcomer = partial(self._seeded, level, self.init)
+        founders = [partial(self._seeded, level, seeding) for seeding in seedings]
+        tournament = Tournament(task, allowance, newcomer, self.plan.patience)
+        members = tournament.play(
+            [*founders, newcomer, newcomer][: max(2, len(founders))], self.n_init
+        )
+        if not level.resolves(sse_of(members[0])):
+            return None
+        self.allowance.spent += allowance.spent
+        self.start_sses = self.start_sses or tournament.start_sses
+        return [member.labels for member in members]
+
+    def _labels(self, level: Level, seeding: Seeding, rng: np.random.Generator) -> Array:
+        workers = self.task.workers
+        return level.labels(seeding(level.source, self.task.k, rng, workers), workers)
+
+    def _seeded(self, level: Level, seeding: Seeding, rng: np.random.Generator) -> Partition:
+        return member_from(level.points, self._labels(level, seeding, rng), self.task.k)
+
+
+def _finish(task: Task, level: Level, labels: Array, stopping: Stopping) -> Solution:
+    """Hartigan-Wong on all rows, in their own precision."""
+    points, k = task.points, task.k
+    if level.source is not points:
+        centers = level.centers(labels, k)
+        if stopping.is_due(0):
+            return Solution(np.inf, centers, np.ones(k), 1, False)
+        labels, _ = nearest(points.rows, centers, task.workers)
+    part = points.partition(labels, k)
+    points.prune_boldly(part)
+    return converge(points, part, HARTIGAN, stopping, task.workers)
+
+
+def _no_worse_than(task: Task, best: Solution, start: Array, stopping: Stopping) -> Solution:
+    """A summary can mislead, but the caller's centres must never be made worse."""
+    points, workers = task.points, task.workers
+    if stopping.is_due(0):
+        return best
+    if best.sse <= (points.weights * nearest(points.rows, start, workers)[1]).sum():
+        return best
+    return LocalSearch("hartigan-wong", stopping)(points, start, workers)

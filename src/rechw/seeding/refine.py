@@ -11,10 +11,13 @@ from rechw.result import Array
 from rechw.seeding.plus_plus import plus_plus
 from rechw.seeding.pnn import merge
 from rechw.seeding.random_rows import random_parts
-from rechw.workers import Workers
+from rechw.workers import Workers, row_blocks
 
 # The parts only vote on where the clusters are, so their last sweeps are not worth making.
 _lloyd = LocalSearch("lloyd", Stopping(tol=1e-2))
+
+# Centres beyond this many values are merged as they come, to bound the memory.
+_POOL_VALUES = 2**18
 
 
 def refine(points: Points, k: int, rng: np.random.Generator, workers: Workers) -> Array:
@@ -26,6 +29,10 @@ def refine(points: Points, k: int, rng: np.random.Generator, workers: Workers) -
         solution = _lloyd(part, plus_plus(part, k, job[1], workers, n_candidates=1), workers)
         return solution.centers, solution.masses
 
-    jobs = zip(parts, rng.spawn(len(parts)), strict=True)
-    centers, masses = zip(*workers.map(cluster, jobs), strict=True)
-    return merge(np.vstack(centers), np.concatenate(masses), k)[0]
+    jobs = list(zip(parts, rng.spawn(len(parts)), strict=True))
+    pool: list[tuple[Array, Array]] = []
+    for group in row_blocks(len(jobs), max(2, _POOL_VALUES // (k * points.n_columns))):
+        centers, masses = zip(*pool, *workers.map(cluster, jobs[group]), strict=True)
+        goal = k if group.stop == len(jobs) else 2 * k
+        pool = [merge(np.vstack(centers), np.concatenate(masses), goal)]
+    return pool[0][0]

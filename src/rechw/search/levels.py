@@ -1,0 +1,83 @@
+"""Cheaper stand-ins for the rows, on which most of a search is done."""
+
+import numpy as np
+
+from rechw.points.base import Points
+from rechw.points.dense import DensePoints
+from rechw.points.frame import magnitude, sample_mean_and_spread
+from rechw.points.gram import GramPoints
+from rechw.points.nearest import nearest
+from rechw.points.products import recentered, unit_scale
+from rechw.points.summary import Cells, importance_sample, suits_cells
+from rechw.points.sums import cluster_sums
+from rechw.result import Array
+from rechw.search.task import Task
+from rechw.workers import Workers
+
+_MAX_GRAM_ROWS = 5000
+
+
+class Level:
+    """The rows or a summary of them (`source`), and the quickest engine for those (`points`)."""
+
+    def __init__(self, source: Points, hidden_sse: float = 0.0) -> None:
+        self.source = self.points = source
+        self._hidden_sse = hidden_sse
+        self._scale = 1.0
+        self._resolution = 0.0  # The least SSE that `points` can be trusted with.
+
+    def quicken(self, k: int, work: float, workers: Workers) -> None:
+        """Move to float32, and to the Gram matrix if `work` is enough for building it to pay."""
+        source = self.source
+        if not isinstance(source, DensePoints):
+            return
+        gram = (
+            not source.is_narrow
+            and source.n_rows <= min(_MAX_GRAM_ROWS, k * source.n_columns)
+            and GramPoints.building_work(source.n_rows, source.n_columns) < 0.5 * work
+        )
+        if source.precision == np.float32 and not gram:
+            return
+        origin, spread = sample_mean_and_spread(source.rows)
+        self._scale = unit_scale(spread**0.5 or magnitude(source.rows))
+        rows, squares = recentered(source.rows, origin, self._scale, np.float32)
+        if not squares.max() < 1e24:
+            self._scale = 1.0
+            return
+        self.points = DensePoints(rows, source.weights)
+        self._resolution = (squares * source.weights).sum() * (3e-4 if gram else 1e-8)
+        if gram:
+            self.points = GramPoints(self.points, workers)
+
+    def resolves(self, sse: float) -> bool:
+        """Whether clusters as tight as this are more than rounding to `points`."""
+        return sse >= self._resolution
+
+    def estimate(self, sse: float) -> float:
+        """The SSE over all rows, for one over `points`."""
+        return sse / self._scale**2 + self._hidden_sse
+
+    def centers(self, labels: Array, k: int) -> Array:
+        sums, masses = cluster_sums(self.source.rows, self.source.weights, labels, k)
+        return sums / masses[:, None]
+
+    def labels(self, centers: Array, workers: Workers) -> Array:
+        return nearest(self.source.rows, centers, workers)[0]
+
+
+def summaries(task: Task, sizes: list[int]) -> list[Level]:
+    """A level of about each of the rising sizes. One near the number of rows is the rows."""
+    points, levels, cells = task.points, [], None
+    for size in sizes:
+        if 2 * size >= points.n_rows:
+            return [*levels, Level(points)]
+        if suits_cells(points.rows):
+            cells = cells or Cells(points.rows, points.weights)
+            cells.refine(size)
+            level = Level(DensePoints(cells.means.copy(), cells.masses.copy()), cells.sse)
+        else:
+            sample = importance_sample(points.rows, points.weights, size, task.rng, task.workers)
+            level = Level(points.take(*sample))
+        if level.source.n_rows > task.k:
+            levels.append(level)
+    return levels or [Level(points)]

@@ -1,0 +1,135 @@
+"""The search for problems too large for a population: one solution, worked on part by part."""
+
+import math
+import time
+from dataclasses import replace
+
+import numpy as np
+
+from rechw.kernels.partition import Partition
+from rechw.kernels.sweeps import HARTIGAN
+from rechw.local.descent import Stopping, converge
+from rechw.points.base import CALL_WORK, Points
+from rechw.points.nearest import nearest
+from rechw.points.summary import importance_sample
+from rechw.result import Array
+from rechw.search.allowance import Allowance
+from rechw.search.task import Task
+from rechw.search.tournament import fresh_member, make_trials, member_from, overclustered
+from rechw.seeding.pnn import merge_in_steps
+
+_REGION_CLUSTERS = 16
+
+
+def divided_start(task: Task) -> Array:
+    """Labels from over-clustering each part of a coarse split, and merging all down to k."""
+    points, k = task.points, task.k
+    labels, n_clusters = _overcluster_by_parts(replace(task, k=min(2 * k, points.n_rows)))
+    part = points.partition(labels, max(k, n_clusters))
+    merge_in_steps(points, part, k)
+    return part.labels
+
+
+def _overcluster_by_parts(task: Task) -> tuple[Array, int]:
+    points, k, rng, workers = task.points, task.k, task.rng, task.workers
+    workers.checkpoint()
+    if k <= 64 or points.pass_work(k) < CALL_WORK / 10:
+        part = overclustered(points, k, rng)
+        return part.labels, int(part.tally["k"][0])
+    n_parts = min(64, math.isqrt(k))
+    sample = points
+    if points.n_rows > 200 * n_parts:
+        sample = points.take(
+            *importance_sample(points.rows, points.weights, 100 * n_parts, rng, workers)
+        )
+    owners, distances = nearest(
+        points.rows, sample.centers(fresh_member(sample, n_parts, rng)), workers
+    )
+    groups = [rows for rows in _rows_by_owner(owners, n_parts) if len(rows)]
+    if len(groups) == 1:
+        return np.zeros(points.n_rows, np.uint32), 1
+    quotas = _quotas(points, groups, distances, k)
+
+    def overcluster(job: tuple[Array, int, np.random.Generator]) -> tuple[Array, int]:
+        return _overcluster_by_parts(
+            replace(task, points=points.take(job[0]), k=job[1], rng=job[2])
+        )
+
+    labels, total = np.empty(points.n_rows, np.uint32), 0
+    found = workers.map(overcluster, zip(groups, quotas, rng.spawn(len(groups)), strict=True))
+    for rows, (own_labels, count) in zip(groups, found, strict=True):
+        labels[rows] = own_labels + total
+        total += count
+    return labels, total
+
+
+def _rows_by_owner(owners: Array, n_owners: int) -> list[Array]:
+    order = np.argsort(owners.astype(np.min_scalar_type(n_owners)), kind="stable")
+    return np.split(order, np.cumsum(np.bincount(owners, minlength=n_owners))[:-1])
+
+
+def _quotas(points: Points, groups: list[Array], distances: Array, k: int) -> list[int]:
+    """Share k clusters among the groups, so that one more would gain each about as much."""
+    sizes = np.array([len(rows) for rows in groups])
+    costs = np.array([(points.weights[rows] * distances[rows]).sum() for rows in groups])
+    # In D dimensions, m clusters leave about m^(-2/D) of a group's SSE.
+    needs = costs ** (points.n_columns / (points.n_columns + 2)) + 1e-300
+    quotas = np.ones(len(groups))
+    for _ in range(4):
+        needs[quotas >= sizes] = 1e-300
+        quotas = np.minimum(sizes, quotas + (k - quotas.sum()) * (needs / needs.sum()))
+    return np.rint(quotas).astype(int).tolist()
+
+
+def improve_by_regions(task: Task, labels: Array, allowance: Allowance) -> Array:
+    """Alternate sweeps over all rows with trials inside random groups of neighbouring clusters."""
+    points, k, workers = task.points, task.k, task.workers
+    while allowance.used < 1:
+        part = points.partition(labels, k)
+        points.prune_boldly(part)
+        solution = converge(points, part, HARTIGAN, Stopping(8, 0.0, allowance.deadline), workers)
+        task.report(min(1.0, allowance.used), solution.sse)
+        allowance.spent += part.tally["work"][0] + points.pass_work(k) / 3
+        labels = part.labels
+        allowance.spent += _improve_regions(
+            task, part, _regions(solution.centers, task.rng), allowance
+        )
+    return labels
+
+
+def _regions(centers: Array, rng: np.random.Generator) -> list[Array]:
+    """Disjoint groups of clusters: each a random one and the nearest that are still free."""
+    free, regions = rng.permutation(len(centers)), []
+    while len(free) > 1.5 * _REGION_CLUSTERS:
+        gaps = centers[free] - centers[free[0]]
+        near = np.argpartition(np.einsum("ij,ij->i", gaps, gaps), _REGION_CLUSTERS)[
+            :_REGION_CLUSTERS
+        ]
+        regions.append(np.sort(free[near]))
+        free = np.delete(free, near)
+    return [*regions, np.sort(free)]
+
+
+def _improve_regions(
+    task: Task, part: Partition, regions: list[Array], allowance: Allowance
+) -> float:
+    """Changes only the labels of `part`. Returns the work spent."""
+    owners = np.empty(task.k, np.int64)
+    for number, clusters in enumerate(regions):
+        owners[clusters] = number
+    groups = _rows_by_owner(owners[part.labels], len(regions))
+
+    def improve_region(job: tuple[Array, Array, np.random.Generator]) -> float:
+        clusters, rows, rng = job
+        if time.perf_counter() > allowance.deadline:
+            return 0.0
+        points, k = task.points.take(rows), len(clusters)
+        member = member_from(points, clusters.searchsorted(part.labels[rows]), k)
+        work = member.tally["work"][0]
+        trial_work = min(20 * points.pass_work(k), 4 * CALL_WORK)
+        work += make_trials(member, points.blank(2 * k), None, trial_work, 1e-4, rng)
+        part.labels[rows] = clusters[member.labels]
+        return work
+
+    jobs = zip(regions, groups, task.rng.spawn(len(regions)), strict=True)
+    return sum(task.workers.map(improve_region, jobs))

@@ -56,7 +56,7 @@ def modelled_bytes(n_columns, k, n_iter):
     while counts[-1] > 1:
         counts.append(-(-counts[-1] // FAN_IN))
     rows = sum(count * quota(size, Place(0, 0, 1 / count)) for count in counts)
-    finishing = rows * (8 * n_columns + 20) + sum(counts) * k * (8 * n_columns + 16)
+    finishing = rows * (8 * n_columns + 20) + sum(counts) * k * (8 * n_columns + 8)
     return 2 * rows * (8 * n_columns + 8) + n_iter * finishing
 
 

@@ -6,19 +6,21 @@ from rechw import distributed
 
 @pytest.fixture(scope="session")
 def two_workers():
-    """Two worker processes on loopback. Tests outside this folder must not find them current."""
+    """Two worker processes on loopback, which Dask kills if they near their memory limit."""
+    # A paused worker would hang a test where a killed one fails it.
+    settings = {"scheduler": None, "distributed.worker.memory.pause": False}
     with (
-        dask.config.set(scheduler=None),
-        distributed.cluster(n_workers=2, memory_limit="640MiB") as client,
+        dask.config.set(settings),
+        distributed.cluster(n_workers=2, memory_limit="512MiB") as client,
     ):
-        dask.config.set(scheduler=None)
+        dask.config.set(scheduler=None)  # Only the tests that ask for the cluster run on it.
         yield client
 
 
 @pytest.fixture
 def client(two_workers):
-    two_workers.wait_for_workers(2)
-    with dask.config.set(scheduler=two_workers):
+    two_workers.wait_for_workers(2, timeout=60)
+    with dask.config.set(scheduler="dask.distributed"):
         yield two_workers
 
 

@@ -47,8 +47,11 @@ def test_data_of_four_times_the_workers_memory(client):
     n_blocks = 4 * sum(limits.values()) // (8 * n_rows * n_columns)
     X = da.map_blocks(generate, chunks=((n_rows,) * n_blocks, (n_columns,)), meta=np.empty((0, 0)))
     assert X.nbytes >= 4 * sum(limits.values())
+    model = KMeans(4, effort="fast", random_state=0)
+    with dask.config.set(scheduler="synchronous"):
+        model.fit(X.blocks[:4])  # Compiling takes memory too, so it is done here.
 
-    model = KMeans(4, effort="fast", random_state=0).fit(X)
+    model.fit(X)
 
     assert model.inertia_ == pytest.approx(X.size / 3, rel=0.01)
     assert sorted(model.cluster_centers_.argmax(axis=1)) == [0, 1, 2, 3]
@@ -72,7 +75,7 @@ def test_a_worker_killed_in_mid_fit_changes_nothing(client, tmp_path):
 
     before = set(client.run(os.getpid).values())
     model = KMeans(10, random_state=0).fit(X.map_blocks(die_at_second_reading, meta=X._meta))
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=60)
 
     assert len(before - set(client.run(os.getpid).values())) == 1
     assert model.inertia_ == expected.inertia_

@@ -100,7 +100,9 @@ def test_a_folder_gives_what_one_file_gives(run, tmp_path, options):
 
 def test_the_summary_and_notices(run, tmp_path):
     write(customers(), tmp_path / "data")
+    (tmp_path / "data/more.csv").touch()
     _, out, err = run("fit data -k 3 --exclude w")
+    assert "not a Parquet file: more.csv\n" in err
     assert (
         out.partition("Cluster ")[2]
         == run("fit data.parquet -k 3 --exclude w")[1].partition("Cluster ")[2]
@@ -147,13 +149,14 @@ def test_a_zarr_array(run, tmp_path):
         ("data --save data/part.0.parquet", "is an input"),
         ("data --columns age", "no column 'age'"),
         ("data.parquet --scheduler tcp://127.0.0.1:1", "not a folder"),
+        ("data --missing drop --columns spend --weights zero", "a weight of zero"),
         ("empty", "neither Parquet files nor"),
         ("mixed", "only one has a column 'name'"),
         ("damaged", "cannot read"),
     ],
 )
 def test_a_refusal_names_its_cause_and_leaves_nothing(run, tmp_path, arguments, message):
-    write(with_blanks(customers(), "visits", [400]), tmp_path / "data")
+    write(with_blanks(customers(), "visits", [400]).with_columns(zero=0), tmp_path / "data")
     for name in ("empty", "mixed", "damaged"):
         (tmp_path / name).mkdir()
     customers().write_parquet(tmp_path / "mixed/a.parquet")

@@ -18,6 +18,10 @@ FAN_IN = 8
 BLOCK_BYTES = 2**27
 
 
+class Weightless(InputError):
+    """No row has a positive weight."""
+
+
 class Place(NamedTuple):
     """A node of the reduction tree, and the share of all rows that lies below it."""
 
@@ -122,7 +126,7 @@ class Blocks:
         if whole.n_rows == 0:
             raise InputError("X has no rows")
         if whole.value is None:
-            raise InputError("sample_weight is zero for every row; at least one must be positive")
+            raise Weightless("sample_weight is zero for every row; at least one must be positive")
         return whole
 
 

@@ -32,7 +32,7 @@ class Patience(NamedTuple):
     least_gain: float
 
 
-PATIENCE = {"fast": Patience(1, 1e-3), "normal": Patience(3, 1e-4), "high": Patience(1, -np.inf)}
+PATIENCE = {"fast": Patience(1, 1e-3), "normal": Patience(5, 1e-4), "high": Patience(1, -np.inf)}
 
 
 @dataclass(frozen=True)

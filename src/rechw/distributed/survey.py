@@ -15,13 +15,12 @@ from rechw.distributed.summaries import quota
 from rechw.points.nearest import center_distances, nearest
 from rechw.points.sums import cluster_sums
 from rechw.result import Array
-from rechw.validation import as_matrix, as_weights
 from rechw.workers import Workers, row_blocks
 
 # A row's urge is what its cluster saves by losing it, over the least that another pays to take
 # it. Hartigan's rule moves it above 1. Below this much, it is not worth sending.
 LEAST_URGE = 0.5
-SLAB_CELLS = 2**18
+SLAB_CELLS = 2**16
 
 
 class Solution(NamedTuple):
@@ -122,12 +121,11 @@ def offset_sums(X: Array, weights: Array, labels: Array, centers: Array) -> tupl
     sums, masses = np.zeros(centers.shape), np.zeros(len(centers))
     wide = centers.astype(np.float64)
     for slab in row_blocks(len(X), max(SLAB_CELLS // X.shape[1], len(centers))):
-        if weights[slab].any():
-            offsets = as_matrix(X[slab] - wide.take(labels[slab], axis=0))
-            slab_weights = as_weights(weights[slab], len(offsets))
-            slab_sums, slab_masses = cluster_sums(offsets, slab_weights, labels[slab], len(wide))
-            sums += slab_sums
-            masses += slab_masses
+        offsets = wide.take(labels[slab], axis=0)
+        np.subtract(X[slab], offsets, out=offsets)
+        slab_sums, slab_masses = cluster_sums(offsets, weights[slab], labels[slab], len(wide))
+        sums += slab_sums
+        masses += slab_masses
     return sums, masses
 
 
@@ -145,7 +143,7 @@ def _gaps(centers: Array) -> Array:
     """(K,) the distance from each centre to the nearest other one."""
     gaps = np.empty(len(centers))
     for slab in row_blocks(len(centers), SLAB_CELLS // len(centers)):
-        distances = center_distances(as_matrix(centers[slab]), centers, Workers(1))
+        distances = center_distances(centers[slab], centers, Workers(1))
         np.fill_diagonal(distances[:, slab], np.inf)
         gaps[slab] = distances.min(axis=1)
     return gaps
@@ -167,7 +165,7 @@ def _urges(
         doubtful = np.flatnonzero(savings > LEAST_URGE * least_costs)
         for slab in row_blocks(len(doubtful), max(SLAB_CELLS // max(centers.shape), 256)):
             rows = doubtful[slab]
-            distances = center_distances(as_matrix(X[rows]), centers, Workers(1))
+            distances = center_distances(X[rows], centers, Workers(1))
             costs = np.square(distances, dtype=np.float64)
             is_uniform = np.ptp(weights[rows]) == 0
             costs /= 1 + (weights[rows[0]] if is_uniform else weights[rows, None]) / masses

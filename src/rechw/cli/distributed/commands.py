@@ -23,6 +23,7 @@ from rechw.cli.options import Columns
 from rechw.cli.output import number, print_json, print_table, say
 from rechw.cli.progress import progress_bar
 from rechw.cli.summary import print_summary
+from rechw.distributed.blocks import Weightless
 from rechw.errors import InputError
 from rechw.files.atomic import check_destination
 from rechw.files.features import MISSING, Features, _dominant_column
@@ -87,8 +88,9 @@ def fit(
         raise InputError(f"the model clusters by {listed(init.columns)}; none can be left out")
     tell(notices)
 
-    with _folder(output, pieces) as folder, _cluster(scheduler, jobs):
-        with progress_bar("Clustering") as update:
+    with _folder(output, pieces) as folder:
+        with progress_bar("Clustering") as update, _cluster(scheduler, jobs):
+            update(0.0)
             if columns.missing == "mean":
                 recipe = passes.with_means(recipe, pieces)
             if isinstance(init, Model):
@@ -150,10 +152,8 @@ def predict(
     if as_json:
         print_json({**counts, "columns": recipe.names, "k": len(tally.sizes), "sse": tally.sse})
         return
-    n_rows = counts["n_rows"]
-    say(
-        f"Rows assigned: {n_rows:,} of {n_rows + counts['n_dropped']:,}; SSE {number(tally.sse, 6)}\n"
-    )
+    n_rows, n_read = counts["n_rows"], counts["n_rows"] + counts["n_dropped"]
+    say(f"Rows assigned: {n_rows:,} of {n_read:,}; SSE {number(tally.sse, 6)}\n")
     rows = [[j, f"{size:,}", f"{size / n_rows:.1%}"] for j, size in enumerate(tally.sizes)]
     print_table(["Cluster", "Rows", "Share"], rows)
 
@@ -219,6 +219,8 @@ def _cluster(scheduler: str | None, jobs: int | None) -> Iterator[None]:
     try:
         with distributed.cluster(scheduler, n_workers=jobs):
             yield
+    except Weightless:
+        raise InputError("every row has a blank cell or a weight of zero") from None
     except KilledWorker:
         raise InputError(
             "several workers died on the same piece, most likely for lack of memory; "

@@ -15,7 +15,7 @@ import numpy as np
 
 from rechw.cli.distributed.rows import Recipe, over_pieces
 from rechw.cli.distributed.sources import Piece
-from rechw.distributed.blocks import FAN_IN
+from rechw.distributed.blocks import FAN_IN, Weightless
 from rechw.errors import InputError
 from rechw.files.writing import NO_CLUSTER
 from rechw.points.nearest import nearest
@@ -57,7 +57,7 @@ def with_scaling(recipe: Recipe, pieces: list[Piece], method: str) -> Recipe:
             partial(_column_stand_ins, recipe, shrink), lambda parts: shrink(_joined(parts)), pieces
         )
         if not len(rows):
-            raise InputError("no row with a positive weight is left to cluster")
+            raise Weightless
     return replace(recipe, scaling=fit_scaling(rows, method, sample_weight=weights))
 
 

@@ -11,10 +11,11 @@ import dask
 import numpy as np
 import polars as pl
 
+from rechw.cli.loading import tell
 from rechw.distributed import require_dask
 from rechw.errors import InputError
 from rechw.files.arrays import table_of_array
-from rechw.files.table import Table
+from rechw.files.table import Table, listed
 from rechw.files.writing import result_columns
 from rechw.result import Array
 from rechw.workers import row_blocks
@@ -111,9 +112,7 @@ def _zarr_pieces(path: Path) -> Iterator[ZarrPiece]:
 
 
 def _parquet_pieces(folder: Path) -> Iterator[ParquetPiece]:
-    paths = sorted(filter(_is_data, _relative_files(folder)), key=_natural_order)
-    if not paths:
-        raise InputError(f"{folder} holds neither Parquet files nor a Zarr array")
+    paths = _parquet_paths(folder)
     shapes = dask.compute(*(dask.delayed(_shape)(folder / path) for path in paths))
     expected = set(shapes[0][1])
     for path, (n_rows, columns) in zip(paths, shapes, strict=True):
@@ -128,17 +127,25 @@ def _parquet_pieces(folder: Path) -> Iterator[ParquetPiece]:
             yield ParquetPiece(folder / path, rows, path.with_name(part))
 
 
-def _relative_files(folder: Path) -> list[Path]:
+def _parquet_paths(folder: Path) -> list[Path]:
+    """Relative to the folder, in natural order."""
     if (folder / "_delta_log").exists():
         raise InputError(f"{folder} is a Delta table, whose files include deleted rows; export it")
-    return [path.relative_to(folder) for path in folder.rglob("*") if path.is_file()]
-
-
-def _is_data(path: Path) -> bool:
-    """Writers keep their own records under names that start with _ or a dot."""
-    if any(part.startswith(("_", ".")) for part in path.parts):
-        return False
-    return path.suffix.lower() in (".parquet", ".pq", ".parq")
+    paths, others = [], []
+    for entry in sorted(folder.rglob("*"), key=_natural_order):
+        path = entry.relative_to(folder)
+        # Writers keep their own records under names that start with _ or a dot.
+        if any(part.startswith(("_", ".")) for part in path.parts):
+            continue
+        if entry.is_file() and path.suffix.lower() in (".parquet", ".pq", ".parq"):
+            paths.append(path)
+        elif entry.is_symlink() or not entry.is_dir():
+            others.append(path)
+    if not paths:
+        raise InputError(f"{folder} holds neither Parquet files nor a Zarr array")
+    if others:
+        tell([f"Passed over what is not a Parquet file: {listed(others)}"])
+    return paths
 
 
 def _natural_order(path: Path) -> list[Any]:

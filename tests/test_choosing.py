@@ -49,7 +49,8 @@ def test_benchmark_sets_with_the_default_range(benchmark_set, name, k):
         pytest.param(blobs([30] * 3, 500, 20), 3, id="more columns than rows"),
         pytest.param(make_grid(5, noise=0.3, random_state=0).X, 25, id="noisy grid"),
         pytest.param(THREE + 1e9, 3, id="far from zero"),
-        pytest.param(THREE.astype(np.float32), 3, id="float32"),
+        pytest.param(1e20 * THREE.astype(np.float32), 3, id="huge float32"),
+        pytest.param(1e-30 * THREE.astype(np.float32), 3, id="tiny float32"),
         pytest.param(sparse.csr_array(THREE), 3, id="sparse"),
     ],
 )
@@ -155,6 +156,7 @@ def test_threads_change_nothing_and_progress_ends_at_one():
         (THREE, {"min_k": 0}, "min_k must be"),
         (np.zeros((2000, 1)), {"max_k": 1001}, "the limit is 1,000"),
         (np.eye(2).repeat(9, axis=0), {"min_k": 4}, "only 2 rows are distinct"),
+        (1e200 * THREE, {"max_k": 4}, "too large or too small"),
         ([[1.0], [np.nan]], {}, "NaN"),
     ],
 )

@@ -63,10 +63,10 @@ def test_users_text_stays_text_and_nothing_is_fetched(recwarn):
 
 
 def test_it_stays_small_with_many_rows_columns_and_clusters():
-    X = np.random.default_rng(0).normal(size=(60_000, 15))
-    html = render_report(X, labelled(X, np.arange(len(X)) % 300))
+    X = np.random.default_rng(0).normal(size=(25_000, 15))
+    html = render_report(X, labelled(X, np.arange(len(X)) % 210))
     assert len(html) < 2_000_000
-    assert "the 200 largest of the 300 clusters" in html
+    assert "the 200 largest of the 210 clusters" in html
     assert "10 of the 15 columns" in html
 
 

@@ -117,6 +117,8 @@ def choose_k(
         sse, silhouettes = _measure(
             X, weights, solutions, rng, workers, lambda done: report(0.6 + 0.35 * done)
         )
+        if len(sse) > 1 and not 0 < sse[0] < np.inf:
+            raise InputError("the values are too large or too small to square; rescale them")
         centers = {len(each): each for each in solutions if len(each) in wanted}
         ks = np.array(list(centers))
         total = sse[0] if swept.start == 1 else _total_ss(X, weights)

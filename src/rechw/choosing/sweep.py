@@ -48,7 +48,7 @@ def descend(
         progress(len(solutions) / len(ks))
         if len(centers) <= ks[0]:
             return solutions[::-1]
-        start, _ = merge(centers, masses, len(centers) - 1)
+        start, _ = merge(centers.astype(np.float64), masses, len(centers) - 1)
         fit = kmeans(X, len(start), method="hartigan-wong", init=start, tol=_TOLERANCE, **common)
 
 

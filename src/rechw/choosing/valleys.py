@@ -77,7 +77,8 @@ class ValleyTest:
             gaps[side] = center_distances(as_matrix(means), means, workers) ** 2
             if (rows := np.flatnonzero(half == side)).size:
                 held_out = as_matrix(self._rows[rows])
-                distances[:, rows] = center_distances(held_out, means, workers).T ** 2
+                distances[:, rows] = center_distances(held_out, means, workers).T
+        distances **= 2  # In float64, as the squares of float32 distances may overflow.
 
         neighbours = (gaps.sum(axis=0) + np.diag(np.full(k, np.inf))).argmin(axis=1)
         pairs, pair_of = np.unique(np.sort(np.c_[:k, neighbours]), axis=0, return_inverse=True)

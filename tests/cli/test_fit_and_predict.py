@@ -40,11 +40,6 @@ def rechw(tmp_path, monkeypatch, capsys):
     return run
 
 
-def process(*arguments, **options):
-    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **options}
-    return subprocess.run([sys.executable, *arguments], **options)
-
-
 def test_the_summary(rechw):
     out, err = rechw(f"{FIT} --truth kind")
     assert "Columns used: age, spend" in err and "id (an identifier" in err
@@ -173,20 +168,26 @@ def test_compiling_is_announced_once(capsys):
     assert capsys.readouterr().err.count("compiling") == 1
 
 
-@pytest.mark.parametrize(
-    ("command", "unwanted"),
-    [("--help", {"numpy", "polars", "rich"}), (FIT, {"sklearn", "pandas", "matplotlib"})],
-)
-def test_commands_import_only_what_they_need(rechw, command, unwanted):
-    done = process("-X", "importtime", "-m", "rechw", *command.split())
-    assert done.returncode == 0
-    assert not unwanted & {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+def run_and_list_imports(command, stdout=subprocess.DEVNULL):
+    arguments = [sys.executable, "-X", "importtime", "-m", "rechw", *command.split()]
+    lines = subprocess.run(
+        arguments, stdout=stdout, stderr=subprocess.PIPE, text=True
+    ).stderr.splitlines()
+    imported = {line.rpartition("|")[2].strip() for line in lines if line.startswith("import")}
+    return imported, [line for line in lines if not line.startswith("import")]
+
+
+def test_help_imports_nothing_heavy():
+    imported, notices = run_and_list_imports("--help")
+    assert "typer" in imported and not notices
+    assert not imported & {"numpy", "polars", "rich"}
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX pipes")
-def test_a_closed_pipe_costs_no_file_and_prints_no_traceback(rechw):
+def test_a_real_fit_stays_light_and_survives_a_closed_pipe(rechw):
     reader, writer = os.pipe()
     os.close(reader)
-    done = process("-m", "rechw", *FIT.split(), "-o", "out.csv", stdout=writer)
+    imported, notices = run_and_list_imports(f"{FIT} -o out.csv", writer)
     os.close(writer)
-    assert done.stderr.endswith("Wrote out.csv\n") and Path("out.csv").exists()
+    assert notices[-1] == "Wrote out.csv" and Path("out.csv").exists()
+    assert not imported & {"sklearn", "pandas", "matplotlib"}

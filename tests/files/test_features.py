@@ -22,6 +22,7 @@ SCATTERED = RNG.choice(np.arange(1000, 9000), N, replace=False)
         ("n", RNG.permutation(N) + 1, "row number"),
         ("branch", [f"{value:05}" for value in SCATTERED], "leading zeros"),
         ("cluster", SCATTERED % 3, "earlier result"),
+        ("created_at", SCATTERED + 40_000, "dates"),
         ("class", SCATTERED % 3, "labels"),
         ("note", ["call back"] * (N - 1) + ["7"], "mostly text"),
         ("nothing", [None] * N, "empty"),

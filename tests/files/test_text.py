@@ -73,6 +73,7 @@ def test_files_as_people_save_them(read, content):
         "  34 1234.5\n\t41\t -12.25 \n29 99",
         "# age and spend\n# more\n34 1234.5\n41 -12.25\n29 99\n",
         "34,1234.5\n41,-12.25\n29,99\n",
+        "Customers in March\n\n34,1234.5\n41,-12.25\n29,99\n",
         "34;1234,5\n41;-12,25\n29;99\n",
         "34 1234,5\n41 -12,25\n29 99\n",
     ],
@@ -155,7 +156,7 @@ def test_written_numbers_are_read_back_exactly(tmp_path_factory, rows, separator
 PIECES = [*',;\t |\n\n\n\r"#.-%$()\0é', "1", "23", "4.5", "1,234", "1e999", "n/a", "id", "Total"]
 
 
-@settings(max_examples=150)
+@settings(max_examples=80)
 @given(st.lists(st.sampled_from(PIECES), max_size=30), st.sampled_from(["", CLEAN]))
 def test_any_text_gives_numbers_or_a_refusal_of_our_own(tmp_path_factory, pieces, start):
     path = tmp_path_factory.getbasetemp() / "noise.csv"

@@ -86,6 +86,8 @@ def read_arff(text: str, source: str) -> Table:
 
     try:
         records, attributes = loadarff(io.StringIO(text, newline=None))
+    except StopIteration:
+        raise InputError(f"{source} has no @data section") from None
     except (NotImplementedError, UnicodeEncodeError):
         raise InputError(
             f"{source} has string attributes or non-ASCII values, which the ARFF reader "

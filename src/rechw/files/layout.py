@@ -44,7 +44,7 @@ def find_layout(rows: Rows, source: str, header: bool | None, skip_rows: int | N
         raise InputError(f"{source} has no rows of data")
     grid = _Grid(rows, width)
     top = used[0] if skip_rows is not None else grid.table_top(used)
-    above = [index for index in used if index < top]
+    above = [index for index in used if index < top and not _is_remark(rows[index])]
     if header is None:
         header = grid.is_header(top)
     if header is None:
@@ -52,14 +52,13 @@ def find_layout(rows: Rows, source: str, header: bool | None, skip_rows: int | N
             f"{source}, row {offset + top + 1}: cannot tell whether {_shown(rows[top])} is a "
             "header or data; say which with --header or --no-header"
         )
-    for index in above:
-        # Above a header, it is a title. Above bare numbers, it may be a damaged header or row.
-        if not header and not _is_remark(rows[index]):
+    for index in [] if header else above:
+        # Directly above bare numbers, a line may be a damaged header or row and not a title.
+        if index == top - 1 or grid.is_number[index, 0]:
             raise InputError(
                 f"{source}, row {index + 1}: {_shown(rows[index])} does not fit the {width} "
                 f"columns below it; pass over it with --skip-rows {top}, or check --separator"
             )
-    above = [index for index in above if not _is_remark(rows[index])]
     notices = [f"Passed over row {i + 1}, above the table: {_shown(rows[i])}" for i in above[:3]]
     if len(above) > 3:
         notices.append(f"Passed over {len(above) - 3} more rows above the table.")

@@ -18,6 +18,7 @@ _NUMBERING = re.compile(
     r"^unnamed|^index level|(nummer|(^| )(no|nr|num|number|index|idx|row|serial|ref|account"
     r"|customer|client|user|member|patient|subject|employee|order|invoice|product|store))$"
 )
+_TIMING = re.compile(r"(^| )(joined|created|updated|since|day|datum|at|on)$")
 _LABELLING = ("label", "class", "target")
 _TOTAL = re.compile(r"(?i)\b(total[es]?|totaal|sum|summe|suma|somme|gesamt)\b")
 # Fewer rows than this count up, or all differ, too easily by chance.
@@ -73,7 +74,7 @@ def other_role(table: Table, name: str, values: pl.Series) -> str | None:
         return "an identifier, by its name"
     if words in _LABELLING:
         return "labels, by its name"
-    if "date" in words.split():
+    if "date" in words.split() or (_TIMING.search(words) and _may_be_dates(numbers)):
         return "dates, by its name"
     if name in table.zero_padded:
         return "a code with leading zeros"
@@ -92,7 +93,7 @@ def doubt(values: pl.Series) -> str | None:
     numbers = _whole_numbers(values)
     if numbers is None or len(numbers) < 5:
         return None
-    if _SERIAL_DATES[0] <= numbers.min() < numbers.max() <= _SERIAL_DATES[1]:
+    if _may_be_dates(numbers):
         return "a spreadsheet's dates"
     is_regular = _ascends(numbers) or _common_length(numbers) > 4
     if (is_regular or len(numbers) >= 10 * _TELLING_ROWS) and _all_differ(numbers):
@@ -137,6 +138,10 @@ def _whole_numbers(values: pl.Series) -> Array | None:
         return None
     numbers = numbers[np.isfinite(numbers)]
     return numbers if len(numbers) else None
+
+
+def _may_be_dates(numbers: Array) -> bool:
+    return _SERIAL_DATES[0] <= numbers.min() < numbers.max() <= _SERIAL_DATES[1]
 
 
 def _all_differ(numbers: Array) -> bool:

@@ -16,7 +16,7 @@ from contract import (
 )
 from pytest import approx
 
-from rechw import InputError, KMeans, Lloyd
+from rechw import HartiganWong, InputError, KMeans, Lloyd
 from rechw.methods import EFFORTS
 
 LONG_FORMS = {name: form for name, form in FORMS.items() if name != "gram"}
@@ -146,6 +146,14 @@ class TestManyRows:
         options = {"init": "k-means++"} if make().init == "random" else {}
         model = fit(np.r_[np.tile(T, (5000, 1)), col(1e4)], 3, **options)
         assert model.inertia_ == approx(5000)
+
+
+@every_form
+def test_weights_do_not_cycle(form):
+    X = form(np.array([[2.0, 2], [4, 0], [4, 4], [5, 2]]))
+    for seed in range(5):
+        model = HartiganWong(2, voronoi=True, max_iter=1000, random_state=seed)
+        assert fit_by_contract(model, X, [8, 2, 1, 3]).converged_
 
 
 @every_form

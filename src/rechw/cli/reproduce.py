@@ -126,8 +126,8 @@ def _print_gaps(rows: list[tuple[str, dict[str, Any]]]) -> None:
             table,
             row["dataset"] + ("*" if row["status"] == "not comparable" else ""),
             _cell(row["published"], "sse"),
-            f"{row['gap_percent']:+.4f}%",
-            f"{row['high']['gap_percent']:+.4f}%",
+            _gap(row),
+            _gap(row["high"]),
             _cell(row["high"], "sse"),
             f"{row['time_ratio']:,.1f}",
         ]
@@ -136,6 +136,10 @@ def _print_gaps(rows: list[tuple[str, dict[str, Any]]]) -> None:
     headers = ["table", "set", "published", "RecHW", "KMeans high", "its SSE", "time ratio"]
     print_table(headers, lines, left=(1,))
     say()
+
+
+def _gap(fit: dict[str, Any]) -> str:
+    return f"{fit['gap_percent']:+.2g}%" if fit["gap_percent"] else "0"
 
 
 def _print_verdict(summary: dict[str, Any], hardware: str) -> None:
@@ -169,7 +173,7 @@ def _print_easy_data(outcome: dict[str, Any]) -> None:
         _print_beside(table["rows"], "method")
     say("Seedings by mean BC% over the tables above, with 95% intervals")
     print_table(
-        ["", "paper", "rank", "ours", "rank", "within sampling error"],
+        ["", "paper", "rank", "ours", "rank", "same BC% within error"],
         [
             [
                 entry["method"],

@@ -171,6 +171,6 @@ def descend(part: Partition, max_sweeps: int, tolerance: float, bar: float) -> b
         tally.sweeps += gain > 0
         if gain <= tolerance * tally.sse or gain == 0:
             return True
-        if tally.sse - _PATIENCE * gain > bar:
+        if tally.sse - tally.x[1] * gain > bar:
             break
     return False

@@ -10,7 +10,7 @@ from rechw.kernels.bookkeeping import can_spare, copy, measure, move, open_clust
 from rechw.kernels.jit import inline, kernel, routine
 from rechw.kernels.merging import best_partner, merge, merge_down
 from rechw.kernels.partition import Partition, center_to_centers
-from rechw.kernels.sweeps import descend
+from rechw.kernels.sweeps import HARTIGAN, advance_clocks, descend, sweep
 from rechw.result import Array
 
 CROSS, BREATHE, SWAP = range(3)
@@ -42,6 +42,19 @@ def split(part: Partition, count: int, draw: float) -> None:
             draw = _next(draw)
             mark = max(running, (done + draw) * stride)
     tally.work += len(part.labels)
+
+
+@routine
+def _attract(part: Partition) -> None:
+    """Let new clusters gather rows. All are asked before any moves.
+
+    Otherwise the first rows in the table would drag a new centre away from its own neighbours.
+    """
+    n_rows = len(part.labels)
+    advance_clocks(part)
+    if part.tally[0].x[0] >= 0:
+        sweep(part, np.int64(0), n_rows, np.int64(part.tally[0].x[0]), np.bool_(True))
+    sweep(part, np.int64(0), n_rows, np.int64(HARTIGAN), np.bool_(False))
 
 
 @kernel
@@ -121,7 +134,7 @@ def _remove(part: Partition, draw: float) -> None:
 def grow(part: Partition, k: int, draw: float) -> None:
     """Split a partition until it has k clusters, or no cluster with two distinct rows."""
     tally = part.tally[0]
-    factor = max(2.0, k ** (1 / 3))
+    factor = max(2.0, k ** tally.x[3])
     while tally.k < k and measure(part) > 0:
         before, draw = tally.k, _next(draw)
         goal = k if before * factor * 1.4 >= k else int(before * factor + 0.5)
@@ -130,7 +143,8 @@ def grow(part: Partition, k: int, draw: float) -> None:
             break
         for cluster in range(tally.k):
             part.clusters[cluster].disturbed = True
-        descend(part, np.int64(1), 0.0, np.inf)
+        _attract(part)
+        descend(part, np.int64(tally.x[4]), 0.0, np.inf)
 
 
 @kernel
@@ -173,7 +187,8 @@ def improve(
                 _remove(child, draws[turn, 1])
                 measure(child)
             split(child, count, draw)
-            descend(child, np.int64(2), 0.0, np.inf)
+            _attract(child)
+            descend(child, np.int64(tally.x[2]), 0.0, np.inf)
         recover(child, k, tolerance, bar)
         if tally.k == k and tally.sse < bar:
             copy(child, parent)

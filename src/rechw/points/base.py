@@ -16,6 +16,7 @@ from rechw.workers import row_blocks
 # The most work for one kernel call, so that Ctrl-C and time limits are noticed.
 CALL_WORK = 5e7
 BOLD = 2.0
+XS = [2, 8, 1, 1 / 3, 0, 0]
 
 Layout = dict[str, tuple[tuple[int, ...], Any]]
 
@@ -97,6 +98,7 @@ class Points(ABC):
             self.move_work,
             1,
             0.5,
+            XS,
             self.epsilon,
         )
         engine = self._engine(state)

@@ -18,26 +18,32 @@ if TYPE_CHECKING:
     from rechw.certificate import certify
     from rechw.choosing import choose_k
     from rechw.errors import InputError
+    from rechw.files.reading import read_table
+    from rechw.model import Clustering, Model, cluster_table
     from rechw.result import Result
 
 __all__ = [
+    "Clustering",
     "GeneticPNN",
     "HartiganWong",
     "InputError",
     "KMeans",
     "Lloyd",
+    "Model",
     "NieKMeans",
     "RandomSwap",
     "RecHW",
     "Result",
     "certify",
     "choose_k",
+    "cluster_table",
     "datasets",
     "experiments",
     "kmeans",
     "metrics",
     "plots",
     "preprocessing",
+    "read_table",
 ]
 
 # Names load on first use, so that the command starts without NumPy, Numba or scikit-learn.
@@ -46,11 +52,13 @@ _HOMES = {
         ["GeneticPNN", "HartiganWong", "KMeans", "Lloyd", "NieKMeans", "RandomSwap", "RecHW"],
         "api.estimators",
     ),
+    **dict.fromkeys(["Clustering", "Model", "cluster_table"], "model"),
     "InputError": "errors",
     "Result": "result",
     "certify": "certificate",
     "choose_k": "choosing",
     "kmeans": "api.function",
+    "read_table": "files.reading",
 }
 
 

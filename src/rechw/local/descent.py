@@ -7,7 +7,7 @@ import numpy as np
 
 from rechw.kernels.bookkeeping import DUE, fill_empty, measure
 from rechw.kernels.partition import Partition
-from rechw.kernels.sweeps import LLOYD, advance_clocks, move_willing, sweep
+from rechw.kernels.sweeps import LLOYD, VORONOI, advance_clocks, move_willing, sweep
 from rechw.local.solution import Solution
 from rechw.points.base import Points
 from rechw.points.dense import DensePoints
@@ -48,6 +48,7 @@ def converge(
     sweeper, shortlisted = _Sweeper(points, rule, workers), suits_shortlists(points, k)
     n_iter, sse = 0, measure(part) if stopping.tol else 0.0
     visits_all = renews_lists = True
+    sse_at_check = np.inf
     while not stopping.is_due(n_iter):
         if shortlisted and renews_lists:
             shortlists = shortlists_of(points, part, stopping.deadline, workers)
@@ -63,6 +64,11 @@ def converge(
         sse -= gain
         if 0 < gain <= stopping.tol * sse:
             break
+        if rule == VORONOI and gain > 0 and n_iter % 16 == 0:
+            # This rule can raise the SSE, and so go round in circles. Lloyd's cannot.
+            if measure(part) >= sse_at_check * (1 - 1e-12):
+                rule = sweeper.rule = LLOYD
+            sse_at_check = tally["sse"]
         if rule == LLOYD and shortlisted:
             # Lloyd's path is fixed by its start, and an overlooked move would leave it.
             part.expiry.fill(DUE)
@@ -85,7 +91,7 @@ class _Sweeper:
     """Makes one sweep. For a long one, threads first ask which rows would move."""
 
     def __init__(self, points: Points, rule: int, workers: Workers) -> None:
-        self._points, self._rule, self._workers = points, rule, workers
+        self._points, self.rule, self._workers = points, rule, workers
         self._last_work = np.inf
 
     def full_work(self, part: Partition) -> float:
@@ -98,7 +104,7 @@ class _Sweeper:
         self._workers.checkpoint()
         advance_clocks(part)
         before, gain = tally["work"], 0.0
-        if n_blocks >= 2 or self._rule == LLOYD:
+        if n_blocks >= 2 or self.rule == LLOYD:
             gain = self._ask(part, row_blocks(n_rows, -(-n_rows // max(1, n_blocks))))
             self._last_work = tally["work"] - before
             if gain > 0:
@@ -112,22 +118,22 @@ class _Sweeper:
         def ask(block: slice) -> tuple[float, float]:
             own = part._replace(scratch=part.scratch.copy(), tally=part.tally.copy())
             own.tally["work"] = 0
-            return sweep(own, block.start, block.stop, self._rule, True), own.tally["work"][0]
+            return sweep(own, block.start, block.stop, self.rule, True), own.tally["work"][0]
 
         if len(blocks) == 1:
-            return sweep(part, 0, blocks[0].stop, self._rule, True)
+            return sweep(part, 0, blocks[0].stop, self.rule, True)
         gains, works = zip(*self._workers.map(ask, blocks), strict=True)
         part.tally["work"] += sum(works)
         return sum(gains)
 
     def _move(self, part: Partition, row_work: float, promised: float) -> float:
-        gain = promised if self._rule == LLOYD else 0.0
+        gain = promised if self.rule == LLOYD else 0.0
         for block in self._points.blocks(row_work + self._points.move_work):
             self._workers.checkpoint()
-            if self._rule == LLOYD:
+            if self.rule == LLOYD:
                 move_willing(part, block.start, block.stop)
             else:
-                gain += sweep(part, block.start, block.stop, self._rule, False)
-        if self._rule == LLOYD:
+                gain += sweep(part, block.start, block.stop, self.rule, False)
+        if self.rule == LLOYD:
             fill_empty(part)
         return gain

@@ -9,6 +9,7 @@ from rechw.experiments import estimate, rank_tests
 def test_interval_is_students():
     # The deviation of 1, 2, 3 is 1, and t(0.975, 2) is 4.3027.
     assert estimate([1, 2, 3]) == pytest.approx((2, 4.3027 / math.sqrt(3)), rel=1e-4)
+    assert estimate([0.1] * 3) == (0.1, 0)
     assert estimate([5]) == (5, None)
 
 

@@ -111,7 +111,7 @@ def _load(
         files = files * (len(counts) or 1)
     if len(counts) not in (0, 1, len(files)):
         raise InputError(f"give -k once, or once for each of the {len(files)} files")
-    ks: list[Any] = counts if len(counts) == len(files) else (counts or [None]) * len(files)
+    ks = [counts[i % len(counts)] if counts else None for i in range(len(files))]
     stems = [Path(file).stem for file in files]
     namings = [stems, files, [f"{file} -k {k}" for file, k in zip(stems, ks, strict=True)]]
     names = next((names for names in namings if len(set(names)) == len(files)), None)

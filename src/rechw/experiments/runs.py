@@ -162,7 +162,7 @@ def digest(value: Any) -> str:
         if is_sparse(item):
             return [item.shape, item.data, item.indices, item.indptr]
         array = np.ascontiguousarray(item)
-        return [array.dtype.str, array.shape, hashlib.sha256(array).hexdigest()]
+        return [array.dtype.str, array.shape, hashlib.sha256(array.data).hexdigest()]
 
     return hashlib.sha256(json.dumps(value, default=describe, sort_keys=True).encode()).hexdigest()
 

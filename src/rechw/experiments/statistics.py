@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import combinations
+from statistics import mean, stdev
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,9 +49,9 @@ def margin(deviation: float, n: int) -> float:
 
 
 def estimate(values: Any) -> Estimate:
-    values = np.asarray(values, np.float64)
-    spread = margin(values.std(ddof=1), len(values)) if len(values) > 1 else None
-    return Estimate(float(values.mean()), spread)
+    """In exact arithmetic, so that equal values have a margin of 0."""
+    values = [float(value) for value in values]
+    return Estimate(mean(values), margin(stdev(values), len(values)) if len(values) > 1 else None)
 
 
 def rank_tests(costs: Any, methods: Sequence[str]) -> RankTests:

@@ -91,7 +91,7 @@ def main():
     cases = [
         ("pixels", patches(n_rows, 1), 16),
         ("4 x 4 patches", patches(n_rows // 2, 4), 10),
-        ("heavy tails", heavy_tails(2 * n_rows), 40),
+        ("heavy tails", heavy_tails(n_rows), 40),
     ]
     print("| Data | Shape | K | SSE / dask-ml | Time / dask-ml | Passes (model) ", end="")
     print("| Bytes moved / model's bound | Bytes moved / data |\n" + "|---" * 8 + "|")

@@ -33,6 +33,11 @@ def test_image_patches_sorted_or_shuffled(client):
     assert_near_the_in_memory_fit(windows[::2, ::3].reshape(-1, 48).astype(np.float32), 12)
 
 
+def test_the_workers_settings_stay_out_of_the_caller(client):
+    assert all(client.run(os.getenv, "MALLOC_MMAP_THRESHOLD_").values())
+    assert "MALLOC_MMAP_THRESHOLD_" not in os.environ
+
+
 def test_data_of_four_times_the_workers_memory(client):
     workers = client.scheduler_info()["workers"]
     limits = {address: worker["memory_limit"] for address, worker in workers.items()}

@@ -1,8 +1,10 @@
 """Starts a private Dask cluster, or joins one that is running."""
 
 import logging
+import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from tempfile import TemporaryDirectory
 
 import dask
@@ -12,6 +14,15 @@ from rechw.errors import InputError
 from rechw.workers import thread_count
 
 LOOPBACK = "127.0.0.1"
+WORKER_VARIABLES = "distributed.nanny.pre-spawn-environ"
+SETTINGS = {
+    # Dask opens an HTTP port even without a dashboard, so leave it nothing to serve.
+    "distributed.scheduler.http.routes": [],
+    "distributed.worker.http.routes": [],
+    # Under Dask's own setting, glibc gets fresh pages from the system for every scratch array.
+    f"{WORKER_VARIABLES}.MALLOC_MMAP_THRESHOLD_": 2**25,
+    f"{WORKER_VARIABLES}.MALLOC_TRIM_THRESHOLD_": 2**26,
+}
 
 
 @contextmanager
@@ -26,17 +37,14 @@ def connected(address: str) -> Iterator[Client]:
 
 @contextmanager
 def local(n_workers: int | None, memory_limit: str | int) -> Iterator[Client]:
-    with (
-        TemporaryDirectory(prefix="rechw-") as scratch,
-        # Dask opens an HTTP port even without a dashboard, so leave it nothing to serve.
-        dask.config.set(
-            {
-                "distributed.scheduler.http.routes": [],
-                "distributed.worker.http.routes": [],
-                "temporary-directory": scratch,
-            }
-        ),
-        LocalCluster(
+    with ExitStack() as stack:
+        scratch = stack.enter_context(TemporaryDirectory(prefix="rechw-"))
+        stack.enter_context(dask.config.set(temporary_directory=scratch))
+        stack.enter_context(dask.config.set(SETTINGS))
+        # Dask puts its workers' variables in our environment, where they would cost us our threads.
+        restore = partial(_restore_variables, dict(os.environ))
+        stack.callback(restore)
+        cluster = LocalCluster(
             n_workers=thread_count(n_workers),
             threads_per_worker=1,
             memory_limit=memory_limit,
@@ -44,7 +52,12 @@ def local(n_workers: int | None, memory_limit: str | int) -> Iterator[Client]:
             dashboard_address=None,
             scheduler_kwargs={"dashboard_address": f"{LOOPBACK}:0"},
             silence_logs=logging.CRITICAL,  # A failed task is raised in the caller anyway.
-        ) as cluster,
-        Client(cluster) as client,
-    ):
-        yield client
+        )
+        stack.enter_context(cluster)
+        restore()
+        yield stack.enter_context(Client(cluster))
+
+
+def _restore_variables(before: dict[str, str]) -> None:
+    for name in {*dask.config.get(WORKER_VARIABLES), "PYTHONHASHSEED"} - before.keys():
+        os.environ.pop(name, None)

@@ -33,6 +33,9 @@ class Patience(NamedTuple):
 
 
 PATIENCE = {"fast": Patience(1, 1e-3), "normal": Patience(5, 1e-4), "high": Patience(1, -np.inf)}
+# A search's budget grows with its rows, so one round would spend less on the summary than the data
+# deserves. Rounds cost little beside a pass.
+ROUNDS = {"fast": 2, "normal": 4, "high": 2}
 
 
 @dataclass(frozen=True)
@@ -86,15 +89,7 @@ def fit_blocks(
         # Keep back time for two finishing passes, each taken to last as long as the first pass.
         spare = limits.deadline - search_started - 2 * (search_started - started)
         options["time_limit"] = max(0.9 * spare, 1e-3)
-    found = cluster_rows(
-        rows,
-        weights,
-        k,
-        n_jobs=n_jobs,
-        random_state=rng,
-        progress=lambda fraction, inertia: report(0.25 + 0.25 * fraction, inertia),
-        **options,
-    )
+    found = _search(rows, weights, k, n_jobs, rng, report, options)
     history = [Step(search_started - started + at, sse) for at, sse in found.history]
 
     # What is better on the summary may be worse on the data, so given centres stay in the race.
@@ -132,6 +127,32 @@ def fit_blocks(
         history=tuple(history),
         runs=(),
     )
+
+
+def _search(
+    rows: Array,
+    weights: Array,
+    k: int,
+    n_jobs: int,
+    rng: np.random.Generator,
+    report: Progress,
+    options: dict[str, Any],
+) -> Result:
+    """Search the summary in rounds, each from the last one's centres."""
+    n_rounds = ROUNDS[options["effort"]] if options["time_limit"] is None else 1
+
+    def search(number: int, init: Any) -> Result:
+        def progress(fraction: float, inertia: float) -> None:
+            report(0.25 + 0.25 * (number + fraction) / n_rounds, inertia)
+
+        settings = {**options, "init": init, "n_jobs": n_jobs, "random_state": rng}
+        return cluster_rows(rows, weights, k, progress=progress, **settings)
+
+    found = search(0, options["init"])
+    for number in range(1, n_rounds):
+        # Only the first round's starts were independent of each other.
+        found = replace(found, centers=search(number, found.centers).centers)
+    return found
 
 
 def _limits(options: dict[str, Any], started: float) -> Limits:

@@ -5,6 +5,7 @@ Usage: python benchmarks/distributed_race.py [--rows N]
 
 import argparse
 import time
+import warnings
 
 import dask.array as da
 import numpy as np
@@ -68,7 +69,7 @@ def race(client, name, X, k, rival_class):
     with get_task_stream(client) as stream:
         seconds = timed(ours, lazy)
     moved = bytes_sent(client) - before
-    n_passes = sum(str(task["key"]).startswith("visit") for task in stream.data) / N_BLOCKS
+    n_passes = sum("visit" in str(task["key"]) for task in stream.data) / N_BLOCKS
     versus = ["missing"] * 2
     if rival_class:
         rival = rival_class(k, random_state=0)
@@ -84,6 +85,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=250_000)
     n_rows = parser.parse_args().rows
+    warnings.filterwarnings("ignore", "Sending large graph")  # Loading the data, once.
     try:
         from dask_ml.cluster import KMeans as rival_class
     except ImportError:

@@ -107,8 +107,8 @@ class Blocks:
 
         The tree depends on the blocks alone, so the result does not depend on the workers.
         """
-        leaf = dask.delayed(partial(_visit, visit), name="visit", pure=False)
-        branch = dask.delayed(partial(_merge, merge), name="merge", pure=False)
+        leaf = dask.delayed(partial(_visit, visit), pure=False)
+        branch = dask.delayed(partial(_merge, merge), pure=False)
         shares = [float(share) for _, _, share in self._leaves]
         nodes = [
             leaf(rows, weights, 0, i, shares[i])

@@ -67,7 +67,7 @@ def assign(recipe: Recipe, pieces: list[Piece], centers: Array, folder: Path | N
 
 
 def _reduce(task: Callable[[Piece], Any], merge: Callable[..., Any], pieces: list[Piece]) -> Any:
-    nodes, branch = over_pieces(task, pieces), dask.delayed(merge, name="merge", pure=False)
+    nodes, branch = over_pieces(task, pieces), dask.delayed(merge, pure=False)
     while len(nodes) > 1:
         nodes = [branch(nodes[group]) for group in row_blocks(len(nodes), FAN_IN)]
     return nodes[0].compute()

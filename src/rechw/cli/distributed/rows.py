@@ -88,7 +88,7 @@ class Recipe:
 
 
 def over_pieces(task: Callable[[Any], Any], pieces: list[Piece]) -> list[Any]:
-    delayed = dask.delayed(task, name="piece", pure=False)
+    delayed = dask.delayed(task, pure=False)
     return [delayed(piece) for piece in pieces]
 
 

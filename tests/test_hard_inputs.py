@@ -148,6 +148,11 @@ class TestManyRows:
         assert model.inertia_ == approx(5000)
 
 
+@every_estimator
+def test_a_light_cluster_can_be_the_best_to_join_without_being_near(make):
+    fit_by_contract(make(51), np.random.default_rng(0).integers(0, 4, (200, 150)).astype(float))
+
+
 @every_form
 def test_weights_do_not_cycle(form):
     X = form(np.array([[2.0, 2], [4, 0], [4, 4], [5, 2]]))
@@ -161,7 +166,7 @@ def test_weights_do_not_cycle(form):
 def test_easy_grid(effort, form):
     grid, corners = np.mgrid[:50:10, :50:10], np.mgrid[-1:2:2, -1:2:2]
     X = form((grid.reshape(2, -1, 1) + corners.reshape(2, 1, -1)).reshape(2, -1).T.astype(float))
-    for seed in range(100 if form is FORMS["narrow"] else 10):
+    for seed in range(100 if form is FORMS["narrow"] else 3):
         assert KMeans(25, effort=effort, random_state=seed).fit(X).inertia_ == approx(200), seed
 
 

@@ -1,20 +1,28 @@
-"""The one place that calls Numba: compile options, the disk cache and the compile notice."""
+"""The one place that calls Numba: compile options, the disk cache and the compile notice.
+
+Numba would optimise each function and emit its machine code once on its own, and again inside
+every caller. Here only a kernel that Python calls is optimised and emitted, with all that it
+calls, which halves the wait on the first run.
+"""
 
 import hashlib
 import pickle
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
+from functools import cache, wraps
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import caching, event
-from numba.extending import overload
+from numba.core import caching, codegen, compiler, event, types
+from numba.core.registry import cpu_target
+from numba.core.typing import templates
+from numba.extending import lower_builtin
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-OPTIONS = {
+_OPTIONS = {
+    "nopython": True,
     # Named flags: the full set would also assume that there are no infinities.
     "fastmath": {"contract", "reassoc", "nsz", "arcp"},
     "error_model": "numpy",
@@ -53,34 +61,84 @@ def _short_hash(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:20]
 
 
-def kernel(function: Function) -> Function:
-    """Compile on first call, release the GIL and cache on disk. It may not allocate arrays."""
-    dispatcher = numba.njit(nogil=True, **OPTIONS)(function)
-    with suppress(RuntimeError):  # No directory is writable: compile in every process.
-        dispatcher.enable_caching()
-        dispatcher._cache._cache_file.__class__ = _CacheFiles
-    return dispatcher
+class _Unoptimized(codegen.JITCodeLibrary):
+    """Code that is only ever linked into a kernel."""
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+def _let_kernels_call(name: Function, choose: Callable[..., Any], *, inline: bool) -> Function:
+    """In kernels, `name` stands for the function that `choose` picks by the argument types."""
+
+    @cache
+    def compiled(arguments: tuple[Any, ...]) -> Any:
+        flags, target = compiler.Flags(), cpu_target.target_context
+        cpu_target.options.parse_as_flags(flags, {**_OPTIONS, "no_cpython_wrapper": True})
+        flags.no_compile, flags.forceinline = True, inline
+        library = _Unoptimized(target.codegen(), name.__name__)
+        body = choose(*arguments)
+        return compiler.compile_extra(
+            cpu_target.typing_context, target, body, arguments, None, flags, {}, library
+        )
+
+    class Typing(templates.AbstractTemplate):
+        key = name
+
+        def generic(self, arguments: Any, _: Any) -> Any:
+            # One version serves every width of integer and every constant.
+            plain = (types.int64 if isinstance(a, types.Integer) else a for a in arguments)
+            return compiled(tuple(map(types.unliteral, plain))).signature
+
+    templates.infer_global(name, types.Function(Typing))
+
+    @lower_builtin(name, types.VarArg(types.Any))
+    def call(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        callee = compiled(signature.args)
+        context.add_linking_libs([callee.library])
+        return context.call_internal(builder, callee.fndesc, signature, values)
+
+    return name
 
 
 def routine(function: Function) -> Function:
     """A function that only kernels call."""
-    return numba.njit(no_cpython_wrapper=True, **OPTIONS)(function)
+    return _let_kernels_call(function, lambda *_: function, inline=False)
 
 
 def inline(function: Function) -> Function:
     """A function that only kernels call, from their inner loops."""
-    return numba.njit(no_cpython_wrapper=True, forceinline=True, **OPTIONS)(function)
+    return _let_kernels_call(function, lambda *_: function, inline=True)
 
 
 def specialized(choose: Callable[..., Any]) -> Callable[[Function], Function]:
     """Make a stub stand, in kernels, for the function that `choose` picks by argument types."""
+    return lambda stub: _let_kernels_call(stub, choose, inline=True)
 
-    def register(stub: Function) -> Function:
-        options = {**OPTIONS, "forceinline": True}
-        overload(stub, jit_options=options, strict=False)(lambda *types: choose(*types))
-        return stub
 
-    return register
+def kernel(function: Function) -> Function:
+    """Compile on first call, release the GIL and cache on disk. It may not allocate arrays."""
+
+    @cache
+    def dispatcher() -> Any:
+        compiled = numba.jit(nogil=True, **_OPTIONS)(function)
+        with suppress(RuntimeError):  # No directory is writable: compile in every process.
+            compiled.enable_caching()
+            compiled._cache._cache_file.__class__ = _CacheFiles
+        return compiled
+
+    @wraps(function)
+    def entry(*arguments: Any) -> Any:
+        return dispatcher()(*arguments)
+
+    entry.__dict__["dispatcher"] = dispatcher
+    return _let_kernels_call(cast(Function, entry), lambda *_: function, inline=False)
 
 
 @contextmanager

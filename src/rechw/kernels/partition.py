@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rechw.kernels.by_address import passed_by_address
 from rechw.kernels.jit import Function, specialized
 from rechw.result import Array
 
@@ -48,6 +49,7 @@ NOTE = np.dtype(
 )
 
 
+@passed_by_address
 class Partition(NamedTuple):
     """N weighted rows divided among at most C clusters, with C a multiple of the vector width."""
 
@@ -72,7 +74,7 @@ class Partition(NamedTuple):
 
 def _answered_by_engine(stub: Function) -> Function:
     def choose(part: Any, *_: Any) -> Any:
-        return getattr(part[0].instance_class, stub.__name__)
+        return getattr(part.fields[0].instance_class, stub.__name__)
 
     return specialized(choose)(stub)
 

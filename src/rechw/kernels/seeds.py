@@ -38,7 +38,7 @@ def rate(bench: Partition, candidates: Array) -> None:
 @kernel
 def adopt(bench: Partition, seed: int, odds: Array, cumulative: Array) -> None:
     """Add a row to the seeds, and accumulate `odds` times squared distance along the rows."""
-    _place(bench, seed, np.int64(0))
+    _place(bench, seed, 0)
     running = 0.0
     for row in range(len(bench.distances)):
         bench.distances[row] = min(bench.distances[row], distance(bench, row, 0))

@@ -34,13 +34,13 @@ def try_swaps(best: Partition, trial: Partition, clusters: Array, rows: Array) -
             if trial.due[row] != trial.labels[row]:
                 trial.clusters[trial.labels[row]].disturbed = True
                 trial.clusters[trial.due[row]].disturbed = True
-                move(trial, row, np.int64(trial.due[row]))
+                move(trial, row, trial.due[row])
         close_slot(trial, victim)
         fill_empty(trial)
         for _ in range(2):
             advance_clocks(trial)
-            sweep(trial, np.int64(0), n_rows, np.int64(LLOYD), np.bool_(True))
-            move_willing(trial, np.int64(0), n_rows)
+            sweep(trial, 0, n_rows, LLOYD, True)
+            move_willing(trial, 0, n_rows)
             fill_empty(trial)
         if measure(trial) < best.tally[0].sse:
             copy(trial, best)

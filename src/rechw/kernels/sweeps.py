@@ -166,7 +166,7 @@ def descend(part: Partition, max_sweeps: int, tolerance: float, bar: float) -> b
     tally = part.tally[0]
     for _ in range(max_sweeps):
         advance_clocks(part)
-        gain = sweep(part, np.int64(0), len(part.labels), np.int64(HARTIGAN), np.bool_(False))
+        gain = sweep(part, 0, len(part.labels), HARTIGAN, False)
         tally.sse -= gain
         tally.sweeps += gain > 0
         if gain <= tolerance * tally.sse or gain == 0:

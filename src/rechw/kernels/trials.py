@@ -53,8 +53,8 @@ def _attract(part: Partition) -> None:
     n_rows = len(part.labels)
     advance_clocks(part)
     if part.tally[0].x[0] >= 0:
-        sweep(part, np.int64(0), n_rows, np.int64(part.tally[0].x[0]), np.bool_(True))
-    sweep(part, np.int64(0), n_rows, np.int64(HARTIGAN), np.bool_(False))
+        sweep(part, 0, n_rows, np.int64(part.tally[0].x[0]), True)
+    sweep(part, 0, n_rows, HARTIGAN, False)
 
 
 @kernel
@@ -152,7 +152,7 @@ def recover(part: Partition, k: int, tolerance: float, bar: float) -> None:
     """Merge down to k clusters and descend. The SSE is measured if it ends below `bar`."""
     merge_down(part, k)
     measure(part)
-    descend(part, np.int64(100), tolerance, bar)
+    descend(part, 100, tolerance, bar)
     if part.tally[0].sse < bar:
         measure(part)
 

@@ -1,12 +1,16 @@
 """The elementary changes to a partition, which keep its sums, centres and counts in step."""
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from rechw.kernels.jit import inline, kernel, routine
 from rechw.kernels.partition import Partition, accumulate, distance, refresh
 
 # The expiry of a row that the next sweep must visit.
 DUE = -1.0
+
+# Rows that need attention are gathered as the bits of a word, which takes no branch and no store.
+MASK_BITS = 64
 
 
 @routine
@@ -98,22 +102,25 @@ def add_up(part: Partition, start: int, stop: int) -> None:
 def measure(part: Partition) -> float:
     """Bring `distances`, the clusters' costs and the SSE up to date, and return the SSE."""
     tally, clusters, labels = part.tally[0], part.clusters, part.labels
-    n_stale = 0
-    for row in range(len(labels)):
-        part.due[n_stale] = row
-        n_stale += clusters[labels[row]].unmeasured
     for cluster in range(tally.k):
         if clusters[cluster].unmeasured:
             clusters[cluster].cost = 0.0
-            clusters[cluster].unmeasured = False
-    for position in range(n_stale):
-        row = part.due[position]
-        part.distances[row] = distance(part, row, labels[row])
-        clusters[labels[row]].cost += part.weights[row] * part.distances[row]
+    n_stale = 0
+    for first in range(0, len(labels), MASK_BITS):
+        stale = 0
+        for bit in range(min(MASK_BITS, len(labels) - first)):
+            stale |= clusters[labels[np.uint64(first + bit)]].unmeasured << bit
+        while stale:
+            row = first + trailing_zeros(stale)
+            part.distances[row] = distance(part, row, labels[row])
+            clusters[labels[row]].cost += part.weights[row] * part.distances[row]
+            stale &= stale - 1
+            n_stale += 1
     tally.sse = 0.0
     for cluster in range(tally.k):
         tally.sse += clusters[cluster].cost
-    tally.work += 0.7 * len(labels) + n_stale * (3 + 4 * tally.distance_work)
+        clusters[cluster].unmeasured = False
+    tally.work += 0.7 * len(labels) + n_stale * (3 + 2 * tally.distance_work)
     return tally.sse
 
 

@@ -62,9 +62,10 @@ def cut_cells(
     axes: Array,
     twins: Array,
     pivots: Array,
+    is_new: Array,
     moments: Array,
 ) -> None:
-    """Cut each cell that has a twin at its pivot, and take the moments of both halves.
+    """Cut each cell that is not its own twin at its pivot, and take the moments of the halves.
 
     Rows above the pivot on the cell's axis go to the twin. `moments[cell]` gains the mass, then the
     first and the second moment of each column. Taken about the pivot, they do not cancel.
@@ -72,11 +73,13 @@ def cut_cells(
     width = rows.shape[1]
     for row in range(len(rows)):
         cell = cells[row]
-        if twins[cell] >= 0:
-            above = rows[row, axes[cell]] > pivots[cell, axes[cell]]
-            cells[row] = half = np.uint32(twins[cell]) if above else cell
-            moments[half, 0] += weights[row]
+        above = rows[row, axes[cell]] > pivots[cell, axes[cell]]
+        cells[row] = twins[cell] if above else cell
+    for row in range(len(rows)):
+        cell = cells[row]
+        if is_new[cell]:
+            moments[cell, 0] += weights[row]
             for column in range(width):
                 offset = rows[row, column] - pivots[cell, column]
-                moments[half, 1 + column] += weights[row] * offset
-                moments[half, 1 + width + column] += weights[row] * offset * offset
+                moments[cell, 1 + column] += weights[row] * offset
+                moments[cell, 1 + width + column] += weights[row] * offset * offset

@@ -66,7 +66,6 @@ class Partition(NamedTuple):
     expiry: Array  # (N,) a row is due once its two clusters' clocks add up to this.
     distances: Array  # (N,) squared, to the own centre, as last measured.
     shortlists: Array  # (N, L) the only clusters that each row considers; L = 0 for all.
-    due: Array  # (N,) scratch for row numbers.
     scratch: Array  # (C,) where engines put squared distances.
     spare: Array  # (C,) more scratch.
     notes: Array  # (C,) NOTE

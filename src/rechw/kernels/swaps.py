@@ -1,12 +1,10 @@
 """The trials of Random Swap."""
 
-import numpy as np
-
 from rechw.kernels.bookkeeping import can_spare, copy, fill_empty, measure, move, open_cluster
 from rechw.kernels.jit import kernel
 from rechw.kernels.merging import close_slot
 from rechw.kernels.partition import Partition, distance, row_to_centers
-from rechw.kernels.sweeps import LLOYD, advance_clocks, cheapest_to_join, move_willing, sweep
+from rechw.kernels.sweeps import LLOYD, WILLING, advance_clocks, cheapest_to_join, move_willing, sweep
 from rechw.result import Array
 
 
@@ -21,20 +19,16 @@ def try_swaps(best: Partition, trial: Partition, clusters: Array, rows: Array) -
         copy(best, trial)
         newcomer = open_cluster(trial)
         move(trial, seed, newcomer)
-        # The local repartition is decided in full before any centre follows it.
+        trial.clusters[victim].disturbed = True
         for row in range(n_rows):
-            target = np.int64(trial.labels[row])
-            if target == victim:
+            if trial.labels[row] == victim:
                 row_to_centers(trial, row)
-                target = cheapest_to_join(trial, victim, 0.0)[0]
+                trial.rivals[row] = cheapest_to_join(trial, victim, 0.0)[0]
+                trial.expiry[row] = WILLING
             elif distance(trial, row, newcomer) < trial.distances[row]:
-                target = newcomer
-            trial.due[row] = target
-        for row in range(n_rows):
-            if trial.due[row] != trial.labels[row]:
                 trial.clusters[trial.labels[row]].disturbed = True
-                trial.clusters[trial.due[row]].disturbed = True
-                move(trial, row, trial.due[row])
+                trial.rivals[row], trial.expiry[row] = newcomer, WILLING
+        move_willing(trial, 0, n_rows)
         close_slot(trial, victim)
         fill_empty(trial)
         for _ in range(2):

@@ -9,8 +9,9 @@ import math
 from typing import Any
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
-from rechw.kernels.bookkeeping import DUE, can_spare, move
+from rechw.kernels.bookkeeping import DUE, MASK_BITS, can_spare, move
 from rechw.kernels.jit import inline, kernel
 from rechw.kernels.partition import Partition, distance, rounding, row_to_centers, travel
 from rechw.kernels.simd import LANES, filled, lane_numbers, load, lowest, where_equal, where_less
@@ -105,6 +106,33 @@ def _step(part: Partition, row: int, target: int, at_home: float, away: float) -
     part.clusters[target].wander += (weight * part.lightness[target]) ** 2 * away + 1e-300
 
 
+@inline
+def _visit(part: Partition, row: int, rule: int, only_ask: bool) -> float:
+    clusters, own, weight = part.clusters, np.int64(part.labels[row]), part.weights[row]
+    at_home, rival, leaving = _scan(part, row, own, weight if rule == HARTIGAN else 0.0)
+    part.rivals[row] = rival
+    # Without the row, its centre would be farther away by this factor.
+    factor = 1.0
+    if rule != LLOYD:
+        if not can_spare(part, row):
+            part.expiry[row] = DUE
+            return 0.0
+        factor = clusters[own].mass / (clusters[own].mass - weight)
+    if rule == VORONOI:
+        factor *= factor
+    staying = factor * at_home
+    # Without a margin for rounding, a row on a tie would move back and forth for ever.
+    if leaving < staying and leaving < staying - factor * rounding(part, row, at_home):
+        if only_ask:
+            part.expiry[row] = WILLING
+        else:
+            _step(part, row, rival, at_home, leaving)
+        return weight * (staying - leaving)
+    slack = math.sqrt(leaving) - math.sqrt(staying)
+    part.expiry[row] = max(DUE, slack + clusters[own].clock + clusters[rival].clock)
+    return 0.0
+
+
 @kernel
 def sweep(part: Partition, start: int, stop: int, rule: int, only_ask: bool) -> float:
     """Visit the due rows in a range, move those that gain, and return the gain.
@@ -112,39 +140,19 @@ def sweep(part: Partition, start: int, stop: int, rule: int, only_ask: bool) -> 
     With `only_ask`, such rows are marked WILLING instead and no cluster changes, so threads may
     share a partition if each has its own `scratch` and `tally`.
     """
-    tally, clusters, labels, due = part.tally[0], part.clusters, part.labels, part.due
-    end = start
-    for row in range(np.uint64(start), np.uint64(stop)):
-        due[end] = row
-        end += part.expiry[row] <= clusters[labels[row]].clock + clusters[part.rivals[row]].clock
-    gain = 0.0
-    for position in range(np.uint64(start), np.uint64(end)):
-        row = due[position]
-        own, weight = np.int64(labels[row]), part.weights[row]
-        at_home, rival, leaving = _scan(part, row, own, weight if rule == HARTIGAN else 0.0)
-        part.rivals[row] = rival
-        # Without the row, its centre would be farther away by this factor.
-        factor = 1.0
-        if rule != LLOYD:
-            if not can_spare(part, row):
-                part.expiry[row] = DUE
-                continue
-            factor = clusters[own].mass / (clusters[own].mass - weight)
-        if rule == VORONOI:
-            factor *= factor
-        staying = factor * at_home
-        # Without a margin for rounding, a row on a tie would move back and forth for ever.
-        if leaving < staying and leaving < staying - factor * rounding(part, row, at_home):
-            gain += weight * (staying - leaving)
-            if only_ask:
-                part.expiry[row] = WILLING
-            else:
-                _step(part, row, rival, at_home, leaving)
-        else:
-            slack = math.sqrt(leaving) - math.sqrt(staying)
-            part.expiry[row] = max(DUE, slack + clusters[own].clock + clusters[rival].clock)
+    tally, clusters, gain, n_visits = part.tally[0], part.clusters, 0.0, 0
+    for first in range(start, stop, MASK_BITS):
+        due = 0
+        for bit in range(min(MASK_BITS, stop - first)):
+            row = np.uint64(first + bit)
+            elapsed = clusters[part.labels[row]].clock + clusters[part.rivals[row]].clock
+            due |= (part.expiry[row] <= elapsed) << bit
+        while due:
+            gain += _visit(part, first + trailing_zeros(due), rule, only_ask)
+            due &= due - 1
+            n_visits += 1
     n_candidates = 3 * part.shortlists.shape[1] or tally.k
-    tally.work += (stop - start) + (end - start) * (22 + n_candidates * tally.distance_work)
+    tally.work += (stop - start) + n_visits * (22 + n_candidates * tally.distance_work)
     return gain
 
 

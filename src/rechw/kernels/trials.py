@@ -130,8 +130,8 @@ def _remove(part: Partition, draw: float) -> None:
     merge(part, victim, best_partner(part, victim))
 
 
-@kernel
-def grow(part: Partition, k: int, draw: float) -> None:
+@routine
+def _grow(part: Partition, k: int, draw: float) -> None:
     """Split a partition until it has k clusters, or no cluster with two distinct rows."""
     tally = part.tally[0]
     factor = max(2.0, k ** tally.x[3])
@@ -147,14 +147,21 @@ def grow(part: Partition, k: int, draw: float) -> None:
         descend(part, np.int64(tally.x[4]), 0.0, np.inf)
 
 
-@kernel
-def recover(part: Partition, k: int, tolerance: float, bar: float) -> None:
+@routine
+def _recover(part: Partition, k: int, tolerance: float, bar: float) -> None:
     """Merge down to k clusters and descend. The SSE is measured if it ends below `bar`."""
     merge_down(part, k)
     measure(part)
     descend(part, 100, tolerance, bar)
     if part.tally[0].sse < bar:
         measure(part)
+
+
+@kernel
+def reshape(part: Partition, peak: int, k: int, draw: float, tolerance: float) -> None:
+    """Split up to `peak` clusters, merge down to k, descend and measure."""
+    _grow(part, peak, draw)
+    _recover(part, k, tolerance, np.inf)
 
 
 @kernel
@@ -189,7 +196,7 @@ def improve(
             split(child, count, draw)
             _attract(child)
             descend(child, np.int64(tally.x[2]), 0.0, np.inf)
-        recover(child, k, tolerance, bar)
+        _recover(child, k, tolerance, bar)
         if tally.k == k and tally.sse < bar:
             copy(child, parent)
         if tally.work >= work:

@@ -15,8 +15,8 @@ from rechw.workers import row_blocks
 
 # The most work for one kernel call, so that Ctrl-C and time limits are noticed.
 CALL_WORK = 5e7
-BOLD = 2.0
-XS = [2, 8, 1, 1 / 3, 0, 0]
+BOLD = 3.0
+XS = [2, 4, 2, 1 / 3, 0, 0]
 
 Layout = dict[str, tuple[tuple[int, ...], Any]]
 
@@ -68,7 +68,7 @@ class Points(ABC):
 
     def partition_bytes(self, capacity: int) -> int:
         layout = self._layout(padded(capacity)).values()
-        return 28 * self.n_rows + sum(_n_bytes(*entry) for entry in layout)
+        return 24 * self.n_rows + sum(_n_bytes(*entry) for entry in layout)
 
     def blank(self, capacity: int) -> Partition:
         """A partition with room for `capacity` clusters and none in use."""
@@ -106,7 +106,6 @@ class Points(ABC):
             engine=engine,
             weights=self.weights,
             shortlists=_NO_SHORTLISTS,
-            due=np.empty(n, np.uint32),
             scratch=np.zeros(capacity, self.precision),
             spare=np.zeros(capacity, self.precision),
             notes=np.empty(capacity, NOTE),

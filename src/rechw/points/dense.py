@@ -19,8 +19,9 @@ class DensePoints(Points):
         self.is_narrow = self.n_columns <= NARROW_COLUMNS
         self.precision = rows.dtype
         self.epsilon = 1e-6 if rows.dtype == np.float32 else 1e-13
-        self.distance_work = rows.itemsize / 4 * (0.15 + 0.03 * self.n_columns)
-        self.move_work = 25 + (2.5 if self.is_narrow else 0.6) * self.n_columns
+        overhead, per_column = (0.3, 2.5) if self.is_narrow else (1.5, 0.6)
+        self.distance_work = rows.itemsize / 4 * (overhead + 0.055 * self.n_columns)
+        self.move_work = 50 + per_column * self.n_columns
 
     def _layout(self, capacity: int) -> Layout:
         shape = capacity, self.n_columns

@@ -17,7 +17,7 @@ class GramPoints(Points):
 
     def __init__(self, points: Points, workers: Workers) -> None:
         super().__init__(points.rows, points.weights, points.origin)
-        self.move_work = 30 + 0.15 * self.n_rows
+        self.move_work = 50 + 0.21 * self.n_rows
         self._products = products = np.empty((self.n_rows, self.n_rows), np.float32)
 
         def fill(block: slice) -> None:
@@ -31,7 +31,7 @@ class GramPoints(Points):
 
     @staticmethod
     def building_work(n_rows: int, n_columns: int) -> float:
-        return n_rows * n_rows * (1.0 + 0.014 * n_columns)
+        return n_rows * n_rows * (1.5 + 0.017 * n_columns)
 
     def _layout(self, capacity: int) -> Layout:
         return {

@@ -6,10 +6,10 @@ from rechw.kernels.grouping import cut_cells
 from rechw.points.nearest import nearest
 from rechw.result import Array
 from rechw.validation import Matrix, is_sparse, read_only
-from rechw.workers import Workers
+from rechw.workers import Workers, row_blocks
 
 # With more columns, cells with straight sides grow too large to stand for their rows.
-CELL_COLUMNS = 10
+CELL_COLUMNS = 20
 
 
 def suits_cells(X: Matrix) -> bool:
@@ -24,11 +24,11 @@ def summarize(
         X, weights = X[weights > 0], weights[weights > 0]
     if X.shape[0] <= size:
         return X, weights
-    if suits_cells(X):
-        cells = Cells(X, weights)
-        cells.refine(size)
-        return cells.means.astype(X.dtype), cells.masses
     with Workers(1) as workers:
+        if suits_cells(X):
+            cells = Cells(X, weights, workers)
+            cells.refine(size)
+            return cells.means.astype(X.dtype), cells.masses
         chosen, weights = importance_sample(X, weights, size, rng, workers)
     return X[chosen], weights
 
@@ -36,8 +36,8 @@ def summarize(
 class Cells:
     """Micro-clusters, made by cutting the costliest cells in two. Outliers end up on their own."""
 
-    def __init__(self, rows: Array, weights: Array) -> None:
-        self._rows, self._weights = read_only(rows), read_only(weights)
+    def __init__(self, rows: Array, weights: Array, workers: Workers) -> None:
+        self._rows, self._weights, self._workers = read_only(rows), read_only(weights), workers
         self.labels = np.zeros(len(rows), np.uint32)
         self.means = rows[:1].astype(np.float64)
         self.masses = np.zeros(1)
@@ -67,24 +67,31 @@ class Cells:
 
     def _cut(self, chosen: Array, twins: Array) -> None:
         n_cells, n_columns = self.means.shape
-        total = max(n_cells, twins[-1] + 1)
-        twin_of = np.full(n_cells, -1)
+        twin_of = np.arange(n_cells, dtype=np.uint32)
         twin_of[chosen] = twins
-        moments = np.zeros((total, 1 + 2 * n_columns))
-        axes = self._costs.argmax(axis=1)
-        cut_cells(self._rows, self._weights, self.labels, axes, twin_of, self.means, moments)
+        axes = self._costs.argmax(axis=1).astype(np.uint32)
         self.means, self.masses, self._costs = (
-            np.concatenate([array, array[chosen][: total - n_cells]])
+            np.concatenate([array, array[chosen[twins >= n_cells]]])
             for array in (self.means, self.masses, self._costs)
         )
-        halves = np.concatenate([chosen, twins])
-        moments = moments[halves]
+        is_new = np.zeros(len(self.means), bool)
+        is_new[chosen] = is_new[twins] = True
+
+        def cut(block: slice) -> Array:
+            moments = np.zeros((len(self.means), 1 + 2 * n_columns))
+            rows, weights, cells = self._rows[block], self._weights[block], self.labels[block]
+            cut_cells(rows, weights, cells, axes, twin_of, self.means, is_new, moments)
+            return moments
+
+        n_rows = len(self._rows)
+        n_blocks = 2 * min(8, n_rows // max(40_000, 8 * n_cells)) or 1
+        moments = sum(self._workers.map(cut, row_blocks(n_rows, -(-n_rows // n_blocks))))[is_new]
         first, second = moments[:, 1 : 1 + n_columns], moments[:, 1 + n_columns :]
         shift = first / np.maximum(moments[:, :1], 1e-300)
         costs = second - first * shift
-        self.masses[halves] = moments[:, 0]
-        self.means[halves] += shift
-        self._costs[halves] = np.where(costs > 1e-12 * second, costs, 0)
+        self.masses[is_new] = moments[:, 0]
+        self.means[is_new] += shift
+        self._costs[is_new] = np.where(costs > 1e-12 * second, costs, 0)
 
 
 def importance_sample(

@@ -1,5 +1,7 @@
 """Cheaper stand-ins for the rows, on which most of a search is done."""
 
+from copy import copy
+
 import numpy as np
 
 from rechw.points.base import Points
@@ -10,6 +12,8 @@ from rechw.points.nearest import nearest
 from rechw.points.products import recentered, unit_scale
 from rechw.points.summary import Cells, importance_sample, suits_cells
 from rechw.points.sums import cluster_sums
+from rechw.points.projection import principal_components
+from rechw.search.tournament import T
 from rechw.result import Array
 from rechw.search.task import Task
 from rechw.workers import Workers
@@ -21,8 +25,12 @@ class Level:
     """The rows or a summary of them (`source`), and the quickest engine for those (`points`)."""
 
     def __init__(self, source: Points, hidden_sse: float = 0.0) -> None:
-        self.source = self.points = source
-        self._hidden_sse = hidden_sse
+        self.source, self._hidden_sse = source, hidden_sse
+        self.restore()
+
+    def restore(self) -> None:
+        """Work on the source itself."""
+        self.points, self.is_projected = self.source, False
         self._scale = 1.0
         self._resolution = 0.0  # The least SSE that `points` can be trusted with.
 
@@ -49,6 +57,14 @@ class Level:
         if gram:
             self.points = GramPoints(self.points, workers)
 
+    def projected(self, rng: np.random.Generator, workers: Workers) -> "Level":
+        """The same rows along their main axes only, where most of what parts few clusters lies."""
+        level = copy(self)
+        rows, lost = principal_components(self.points.rows, self.points.weights, T["dims"], rng, workers)
+        level.points, level.is_projected = DensePoints(rows, self.points.weights), True
+        level._hidden_sse += lost / self._scale**2
+        return level
+
     def resolves(self, sse: float) -> bool:
         """Whether clusters as tight as this are more than rounding to `points`."""
         return sse >= self._resolution
@@ -72,7 +88,7 @@ def summaries(task: Task, sizes: list[int]) -> list[Level]:
         if 2 * size >= points.n_rows:
             return [*levels, Level(points)]
         if suits_cells(points.rows):
-            cells = cells or Cells(points.rows, points.weights)
+            cells = cells or Cells(points.rows, points.weights, task.workers)
             cells.refine(size)
             level = Level(DensePoints(cells.means.copy(), cells.masses.copy()), cells.sse)
         else:
@@ -81,3 +97,14 @@ def summaries(task: Task, sizes: list[int]) -> list[Level]:
         if level.source.n_rows > task.k:
             levels.append(level)
     return levels or [Level(points)]
+
+
+def quickened(task: Task, levels: list[Level], work: float) -> list[Level]:
+    """The levels on their quickest engines, after a projected one if that would pay."""
+    for level in levels:
+        level.quicken(task.k, work, task.workers)
+    first = levels[0].points
+    is_wide = isinstance(first, DensePoints) and first.n_columns >= 100
+    if is_wide and T["dims"] and task.k <= 32 and first.n_rows >= 1000 and first.precision == np.float32:
+        return [levels[0].projected(task.rng, task.workers), *levels]
+    return levels

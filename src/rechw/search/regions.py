@@ -15,7 +15,7 @@ from rechw.points.summary import importance_sample
 from rechw.result import Array
 from rechw.search.allowance import Allowance
 from rechw.search.task import Task
-from rechw.search.tournament import fresh_member, make_trials, member_from, overclustered
+from rechw.search.tournament import fresh_member, grown, make_trials, member_from
 from rechw.seeding.pnn import merge_in_steps
 
 _REGION_CLUSTERS = 16
@@ -34,7 +34,7 @@ def _overcluster_by_parts(task: Task) -> tuple[Array, int]:
     points, k, rng, workers = task.points, task.k, task.rng, task.workers
     workers.checkpoint()
     if k <= 64 or points.pass_work(k) < CALL_WORK / 10:
-        part = overclustered(points, k, rng)
+        part = grown(points, k, k, 1.0, rng)
         return part.labels, int(part.tally["k"][0])
     n_parts = min(64, math.isqrt(k))
     sample = points

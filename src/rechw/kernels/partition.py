@@ -37,7 +37,6 @@ TALLY = np.dtype(
         ("move_work", "f8"),
         ("caution", "f8"),  # The share of a centre's own travel that advances its clock.
         ("alarm", "f8"),  # The share of the farthest travel that advances every clock.
-        ("x", "f8", (6,)),
         ("epsilon", "f8"),  # The relative error of a distance.
     ],
     align=True,

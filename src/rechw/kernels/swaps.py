@@ -4,7 +4,14 @@ from rechw.kernels.bookkeeping import can_spare, copy, fill_empty, measure, move
 from rechw.kernels.jit import kernel
 from rechw.kernels.merging import close_slot
 from rechw.kernels.partition import Partition, distance, row_to_centers
-from rechw.kernels.sweeps import LLOYD, WILLING, advance_clocks, cheapest_to_join, move_willing, sweep
+from rechw.kernels.sweeps import (
+    LLOYD,
+    WILLING,
+    advance_clocks,
+    cheapest_to_join,
+    move_willing,
+    sweep,
+)
 from rechw.result import Array
 
 

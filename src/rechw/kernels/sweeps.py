@@ -22,7 +22,7 @@ HARTIGAN, VORONOI, LLOYD = range(3)
 WILLING = -2.0
 
 # A descent is hopeless when this many sweeps like the last one would not reach the bar.
-_PATIENCE = 8
+_PATIENCE = 4
 
 
 @inline
@@ -179,6 +179,6 @@ def descend(part: Partition, max_sweeps: int, tolerance: float, bar: float) -> b
         tally.sweeps += gain > 0
         if gain <= tolerance * tally.sse or gain == 0:
             return True
-        if tally.sse - tally.x[1] * gain > bar:
+        if tally.sse - _PATIENCE * gain > bar:
             break
     return False

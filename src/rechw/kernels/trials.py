@@ -10,7 +10,7 @@ from rechw.kernels.bookkeeping import can_spare, copy, measure, move, open_clust
 from rechw.kernels.jit import inline, kernel, routine
 from rechw.kernels.merging import best_partner, merge, merge_down
 from rechw.kernels.partition import Partition, center_to_centers
-from rechw.kernels.sweeps import HARTIGAN, advance_clocks, descend, sweep
+from rechw.kernels.sweeps import HARTIGAN, LLOYD, advance_clocks, descend, sweep
 from rechw.result import Array
 
 CROSS, BREATHE, SWAP = range(3)
@@ -52,8 +52,7 @@ def _attract(part: Partition) -> None:
     """
     n_rows = len(part.labels)
     advance_clocks(part)
-    if part.tally[0].x[0] >= 0:
-        sweep(part, 0, n_rows, np.int64(part.tally[0].x[0]), True)
+    sweep(part, 0, n_rows, LLOYD, True)
     sweep(part, 0, n_rows, HARTIGAN, False)
 
 
@@ -134,7 +133,7 @@ def _remove(part: Partition, draw: float) -> None:
 def _grow(part: Partition, k: int, draw: float) -> None:
     """Split a partition until it has k clusters, or no cluster with two distinct rows."""
     tally = part.tally[0]
-    factor = max(2.0, k ** tally.x[3])
+    factor = max(2.0, k ** (1 / 3))
     while tally.k < k and measure(part) > 0:
         before, draw = tally.k, _next(draw)
         goal = k if before * factor * 1.4 >= k else int(before * factor + 0.5)
@@ -144,7 +143,6 @@ def _grow(part: Partition, k: int, draw: float) -> None:
         for cluster in range(tally.k):
             part.clusters[cluster].disturbed = True
         _attract(part)
-        descend(part, np.int64(tally.x[4]), 0.0, np.inf)
 
 
 @routine
@@ -195,7 +193,7 @@ def improve(
                 measure(child)
             split(child, count, draw)
             _attract(child)
-            descend(child, np.int64(tally.x[2]), 0.0, np.inf)
+            descend(child, 2, 0.0, np.inf)
         _recover(child, k, tolerance, bar)
         if tally.k == k and tally.sse < bar:
             copy(child, parent)

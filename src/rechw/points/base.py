@@ -15,8 +15,6 @@ from rechw.workers import row_blocks
 
 # The most work for one kernel call, so that Ctrl-C and time limits are noticed.
 CALL_WORK = 5e7
-BOLD = 3.0
-XS = [2, 4, 2, 1 / 3, 0, 0]
 
 Layout = dict[str, tuple[tuple[int, ...], Any]]
 
@@ -87,20 +85,10 @@ class Points(ABC):
             }
         )
         state["lightness"].fill(np.nan)
+        tally = state["tally"][0]
+        tally["distance_work"], tally["move_work"] = self.distance_work, self.move_work
         # With this caution and alarm, a row's two clocks cover the travel of any third centre.
-        state["tally"][0] = (
-            0,
-            0,
-            0,
-            0,
-            0,
-            self.distance_work,
-            self.move_work,
-            1,
-            0.5,
-            XS,
-            self.epsilon,
-        )
+        tally["caution"], tally["alarm"], tally["epsilon"] = 1.0, 0.5, self.epsilon
         engine = self._engine(state)
         return Partition(
             engine=engine,
@@ -125,7 +113,7 @@ class Points(ABC):
     def prune_boldly(self, part: Partition) -> None:
         """Let sweeps skip rows that are unlikely to move, not only those that cannot."""
         # A centre's step changes its distance to a row by about 1 / sqrt(D) of its length.
-        part.tally["caution"] = min(1.0, BOLD / math.sqrt(min(self.n_columns, 100)))
+        part.tally["caution"] = min(1.0, 3 / math.sqrt(min(self.n_columns, 100)))
         part.tally["alarm"] = 0.0
 
     def add_up(self, part: Partition) -> None:

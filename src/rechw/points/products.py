@@ -74,7 +74,7 @@ def shortlists_of(
     """Each row's own cluster and those cheapest for it to join; None if the deadline came first."""
     centers = points.centers(part)
     products = Products(centers)
-    lightness = part.lightness.astype(np.float32)
+    lightness = np.nan_to_num(part.lightness).astype(np.float32)
     shortlists = np.empty((points.n_rows, SHORTLIST_LENGTH), np.uint32)
     shortlists[:, 0] = part.labels
 

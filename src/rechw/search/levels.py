@@ -5,15 +5,14 @@ from copy import copy
 import numpy as np
 
 from rechw.points.base import Points
-from rechw.points.dense import DensePoints
+from rechw.points.dense import NARROW_COLUMNS, DensePoints
 from rechw.points.frame import magnitude, sample_mean_and_spread
 from rechw.points.gram import GramPoints
 from rechw.points.nearest import nearest
 from rechw.points.products import recentered, unit_scale
+from rechw.points.projection import principal_components
 from rechw.points.summary import Cells, importance_sample, suits_cells
 from rechw.points.sums import cluster_sums
-from rechw.points.projection import principal_components
-from rechw.search.tournament import T
 from rechw.result import Array
 from rechw.search.task import Task
 from rechw.workers import Workers
@@ -30,7 +29,8 @@ class Level:
 
     def restore(self) -> None:
         """Work on the source itself."""
-        self.points, self.is_projected = self.source, False
+        self.points = self.source
+        self.mirrors_source = False  # Whether `points` is a quicker copy that differs by rounding.
         self._scale = 1.0
         self._resolution = 0.0  # The least SSE that `points` can be trusted with.
 
@@ -52,7 +52,7 @@ class Level:
         if not squares.max() < 1e24:
             self._scale = 1.0
             return
-        self.points = DensePoints(rows, source.weights)
+        self.points, self.mirrors_source = DensePoints(rows, source.weights), True
         self._resolution = (squares * source.weights).sum() * (3e-4 if gram else 1e-8)
         if gram:
             self.points = GramPoints(self.points, workers)
@@ -60,8 +60,10 @@ class Level:
     def projected(self, rng: np.random.Generator, workers: Workers) -> "Level":
         """The same rows along their main axes only, where most of what parts few clusters lies."""
         level = copy(self)
-        rows, lost = principal_components(self.points.rows, self.points.weights, T["dims"], rng, workers)
-        level.points, level.is_projected = DensePoints(rows, self.points.weights), True
+        rows, lost = principal_components(
+            self.points.rows, self.points.weights, NARROW_COLUMNS, rng, workers
+        )
+        level.points, level.mirrors_source = DensePoints(rows, self.points.weights), False
         level._hidden_sse += lost / self._scale**2
         return level
 
@@ -105,6 +107,6 @@ def quickened(task: Task, levels: list[Level], work: float) -> list[Level]:
         level.quicken(task.k, work, task.workers)
     first = levels[0].points
     is_wide = isinstance(first, DensePoints) and first.n_columns >= 100
-    if is_wide and T["dims"] and task.k <= 32 and first.n_rows >= 1000 and first.precision == np.float32:
+    if is_wide and task.k <= 32 and first.n_rows >= 1000 and first.precision == np.float32:
         return [levels[0].projected(task.rng, task.workers), *levels]
     return levels

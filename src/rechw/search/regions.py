@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from rechw.kernels.partition import Partition
 from rechw.kernels.sweeps import HARTIGAN
 from rechw.local.descent import Stopping, converge
 from rechw.points.base import CALL_WORK, Points
@@ -14,11 +13,18 @@ from rechw.points.nearest import nearest
 from rechw.points.summary import importance_sample
 from rechw.result import Array
 from rechw.search.allowance import Allowance
+from rechw.search.members import TOLERANCE, fresh_member, grown, make_trials, member_from
 from rechw.search.task import Task
-from rechw.search.tournament import fresh_member, grown, make_trials, member_from
 from rechw.seeding.pnn import merge_in_steps
 
+# A population is kept only for rows on which one pass takes less work than this.
+MAX_PASS_WORK = 4e7
+
 _REGION_CLUSTERS = 16
+
+
+def needs_dividing(points: Points, k: int) -> bool:
+    return k > 2 * _REGION_CLUSTERS and points.pass_work(k) > 1.1 * MAX_PASS_WORK
 
 
 def divided_start(task: Task) -> Array:
@@ -81,19 +87,21 @@ def _quotas(points: Points, groups: list[Array], distances: Array, k: int) -> li
     return np.rint(quotas).astype(int).tolist()
 
 
-def improve_by_regions(task: Task, labels: Array, allowance: Allowance) -> Array:
-    """Alternate sweeps over all rows with trials inside random groups of neighbouring clusters."""
-    points, k, workers = task.points, task.k, task.workers
-    while allowance.used < 1:
+def improve_by_regions(task: Task, labels: Array, n_rounds: int, allowance: Allowance) -> Array:
+    """Alternate sweeps over all rows with trials inside random groups of neighbouring clusters.
+
+    With a deadline, the rounds go on until then.
+    """
+    points, k, workers, done = task.points, task.k, task.workers, 0
+    while (used := allowance.used if allowance.is_timed else (done + 0.5) / (n_rounds + 0.1)) < 1:
         part = points.partition(labels, k)
         points.prune_boldly(part)
         solution = converge(points, part, HARTIGAN, Stopping(8, 0.0, allowance.deadline), workers)
-        task.report(min(1.0, allowance.used), solution.sse)
-        allowance.spent += part.tally["work"][0] + points.pass_work(k) / 3
-        labels = part.labels
-        allowance.spent += _improve_regions(
-            task, part, _regions(solution.centers, task.rng), allowance
+        task.report(used, solution.sse)
+        _improve_regions(
+            task, part.labels, _regions(solution.centers, task.rng), allowance.deadline
         )
+        labels, done = part.labels, done + 1
     return labels
 
 
@@ -110,26 +118,21 @@ def _regions(centers: Array, rng: np.random.Generator) -> list[Array]:
     return [*regions, np.sort(free)]
 
 
-def _improve_regions(
-    task: Task, part: Partition, regions: list[Array], allowance: Allowance
-) -> float:
-    """Changes only the labels of `part`. Returns the work spent."""
+def _improve_regions(task: Task, labels: Array, regions: list[Array], deadline: float) -> None:
     owners = np.empty(task.k, np.int64)
     for number, clusters in enumerate(regions):
         owners[clusters] = number
-    groups = _rows_by_owner(owners[part.labels], len(regions))
+    groups = _rows_by_owner(owners[labels], len(regions))
 
-    def improve_region(job: tuple[Array, Array, np.random.Generator]) -> float:
+    def improve_region(job: tuple[Array, Array, np.random.Generator]) -> None:
         clusters, rows, rng = job
-        if time.perf_counter() > allowance.deadline:
-            return 0.0
-        points, k = task.points.take(rows), len(clusters)
-        member = member_from(points, clusters.searchsorted(part.labels[rows]), k)
-        work = member.tally["work"][0]
-        trial_work = min(20 * points.pass_work(k), 4 * CALL_WORK)
-        work += make_trials(member, points.blank(2 * k), None, trial_work, 1e-4, rng)
-        part.labels[rows] = clusters[member.labels]
-        return work
+        if time.perf_counter() < deadline:
+            points, k = task.points.take(rows), len(clusters)
+            member = member_from(points, clusters.searchsorted(labels[rows]), k)
+            work = min(30 * points.pass_work(k), 4 * CALL_WORK)
+            make_trials(member, points.blank(2 * k), None, work, TOLERANCE, rng)
+            labels[rows] = clusters[member.labels]
 
-    jobs = zip(regions, groups, task.rng.spawn(len(regions)), strict=True)
-    return sum(task.workers.map(improve_region, jobs))
+    task.workers.map(
+        improve_region, zip(regions, groups, task.rng.spawn(len(regions)), strict=True)
+    )

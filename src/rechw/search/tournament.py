@@ -5,147 +5,103 @@ removes clusters. A child replaces only its own parent, which keeps the members 
 worst drop out as the allowance is used up, so the last of it goes to the best.
 """
 
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 
 from rechw.kernels.partition import Partition
-from rechw.kernels.trials import BREATHE, CROSS, SWAP, improve, reshape
-from rechw.points.base import CALL_WORK, Points
-from rechw.result import Array
+from rechw.points.base import CALL_WORK
 from rechw.search.allowance import Allowance
+from rechw.search.members import TOLERANCE, Mates, make_trials, member_from, sse_of, start_work
 from rechw.search.population import Birth, Evolution
 from rechw.search.task import Task
 
-T = dict(
-    tol=1e-4, pop=0.15, maxpop=48, gens=10, minq=4e5, shape=1.0, table=None, over=2.0, endtol=0.1, mintrial=1.6, heirs=4, dims=32, gap=1e-4, fin=2, share=2/3
-)
-
-_TABLE_BYTES = 2**25
-_CLONE = 1e-6
-
-
-@cache
-def _trials(k: int, with_mates: bool) -> Array:
-    """Operators and how many clusters they change. The cheap ones are listed more often."""
-    mutations = [(BREATHE, -(-k // 5)), *[(BREATHE, 1)] * 3, *[(SWAP, 1)] * 4]
-    crossovers = [(CROSS, k), *[(CROSS, -(-k // 4))] * 2, *[(CROSS, min(k, 4))] * 2]
-    if T["table"]:
-        mutations, crossovers = T["table"](k)
-    return np.array(mutations + crossovers * with_mates, np.int64)
-
-
-def member_from(points: Points, labels: Array, k: int) -> Partition:
-    """The local optimum that these labels lead to, with room for a trial's extra clusters."""
-    part = points.partition(labels, k, 2 * k)
-    points.prune_boldly(part)
-    reshape(part, k, k, 0.0, T["tol"])
-    return part
-
-
-def grown(points: Points, peak: int, k: int, tolerance: float, rng: np.random.Generator) -> Partition:
-    """One cluster split into `peak` and merged down to k, or to fewer if the rows run out."""
-    part = points.partition(0, 1, peak)
-    points.prune_boldly(part)
-    reshape(part, min(peak, points.n_rows), k, rng.random(), tolerance)
-    return part
-
-
-def fresh_member(points: Points, k: int, rng: np.random.Generator) -> Partition:
-    """Twice the clusters, merged down: a far better start than k-means++, and a cheaper one."""
-    part = grown(points, 2 * k, k, T["tol"], rng)
-    return part if part.tally["k"][0] == k else member_from(points, part.labels, k)
-
-
-def make_trials(
-    member: Partition,
-    child: Partition,
-    mates: tuple[Array, Array] | None,
-    work: float,
-    tolerance: float,
-    rng: np.random.Generator,
-) -> float:
-    """Improve a member in place, using `child` as scratch. Returns the work spent."""
-    labels, distances = mates or (member.labels[None], member.distances[None])
-    trials = _trials(int(member.tally["k"][0]), mates is not None)
-    draws = rng.random((int(min(1000, 2 + work / (1000 + 10 * len(member.labels)))), 3))
-    improve(member, child, labels, distances, trials, draws, tolerance, work)
-    return float(child.tally["work"][0])
-
-
-def sse_of(member: Partition) -> float:
-    return float(member.tally["sse"][0])
+# The share of the allowance that goes to starts. Trials gain far more for their work.
+_STARTS_SHARE = 0.15
+_MAX_MEMBERS = 48
+_MAX_BYTES = 2**24
+# The generations that the first population could afford. A shrinking one gets more.
+_GENERATIONS = 10
+# With less work than this in a turn, Python would take more time than the kernels.
+_LEAST_TURN = 4e5
 
 
 class Tournament(Evolution[Partition]):
+    """`newcomer` fills the population and replaces clones.
+
+    The search ends early if it has gained nothing in the second half of its work, nor in
+    `patience` passes' worth.
+    """
+
     def __init__(
-        self, task: Task, allowance: Allowance, newcomer: Birth[Partition] | None, patience: float
+        self,
+        task: Task,
+        allowance: Allowance,
+        newcomer: Birth[Partition],
+        patience: float,
+        n_finalists: int,
     ) -> None:
-        """`newcomer` fills the population and replaces clones. A search that has made no gain in
-        `patience` passes' worth of work, nor in the second half of its work, ends early.
-        """
         super().__init__(task)
-        self._allowance, self._newcomer = allowance, newcomer
+        self._allowance, self._newcomer, self._n_finalists = allowance, newcomer, n_finalists
         self._patience = patience * task.points.pass_work(task.k)
+        self._start_work = start_work(task.points, task.k)
         self._children: list[Partition] = []
         self._best, self._spent_at_best = np.inf, 0.0
         self.start_sses: list[float] = []
 
-    def play(self, founders: list[Birth[Partition]], least_size: int, n_finalists: int) -> list[Partition]:
-        """Run with these founders and as many newcomers as pay. Returns members, best first."""
+    def play(self, founders: list[Birth[Partition]], least_size: int) -> None:
+        """Run with these founders, and as many newcomers as pay."""
         allowance = self._allowance
-        self.select(self.bear(founders))
-        if self._newcomer:
-            affordable = min(
-                T["pop"] * allowance.work * len(founders) / allowance.spent,
-                allowance.work / (T["gens"] * T["minq"]),
-                _TABLE_BYTES / self.members[0].memory.nbytes,
-                T["maxpop"],
-            )
-            missing = max(least_size, 2 * round(affordable / 2)) - len(founders)
-            self.select(self.members + self.bear([self._newcomer] * missing))
+        affordable = min(
+            _STARTS_SHARE * allowance.work / self._start_work,
+            allowance.work / (_GENERATIONS * _LEAST_TURN),
+            _MAX_BYTES / self.task.points.partition_bytes(2 * self.task.k),
+            _MAX_MEMBERS,
+        )
+        # An even number keeps two threads busy.
+        self._size = max(2, least_size, len(founders), 2 * round(affordable / 2))
+        self.select(self.bear(founders + [self._newcomer] * (self._size - len(founders))))
         self.start_sses = [sse_of(member) for member in self.members]
-        self._size = len(self.members)
-        self._n_finalists = min(n_finalists, self._size)
-        # Trials gain far more for their work than starts, so some are made on any allowance.
-        allowance.work = max(allowance.work, allowance.spent * T["mintrial"])
-        self._used_at_start = min(allowance.used, 0.99)
+        allowance.work = max(allowance.work, 1.6 * allowance.spent)  # Some trials, always.
+        self._used_at_start = min(allowance.used, 0.98)
         self.run([])
-        return self.members
 
-    def births(self) -> list[Birth[Partition]]:
-        allowance = self._allowance
-        fruitless = allowance.spent - self._spent_at_best
-        stagnant = fruitless > max(self._patience, self._spent_at_best)
-        if allowance.used >= 0.99 or self._best == 0 or (stagnant and not allowance.is_timed):
-            return []
-        stage = min(1, (allowance.used - self._used_at_start) / (1 - self._used_at_start))
-        size = 2 * max(1, round(self._size / 2 * (self._n_finalists / self._size) ** stage ** T["shape"]))
-        members = (self.distinct_members() if self._newcomer else self.members)[:size]
-        work = min(max(allowance.work / (T["gens"] * self._size), T["minq"]), CALL_WORK / 2)
-        work = min(work, (1 - allowance.used) * allowance.work / size)
-        tolerance = T["tol"] * T["endtol"] ** stage
-        # Twice over, so that each member's mates are one slice that leaves it out.
-        labels = np.array([member.labels for member in members] * 2)
-        distances = np.array([member.distances for member in members] * 2)
-        births = [self._newcomer] * (size - len(members)) if self._newcomer else []
-        for rank, member in enumerate(members):
-            others = slice(rank + 1, rank + len(members))
-            mates = (labels[others], distances[others]) if len(members) > 1 else None
-            births.append(partial(self._advance, member, mates, work, tolerance))
-        return births
-
-    def distinct_members(self, gap: float = _CLONE) -> list[Partition]:
+    def distinct_members(self, gap: float) -> list[Partition]:
+        """Best first, each with an SSE above the one before by at least the share `gap`."""
         distinct = self.members[:1]
         for member in self.members:
             if sse_of(member) > sse_of(distinct[-1]) * (1 + gap):
                 distinct.append(member)
         return distinct
 
-    def _advance(
+    def births(self) -> list[Birth[Partition]]:
+        allowance, used = self._allowance, self._allowance.used
+        fruitless = allowance.spent - self._spent_at_best
+        stagnant = fruitless > max(self._patience, self._spent_at_best) and not allowance.is_timed
+        if used >= 0.99 or stagnant or self._best == 0:
+            return []
+        stage = (used - self._used_at_start) / (1 - self._used_at_start)
+        shrinkage = min(1, self._n_finalists / self._size) ** stage
+        size, work_left = 2 * max(1, round(self._size * shrinkage / 2)), (1 - used) * allowance.work
+        # A newcomer needs time to catch up. Without it, a clone's trials are the better buy.
+        has_time = work_left > 4 * size * self._start_work
+        members = (self.distinct_members(1e-6) if has_time else self.members)[:size]
+        turn = max(allowance.work / (_GENERATIONS * self._size), _LEAST_TURN)
+        turn = min(turn, CALL_WORK / 2, work_left / size)
+        # Twice over, so that each member's mates are one slice that leaves it out.
+        labels = np.array([member.labels for member in members] * 2)
+        distances = np.array([member.distances for member in members] * 2)
+        births = [self._newcomer] * (size - len(members))
+        for rank, member in enumerate(members):
+            others = slice(rank + 1, rank + len(members))
+            mates = (labels[others], distances[others]) if len(members) > 1 else None
+            births.append(partial(self._take_turn, member, mates, turn, TOLERANCE * 0.1**stage))
+        return births
+
+    def _take_turn(
         self,
         member: Partition,
-        mates: tuple[Array, Array] | None,
+        mates: Mates | None,
         work: float,
         tolerance: float,
         rng: np.random.Generator,
@@ -157,7 +113,7 @@ class Tournament(Evolution[Partition]):
             child = self._children.pop()
         except IndexError:
             child = points.blank(2 * k)
-        member.tally["work"] = make_trials(member, child, mates, work, tolerance, rng)
+        make_trials(member, child, mates, work, tolerance, rng)
         self._children.append(child)
         return member
 

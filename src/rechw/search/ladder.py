@@ -1,0 +1,81 @@
+"""Searching the levels from coarse to fine, each starting from the best of the one before."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from rechw.kernels.partition import Partition
+from rechw.result import Array
+from rechw.search.allowance import Allowance
+from rechw.search.levels import Level
+from rechw.search.members import fresh_member, member_from, polish, sse_of
+from rechw.search.plans import Plan
+from rechw.search.population import Birth
+from rechw.search.regions import divided_start, improve_by_regions, needs_dividing
+from rechw.search.task import Task
+from rechw.search.tournament import Tournament
+from rechw.seeding import Given, Seeding
+
+_N_HEIRS = 4
+
+
+class Ladder:
+    def __init__(
+        self, task: Task, plan: Plan, allowance: Allowance, init: Seeding | None, n_init: int
+    ) -> None:
+        self._task, self._plan, self._allowance = task, plan, allowance
+        self._init, self._n_init = init, n_init
+        self.start_sses: list[float] = []  # Of the separate starts on the first level.
+
+    def climb(self, levels: list[Level]) -> Array:
+        """The best labels for the last level."""
+        k, allowance = self._task.k, self._allowance
+        heirs: list[Seeding] = []
+        for level in levels:
+            is_last = level is levels[-1]
+            share = 1.0 if is_last else 2 / 3
+            if heirs and not allowance.is_timed:
+                # What was settled quickly on the coarse level needs no more on the fine one.
+                share = min(1.0, allowance.spent / max(1.0, allowance.work - allowance.spent))
+            ranked = self._search(level, heirs, share, 2 if is_last else _N_HEIRS)
+            if not is_last:
+                heirs = [Given(level.centers(labels, k)) for labels in (ranked * 2)[:_N_HEIRS]]
+        return ranked[0]
+
+    def _search(
+        self, level: Level, heirs: list[Seeding], share: float, n_finalists: int
+    ) -> list[Array]:
+        """The labels of the best distinct solutions, best first."""
+        allowance, done = self._allowance.share(share), min(1.0, self._allowance.used)
+
+        def report(fraction: float, sse: float) -> None:
+            self._task.report(0.9 * (done + (1 - done) * share * fraction), level.estimate(sse))
+
+        task = replace(self._task, points=level.points, report=report)
+        seedings = heirs or ([self._init] if self._init else [])
+        if needs_dividing(level.points, task.k):
+            given = seedings and isinstance(seedings[0], Given)
+            labels = self._labels(level, seedings[0], task.rng) if given else divided_start(task)
+            return [improve_by_regions(task, labels, self._plan.region_rounds, allowance)]
+
+        newcomer: Birth[Partition] = partial(fresh_member, level.points, task.k)
+        tournament = Tournament(task, allowance, newcomer, self._plan.patience, n_finalists)
+        founders: list[Birth[Partition]] = [partial(self._seeded, level, s) for s in seedings]
+        tournament.play(founders, 0 if heirs else self._n_init)
+        best = tournament.members[0]
+        if not level.resolves(sse_of(best)):
+            level.restore()
+            return self._search(level, heirs, share, n_finalists)
+        self._allowance.spent += allowance.spent
+        self.start_sses = self.start_sses or tournament.start_sses
+        if level.source is self._task.points and level.mirrors_source:
+            polish(best)  # Each move left to the exact finish would cost it one more slow pass.
+        return [member.labels for member in tournament.distinct_members(1e-4)]
+
+    def _labels(self, level: Level, seeding: Seeding, rng: np.random.Generator) -> Array:
+        workers = self._task.workers
+        return level.labels(seeding(level.source, self._task.k, rng, workers), workers)
+
+    def _seeded(self, level: Level, seeding: Seeding, rng: np.random.Generator) -> Partition:
+        return member_from(level.points, self._labels(level, seeding, rng), self._task.k)

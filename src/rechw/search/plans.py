@@ -1,0 +1,51 @@
+"""What each effort spends, and on summaries of which size. Plans see only N, D and K."""
+
+from dataclasses import dataclass
+
+from rechw.points.base import Points
+from rechw.points.summary import suits_cells
+from rechw.search.regions import MAX_PASS_WORK
+from rechw.validation import is_sparse
+
+
+@dataclass(frozen=True)
+class Plan:
+    runs: float  # The work to spend, in runs of plain k-means.
+    least_work: float  # Small problems get this much, as nobody waits for it.
+    patience: float  # Fruitless work that ends a search early, in passes over the rows.
+    cells_per_cluster: int  # In the coarsest summary of micro-clusters.
+    rows_per_cluster: int  # In a sample, where the rows are too many for a population.
+    region_rounds: int  # Where the clusters are too many for a population.
+    final_tol: float  # Ends the finish on large data early.
+
+    def work(self, points: Points, k: int) -> float:
+        n_rows = points.n_rows
+        width = 20 * points.rows.nnz / n_rows if is_sparse(points.rows) else points.n_columns
+        # About what k-means++ and Lloyd's algorithm take on one core.
+        plain_run = 1.5 * (n_rows * (k * (33 + 0.8 * width) + 28 * width) + 1e5 * k)
+        if suits_cells(points.rows) and n_rows > 500 * k:
+            plain_run /= 2  # Each micro-cluster stands for many rows, so less search finds as much.
+        return max(self.runs * plain_run, self.least_work)
+
+    def level_sizes(self, points: Points, k: int, work: float) -> list[int]:
+        """The numbers of rows in the summaries to search, rising."""
+
+        def rows_for(n_passes: int) -> int:
+            return int(min(work / n_passes, MAX_PASS_WORK / 2) / (22 + k * points.distance_work))
+
+        if suits_cells(points.rows):
+            coarse = max(self.cells_per_cluster * k, 256)
+            fine = min(rows_for(300), 8 * coarse)
+            if fine > 3 * coarse and points.n_rows > 2 * coarse:
+                return [coarse, fine]
+            return [max(coarse, min(fine, 3 * coarse))]
+        # A divided start compares a row with about 4 sqrt(K) centres, ten times over.
+        affordable = work / (40 * k**1.5 * points.distance_work)
+        return [max(rows_for(30), int(k * min(max(affordable, 16), self.rows_per_cluster)))]
+
+
+PLANS = {
+    "fast": Plan(0.06, 0, 100, 12, 128, 0, 1e-3),
+    "normal": Plan(1.0, 3e7, 500, 40, 256, 4, 0),
+    "high": Plan(30, 6e8, 10_000, 60, 1024, 40, 0),
+}

@@ -5,6 +5,7 @@ from rechw.kernels.jit import kernel
 from rechw.kernels.merging import close_slot
 from rechw.kernels.partition import Partition, distance, row_to_centers
 from rechw.kernels.sweeps import (
+    ASK,
     LLOYD,
     WILLING,
     advance_clocks,
@@ -40,7 +41,7 @@ def try_swaps(best: Partition, trial: Partition, clusters: Array, rows: Array) -
         fill_empty(trial)
         for _ in range(2):
             advance_clocks(trial)
-            sweep(trial, 0, n_rows, LLOYD, True)
+            sweep(trial, 0, n_rows, LLOYD, ASK)
             move_willing(trial, 0, n_rows)
             fill_empty(trial)
         if measure(trial) < best.tally[0].sse:

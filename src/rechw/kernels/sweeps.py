@@ -17,6 +17,7 @@ from rechw.kernels.partition import Partition, distance, rounding, row_to_center
 from rechw.kernels.simd import LANES, filled, lane_numbers, load, lowest, where_equal, where_less
 
 HARTIGAN, VORONOI, LLOYD = range(3)
+MOVE, ASK, CONFIRM = range(3)
 
 # The expiry of a row that would move to its rival, but was only asked.
 WILLING = -2.0
@@ -134,21 +135,25 @@ def _visit(part: Partition, row: int, rule: int, only_ask: bool) -> float:
 
 
 @kernel
-def sweep(part: Partition, start: int, stop: int, rule: int, only_ask: bool) -> float:
+def sweep(part: Partition, start: int, stop: int, rule: int, mode: int) -> float:
     """Visit the due rows in a range, move those that gain, and return the gain.
 
-    With `only_ask`, such rows are marked WILLING instead and no cluster changes, so threads may
-    share a partition if each has its own `scratch` and `tally`.
+    In the mode ASK, such rows are marked WILLING instead and no cluster changes, so threads may
+    share a partition if each has its own `scratch` and `tally`. CONFIRM visits only those rows.
     """
     tally, clusters, gain, n_visits = part.tally[0], part.clusters, 0.0, 0
     for first in range(start, stop, MASK_BITS):
         due = 0
-        for bit in range(min(MASK_BITS, stop - first)):
-            row = np.uint64(first + bit)
-            elapsed = clusters[part.labels[row]].clock + clusters[part.rivals[row]].clock
-            due |= (part.expiry[row] <= elapsed) << bit
+        if mode == CONFIRM:
+            for bit in range(min(MASK_BITS, stop - first)):
+                due |= (part.expiry[np.uint64(first + bit)] == WILLING) << bit
+        else:
+            for bit in range(min(MASK_BITS, stop - first)):
+                row = np.uint64(first + bit)
+                elapsed = clusters[part.labels[row]].clock + clusters[part.rivals[row]].clock
+                due |= (part.expiry[row] <= elapsed) << bit
         while due:
-            gain += _visit(part, first + trailing_zeros(due), rule, only_ask)
+            gain += _visit(part, first + trailing_zeros(due), rule, mode == ASK)
             due &= due - 1
             n_visits += 1
     n_candidates = 3 * part.shortlists.shape[1] or tally.k
@@ -174,7 +179,7 @@ def descend(part: Partition, max_sweeps: int, tolerance: float, bar: float) -> b
     tally = part.tally[0]
     for _ in range(max_sweeps):
         advance_clocks(part)
-        gain = sweep(part, 0, len(part.labels), HARTIGAN, False)
+        gain = sweep(part, 0, len(part.labels), HARTIGAN, MOVE)
         tally.sse -= gain
         tally.sweeps += gain > 0
         if gain <= tolerance * tally.sse or gain == 0:

@@ -10,7 +10,7 @@ from rechw.kernels.bookkeeping import can_spare, copy, measure, move, open_clust
 from rechw.kernels.jit import inline, kernel, routine
 from rechw.kernels.merging import best_partner, merge, merge_down
 from rechw.kernels.partition import Partition, center_to_centers
-from rechw.kernels.sweeps import HARTIGAN, LLOYD, advance_clocks, descend, sweep
+from rechw.kernels.sweeps import ASK, CONFIRM, HARTIGAN, LLOYD, advance_clocks, descend, sweep
 from rechw.result import Array
 
 CROSS, BREATHE, SWAP = range(3)
@@ -52,8 +52,8 @@ def _attract(part: Partition) -> None:
     """
     n_rows = len(part.labels)
     advance_clocks(part)
-    sweep(part, 0, n_rows, LLOYD, True)
-    sweep(part, 0, n_rows, HARTIGAN, False)
+    sweep(part, 0, n_rows, LLOYD, ASK)
+    sweep(part, 0, n_rows, HARTIGAN, CONFIRM)
 
 
 @kernel

@@ -7,7 +7,7 @@ import numpy as np
 
 from rechw.kernels.bookkeeping import DUE, fill_empty, measure
 from rechw.kernels.partition import Partition
-from rechw.kernels.sweeps import LLOYD, VORONOI, advance_clocks, move_willing, sweep
+from rechw.kernels.sweeps import ASK, CONFIRM, LLOYD, MOVE, VORONOI, advance_clocks, move_willing, sweep
 from rechw.local.solution import Solution
 from rechw.points.base import Points
 from rechw.points.dense import DensePoints
@@ -103,37 +103,36 @@ class _Sweeper:
         n_blocks = int(min(expected / _SHARED_WORK, max(16, full_work / 2e7)))
         self._workers.checkpoint()
         advance_clocks(part)
-        before, gain = tally["work"], 0.0
+        before = tally["work"]
         if n_blocks >= 2 or self.rule == LLOYD:
             gain = self._ask(part, row_blocks(n_rows, -(-n_rows // max(1, n_blocks))))
             self._last_work = tally["work"] - before
-            if gain > 0:
-                gain = self._move(part, full_work / n_rows, gain)
-        else:
-            gain = self._move(part, full_work / n_rows, gain)
-            self._last_work = tally["work"] - before
+            return self._follow_up(part, gain) if gain else 0.0
+        gain = sweep(part, 0, n_rows, self.rule, MOVE)
+        self._last_work = tally["work"] - before
         return gain
 
     def _ask(self, part: Partition, blocks: list[slice]) -> float:
         def ask(block: slice) -> tuple[float, float]:
             own = part._replace(scratch=part.scratch.copy(), tally=part.tally.copy())
             own.tally["work"] = 0
-            return sweep(own, block.start, block.stop, self.rule, True), own.tally["work"][0]
+            return sweep(own, block.start, block.stop, self.rule, ASK), own.tally["work"][0]
 
         if len(blocks) == 1:
-            return sweep(part, 0, blocks[0].stop, self.rule, True)
+            return sweep(part, 0, blocks[0].stop, self.rule, ASK)
         gains, works = zip(*self._workers.map(ask, blocks), strict=True)
         part.tally["work"] += sum(works)
         return sum(gains)
 
-    def _move(self, part: Partition, row_work: float, promised: float) -> float:
-        gain = promised if self.rule == LLOYD else 0.0
-        for block in self._points.blocks(row_work + self._points.move_work):
+    def _follow_up(self, part: Partition, promised: float) -> float:
+        """Move the willing rows: all of them by Lloyd's rule, else those that still gain."""
+        points, gain = self._points, 0.0
+        for block in points.blocks(self.full_work(part) / points.n_rows + points.move_work):
             self._workers.checkpoint()
             if self.rule == LLOYD:
                 move_willing(part, block.start, block.stop)
             else:
-                gain += sweep(part, block.start, block.stop, self.rule, False)
-        if self.rule == LLOYD:
+                gain += sweep(part, block.start, block.stop, self.rule, CONFIRM)
+        if self.rule == LLOYD and not part.clusters["count"][: part.tally["k"][0]].all():
             fill_empty(part)
-        return gain
+        return promised if self.rule == LLOYD else gain

@@ -30,7 +30,7 @@ def needs_dividing(points: Points, k: int) -> bool:
 def divided_start(task: Task) -> Array:
     """Labels from over-clustering each part of a coarse split, and merging all down to k."""
     points, k = task.points, task.k
-    labels, n_clusters = _overcluster_by_parts(replace(task, k=min(2 * k, points.n_rows)))
+    labels, n_clusters = _overcluster_by_parts(replace(task, k=min(k + k // 4, points.n_rows)))
     part = points.partition(labels, max(k, n_clusters))
     merge_in_steps(points, part, k)
     return part.labels
@@ -40,7 +40,7 @@ def _overcluster_by_parts(task: Task) -> tuple[Array, int]:
     points, k, rng, workers = task.points, task.k, task.rng, task.workers
     workers.checkpoint()
     if k <= 64 or points.pass_work(k) < CALL_WORK / 10:
-        part = grown(points, k, k, 1.0, rng)
+        part = grown(points, 7 * k // 4, k, 1e-2, rng)
         return part.labels, int(part.tally["k"][0])
     n_parts = min(64, math.isqrt(k))
     sample = points

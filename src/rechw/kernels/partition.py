@@ -29,6 +29,7 @@ CLUSTER = np.dtype(
 TALLY = np.dtype(
     [
         ("k", "i8"),  # Clusters in use. They fill the first slots.
+        ("seeds", "i8"),  # Seeds adopted so far.
         ("sse", "f8"),
         ("sweeps", "i8"),  # Sweeps in which a row moved.
         ("moves", "i8"),  # Moves since the sums were last added up afresh.

@@ -1,15 +1,16 @@
 """The passes over the rows that the seedings share.
 
 A partition serves as the workbench: its slots hold the candidate rows, and its `distances` hold
-each row's squared distance to the nearest seed so far.
+each row's squared distance to the nearest seed so far, whose number is in `labels`.
 """
 
 import numpy as np
 
-from rechw.kernels.bookkeeping import add, clear, settle
+from rechw.kernels.bookkeeping import add, add_up, clear, fill_empty, measure, settle
 from rechw.kernels.jit import kernel, routine
 from rechw.kernels.partition import Partition, distance, row_to_centers
 from rechw.kernels.simd import LANES, load, store, where_less
+from rechw.kernels.sweeps import LLOYD, iterate
 from rechw.result import Array
 
 
@@ -39,9 +40,13 @@ def rate(bench: Partition, candidates: Array) -> None:
 def adopt(bench: Partition, seed: int, odds: Array, cumulative: Array) -> None:
     """Add a row to the seeds, and accumulate `odds` times squared distance along the rows."""
     _place(bench, seed, 0)
+    number = np.uint32(bench.tally[0].seeds)
+    bench.tally[0].seeds += 1
     running = 0.0
     for row in range(len(bench.distances)):
-        bench.distances[row] = min(bench.distances[row], distance(bench, row, 0))
+        known, new = bench.distances[row], distance(bench, row, 0)
+        bench.labels[row] = number if new < known else bench.labels[row]
+        bench.distances[row] = min(known, new)
         running += odds[row] * bench.distances[row]
         cumulative[row] = running
 
@@ -67,3 +72,19 @@ def extend_seeds(
                     best = slot
         seeds[turn] = candidates[best]
         adopt(bench, candidates[best], odds, cumulative)
+
+
+@kernel
+def seed_and_iterate(
+    part: Partition, draws: Array, cumulative: Array, seeds: Array, tolerance: float
+) -> None:
+    """Plain k-means++ from the row `seeds[0]`, then Lloyd, in one call: `refine` makes hundreds."""
+    for row in range(len(part.distances)):
+        part.distances[row] = np.inf
+    adopt(part, seeds[0], part.weights, cumulative)
+    extend_seeds(part, draws, part.weights, cumulative, seeds[:1], seeds[1:])
+    part.tally[0].k = len(seeds)
+    add_up(part, 0, len(part.labels))
+    fill_empty(part)
+    measure(part)
+    iterate(part, LLOYD, 100, tolerance)

@@ -4,15 +4,7 @@ from rechw.kernels.bookkeeping import can_spare, copy, fill_empty, measure, move
 from rechw.kernels.jit import kernel
 from rechw.kernels.merging import close_slot
 from rechw.kernels.partition import Partition, distance, row_to_centers
-from rechw.kernels.sweeps import (
-    ASK,
-    LLOYD,
-    WILLING,
-    advance_clocks,
-    cheapest_to_join,
-    move_willing,
-    sweep,
-)
+from rechw.kernels.sweeps import LLOYD, WILLING, cheapest_to_join, iterate, move_willing
 from rechw.result import Array
 
 
@@ -39,10 +31,6 @@ def try_swaps(best: Partition, trial: Partition, clusters: Array, rows: Array) -
         move_willing(trial, 0, n_rows)
         close_slot(trial, victim)
         fill_empty(trial)
-        for _ in range(2):
-            advance_clocks(trial)
-            sweep(trial, 0, n_rows, LLOYD, ASK)
-            move_willing(trial, 0, n_rows)
-            fill_empty(trial)
+        iterate(trial, LLOYD, 2, 0.0)
         if measure(trial) < best.tally[0].sse:
             copy(trial, best)

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from rechw.kernels.bookkeeping import DUE, MASK_BITS, can_spare, move
-from rechw.kernels.jit import inline, kernel
+from rechw.kernels.bookkeeping import DUE, MASK_BITS, can_spare, fill_empty, move
+from rechw.kernels.jit import inline, kernel, routine
 from rechw.kernels.partition import Partition, distance, rounding, row_to_centers, travel
 from rechw.kernels.simd import LANES, filled, lane_numbers, load, lowest, where_equal, where_less
 
@@ -171,19 +171,29 @@ def move_willing(part: Partition, start: int, stop: int) -> None:
 
 
 @kernel
-def descend(part: Partition, max_sweeps: int, tolerance: float, bar: float) -> bool:
-    """Hartigan sweeps until one gains at most `tolerance` of the SSE, which must be measured.
+def iterate(part: Partition, rule: int, max_sweeps: int, tolerance: float) -> float:
+    """Sweep by any rule until the gain, which is returned, is at most `tolerance` of the SSE."""
+    tally, n_rows, gain = part.tally[0], len(part.labels), 0.0
+    for _ in range(max_sweeps):
+        advance_clocks(part)
+        gain = sweep(part, 0, n_rows, rule, ASK if rule == LLOYD else MOVE)
+        tally.sse -= gain
+        tally.sweeps += gain > 0
+        if rule == LLOYD:
+            move_willing(part, 0, n_rows)
+            fill_empty(part)
+        if gain == 0 or gain <= tolerance * tally.sse:
+            break
+    return gain
 
-    It gives up once the SSE is clearly not going to fall below `bar`. Returns whether it settled.
-    """
+
+@routine
+def descend(part: Partition, max_sweeps: int, tolerance: float, bar: float) -> None:
+    """Hartigan sweeps, given up once the SSE is clearly not going to fall below `bar`."""
     tally = part.tally[0]
     for _ in range(max_sweeps):
         advance_clocks(part)
         gain = sweep(part, 0, len(part.labels), HARTIGAN, MOVE)
         tally.sse -= gain
-        tally.sweeps += gain > 0
-        if gain <= tolerance * tally.sse or gain == 0:
-            return True
-        if tally.sse - _PATIENCE * gain > bar:
+        if gain == 0 or gain <= tolerance * tally.sse or tally.sse - _PATIENCE * gain > bar:
             break
-    return False

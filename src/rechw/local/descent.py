@@ -7,7 +7,16 @@ import numpy as np
 
 from rechw.kernels.bookkeeping import DUE, fill_empty, measure
 from rechw.kernels.partition import Partition
-from rechw.kernels.sweeps import ASK, CONFIRM, LLOYD, MOVE, VORONOI, advance_clocks, move_willing, sweep
+from rechw.kernels.sweeps import (
+    ASK,
+    CONFIRM,
+    LLOYD,
+    VORONOI,
+    advance_clocks,
+    iterate,
+    move_willing,
+    sweep,
+)
 from rechw.local.solution import Solution
 from rechw.points.base import Points
 from rechw.points.dense import DensePoints
@@ -16,6 +25,8 @@ from rechw.workers import Workers, row_blocks
 
 # Less work than this is not worth waking a thread for.
 _SHARED_WORK = 4e5
+# Short sweeps made in one kernel call.
+_BATCH = 16
 
 
 @dataclass(frozen=True)
@@ -45,38 +56,32 @@ def converge(
     that skips nothing, on sums without piled-up rounding, moves no row.
     """
     k, tally = int(part.tally["k"][0]), part.tally[0]
-    sweeper, shortlisted = _Sweeper(points, rule, workers), suits_shortlists(points, k)
-    n_iter, sse = 0, measure(part) if stopping.tol else 0.0
+    sweeper, shortlisted = _Sweeper(points, rule, stopping, workers), suits_shortlists(points, k)
+    tally["sweeps"], tally["sse"] = 0, measure(part) if stopping.tol else 0.0
     visits_all = renews_lists = True
-    sse_at_check = np.inf
-    while not stopping.is_due(n_iter):
+    listed_at = visited_at = 0.0
+    while not stopping.is_due(n_iter := int(tally["sweeps"])):
         if shortlisted and renews_lists:
             shortlists = shortlists_of(points, part, stopping.deadline, workers)
             if shortlists is None:
                 break
             part, listed_at = part._replace(shortlists=shortlists), tally["work"]
         gain = sweeper(part, visits_all)
-        if visits_all:
-            visited_at = tally["work"]
-            if gain == 0 and (renews_lists or not shortlisted):
-                return Solution.of(points, part, n_iter + 1, True)
-        n_iter += gain > 0
-        sse -= gain
-        if 0 < gain <= stopping.tol * sse:
+        is_stable = visits_all and tally["sweeps"] == n_iter
+        if is_stable and (renews_lists or not shortlisted):
+            return Solution.of(points, part, n_iter + 1, True)
+        if 0 < gain <= stopping.tol * tally["sse"]:
             break
-        if rule == VORONOI and gain > 0 and n_iter % 16 == 0:
-            # This rule can raise the SSE, and so go round in circles. Lloyd's cannot.
-            if measure(part) >= sse_at_check * (1 - 1e-12):
-                rule = sweeper.rule = LLOYD
-            sse_at_check = tally["sse"]
-        if rule == LLOYD and shortlisted:
+        if sweeper.rule == LLOYD and shortlisted:
             # Lloyd's path is fixed by its start, and an overlooked move would leave it.
             part.expiry.fill(DUE)
+            visits_all = renews_lists = True
             continue
         # A check is made when nothing else moves, or when it has become cheap beside the work
         # since the last one: converging on a stale view would be wasted.
+        visited_at = tally["work"] if visits_all else visited_at
         renews_lists = shortlisted and (
-            (gain == 0 and visits_all) or tally["work"] - listed_at > points.pass_work(k)
+            is_stable or tally["work"] - listed_at > points.pass_work(k)
         )
         overdue = tally["work"] - visited_at > 6 * sweeper.full_work(part)
         visits_all = gain == 0 or renews_lists or overdue
@@ -84,32 +89,47 @@ def converge(
             points.add_up(part)
         elif visits_all:
             part.expiry.fill(DUE)
-    return Solution.of(points, part, max(1, n_iter), False)
+    return Solution.of(points, part, max(1, int(tally["sweeps"])), False)
 
 
 class _Sweeper:
-    """Makes one sweep. For a long one, threads first ask which rows would move."""
+    """Makes a few short sweeps, or one long one for which threads first ask who would move."""
 
-    def __init__(self, points: Points, rule: int, workers: Workers) -> None:
-        self._points, self.rule, self._workers = points, rule, workers
+    def __init__(self, points: Points, rule: int, stopping: Stopping, workers: Workers) -> None:
+        self._points, self.rule, self._stopping, self._workers = points, rule, stopping, workers
         self._last_work = np.inf
+        self._checked_at, self._checked_sse = 0, np.inf
 
     def full_work(self, part: Partition) -> float:
         return self._points.pass_work(3 * part.shortlists.shape[1] or int(part.tally["k"][0]))
 
     def __call__(self, part: Partition, visits_all: bool) -> float:
+        """Returns the gain of the last sweep."""
         tally, n_rows, full_work = part.tally[0], self._points.n_rows, self.full_work(part)
+        self._workers.checkpoint()
+        if self.rule == VORONOI and tally["sweeps"] >= self._checked_at + _BATCH:
+            # This rule can raise the SSE, and so go round in circles. Lloyd's cannot.
+            if measure(part) >= self._checked_sse * (1 - 1e-12):
+                self.rule = LLOYD
+                part.expiry.fill(DUE)
+            self._checked_at, self._checked_sse = tally["sweeps"], tally["sse"]
         expected = full_work if visits_all else min(self._last_work, full_work)
         n_blocks = int(min(expected / _SHARED_WORK, max(16, full_work / 2e7)))
-        self._workers.checkpoint()
-        advance_clocks(part)
         before = tally["work"]
-        if n_blocks >= 2 or self.rule == LLOYD:
-            gain = self._ask(part, row_blocks(n_rows, -(-n_rows // max(1, n_blocks))))
+        if n_blocks < 2:
+            is_short = full_work < 2 * _SHARED_WORK and not part.shortlists.size
+            left = (self._stopping.max_iter or np.inf) - tally["sweeps"]
+            gain = iterate(
+                part, self.rule, int(min(left, _BATCH if is_short else 1)), self._stopping.tol
+            )
             self._last_work = tally["work"] - before
-            return self._follow_up(part, gain) if gain else 0.0
-        gain = sweep(part, 0, n_rows, self.rule, MOVE)
+            return gain
+        advance_clocks(part)
+        gain = self._ask(part, row_blocks(n_rows, -(-n_rows // n_blocks)))
         self._last_work = tally["work"] - before
+        gain = self._follow_up(part, gain) if gain else 0.0
+        tally["sse"] -= gain
+        tally["sweeps"] += gain > 0
         return gain
 
     def _ask(self, part: Partition, blocks: list[slice]) -> float:
@@ -118,8 +138,6 @@ class _Sweeper:
             own.tally["work"] = 0
             return sweep(own, block.start, block.stop, self.rule, ASK), own.tally["work"][0]
 
-        if len(blocks) == 1:
-            return sweep(part, 0, blocks[0].stop, self.rule, ASK)
         gains, works = zip(*self._workers.map(ask, blocks), strict=True)
         part.tally["work"] += sum(works)
         return sum(gains)

@@ -2,6 +2,8 @@
 
 import math
 from abc import ABC, abstractmethod
+from functools import lru_cache
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -126,13 +128,18 @@ def _n_bytes(shape: tuple[int, ...], dtype: Any) -> int:
     return math.prod(shape) * np.dtype(dtype).itemsize
 
 
+@lru_cache(maxsize=64)
+def _offsets(entries: tuple[tuple[tuple[int, ...], Any], ...]) -> list[int]:
+    return [0, *accumulate(-(-_n_bytes(*entry) // 64) * 64 for entry in entries)]
+
+
 def _carve(layout: Layout) -> dict[str, Array]:
     """Zeroed arrays that start on cache lines within one block, which is returned as `memory`."""
-    sizes = [-(-_n_bytes(*entry) // 64) * 64 for entry in layout.values()]
-    block = np.zeros(sum(sizes) + 64, np.uint8)
-    offset = -block.ctypes.data % 64
-    arrays = {"memory": np.ndarray(sum(sizes) // 8, np.uint64, block, offset)}
-    for (name, (shape, dtype)), size in zip(layout.items(), sizes, strict=True):
-        arrays[name] = np.ndarray(shape, dtype, block, offset)
-        offset += size
-    return arrays
+    offsets = _offsets(tuple(layout.values()))
+    block = np.zeros(offsets[-1] + 64, np.uint8)
+    start = -block.ctypes.data % 64
+    layout = {"memory": ((offsets[-1] // 8,), np.uint64), **layout}
+    return {
+        name: np.ndarray(shape, dtype, block, start + offset)
+        for (name, (shape, dtype)), offset in zip(layout.items(), [0, *offsets], strict=False)
+    }

@@ -11,8 +11,8 @@ from rechw.result import Array
 from rechw.seeding.bradley_fayyad import bradley_fayyad
 from rechw.seeding.density_peaks import density_peaks
 from rechw.seeding.global_greedy import global_greedy
-from rechw.seeding.plus_plus import plus_plus
 from rechw.seeding.maximin import maximin
+from rechw.seeding.plus_plus import plus_plus
 from rechw.seeding.random_rows import random_rows
 from rechw.seeding.refine import refine
 from rechw.workers import Workers

@@ -11,7 +11,7 @@ import numpy as np
 
 from rechw.errors import InputError, NotNumericError
 from rechw.result import Array
-from rechw.workers import row_blocks
+from rechw.workers import Workers, row_blocks
 
 # A C-ordered float32 or float64 array, or a SciPy CSR array without duplicate entries.
 Matrix = Any
@@ -25,7 +25,7 @@ def is_sparse(X: Any) -> bool:
     return sparse is not None and sparse.issparse(X)
 
 
-def as_matrix(X: Any, name: str = "X") -> Matrix:
+def as_matrix(X: Any, name: str = "X", n_jobs: int | None = 1) -> Matrix:
     """X as a finite `Matrix`. Data that is one already is not copied."""
     if "numpy.ma" in sys.modules and np.ma.is_masked(X):
         raise InputError(f"{name} has masked values; fill or drop them first")
@@ -52,10 +52,14 @@ def as_matrix(X: Any, name: str = "X") -> Matrix:
     if matrix.dtype != dtype or not (matrix.flags.c_contiguous and matrix.flags.aligned):
         require_memory(matrix.size * dtype.itemsize, f"A {dtype} copy of {name}")
         matrix = np.array(matrix, dtype, order="C")
-    for block in row_blocks(len(matrix), 2**18 // matrix.shape[1]):
-        if not np.isfinite(matrix[block]).all():
-            row, column = np.argwhere(~np.isfinite(matrix[block]))[0] + (block.start, 0)
-            raise _not_finite(name, matrix[row, column], row, column)
+
+    blocks = row_blocks(len(matrix), 2**19 // matrix.shape[1])
+    with Workers(n_jobs if len(blocks) > 3 else 1) as workers:
+        are_finite = workers.map(lambda block: np.isfinite(matrix[block]).all(), blocks)
+    if not all(are_finite):
+        block = blocks[np.argmin(are_finite)]
+        row, column = np.argwhere(~np.isfinite(matrix[block]))[0] + (block.start, 0)
+        raise _not_finite(name, matrix[row, column], row, column)
     return read_only(matrix)
 
 

@@ -16,7 +16,7 @@ from rechw import distributed
 from rechw.api.function import kmeans
 from rechw.errors import InputError
 from rechw.methods import METHODS
-from rechw.points.nearest import center_distances, nearest
+from rechw.points.nearest import center_distances, nearest, nearest_labels
 from rechw.result import Array, Result
 from rechw.validation import as_cluster_count, as_generator, as_matrix, as_weights
 from rechw.workers import Workers
@@ -92,7 +92,7 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         if distributed.is_dask(X):
             return distributed.predict(X, self.cluster_centers_)
         with Workers(self.n_jobs) as workers:
-            return nearest(X, self.cluster_centers_, workers)[0]
+            return nearest_labels(X, self.cluster_centers_, workers)
 
     def transform(self, X: Any) -> Array:
         """(N, K) the Euclidean distance from each row to each centre."""
@@ -140,7 +140,7 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         self._match_column_names(X, reset=False)
         if distributed.is_dask(X):
             return X
-        X = as_matrix(X)
+        X = as_matrix(X, n_jobs=self.n_jobs)
         if X.shape[1] != (expected := self.cluster_centers_.shape[1]):
             raise InputError(
                 f"X has {X.shape[1]} features, but {type(self).__name__} "

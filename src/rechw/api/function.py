@@ -60,7 +60,7 @@ def kmeans(
         InputError: If the data or an option cannot be used, or the work cannot fit in memory.
     """
     started = time.perf_counter()
-    X = as_matrix(X)
+    X = as_matrix(X, n_jobs=n_jobs)
     weights = as_weights(sample_weight, X.shape[0])
     k = as_cluster_count(k, X.shape[0])
     if k > MAX_CLUSTERS:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from rechw.kernels.dense import distances_across_centers, squared_distance
+from rechw.kernels.dense import distances_to_lanes, squared_distance
 from rechw.kernels.dotted import CANCELLATION, Csr, sparse_distance
 from rechw.kernels.jit import inline, kernel, routine, specialized
 from rechw.kernels.simd import (
@@ -87,20 +87,34 @@ def _nearest(
 
 @kernel
 def assign_directly(
-    rows: Array, centers: Array, columns: Array, scores: Array, labels: Array, distances: Array
+    rows: Array, centers: Array, order: Array, tile: Array, labels: Array, distances: Array
 ) -> None:
-    """For few columns. `columns` is the centres transposed, padded with infinity."""
-    for row in range(len(rows)):
-        distances_across_centers(rows, row, columns, len(centers), scores)
-        labels[row] = _nearest(rows, row, centers, scores, 0.0, 0.0)
-        distances[row] = scores[labels[row]]
+    """For few columns: 16 rows at a time are transposed into `tile`, which has two lines to spare.
+
+    The centres are tried in `order`, and the first of equally near ones wins.
+    """
+    width = rows.shape[1]
+    for first in range(0, len(rows), LANES):
+        n_lanes = min(LANES, len(rows) - first)
+        for lane in range(n_lanes):
+            for column in range(width):
+                tile[column, lane] = rows[np.uint64(first + lane), column]
+        best, nearest = filled(tile, np.inf), filled(tile, order[0])
+        for cluster in order:
+            squares = distances_to_lanes(centers, cluster, tile, 0)
+            nearest = where_less(squares, best, cluster, nearest)
+            best = where_less(squares, best, squares, best)
+        store(tile, (width, 0), nearest)
+        store(tile, (width + 1, 0), best)
+        for lane in range(n_lanes):
+            labels[first + lane], distances[first + lane] = tile[width, lane], tile[width + 1, lane]
 
 
 @kernel
-def recenter(rows: Array, origin: Array, scale: float, out: Array, squares: Array) -> None:
+def recenter(rows: Array, origin: Array, scale: Any, out: Array, squares: Array) -> None:
     """Write `(rows - origin) * scale` in the precision of `out`, and each row's squared length."""
     for row in range(len(rows)):
-        square = 0.0
+        square = scale - scale
         for column in range(rows.shape[1]):
             value = (rows[row, column] - origin[column]) * scale
             out[row, column] = value
@@ -119,29 +133,42 @@ def assign_from_products(
     labels: Array,
     distances: Array,
 ) -> None:
-    """For many columns. `products` holds -2 x.c, and `center_squares` is padded with infinity."""
+    """For many columns. `products` holds -2 x.c, and `center_squares` is padded with infinity.
+
+    `distances` may be empty, if they are not wanted.
+    """
     for row in range(len(rows)):
         scores = products[row]
         for first in range(0, len(scores), LANES):
             store(scores, first, load(scores, first) + load(center_squares, first))
         labels[row] = _nearest(rows, row, centers, scores, row_squares[row], epsilon)
-        distances[row] = squared_distance(rows, row, centers, labels[row])
+        if len(distances):
+            distances[row] = squared_distance(rows, row, centers, labels[row])
 
 
 @kernel
 def assign_sparse(
-    rows: Csr, centers: Array, center_squares: Array, scores: Array, labels: Array, distances: Array
+    rows: Csr,
+    lines: Array,
+    factors: Array,
+    centers: Array,
+    center_squares: Array,
+    scores: Array,
+    labels: Array,
+    distances: Array,
 ) -> None:
-    """`center_squares` is padded with infinity. Column-major centres are faster."""
+    """`factors[lines[entry]]` holds the centres' values in the column of a stored entry.
+
+    `center_squares` is padded with infinity.
+    """
     for row in range(len(labels)):
-        for cluster in range(len(scores)):
-            scores[cluster] = center_squares[cluster]
         square = 0.0
-        for entry in range(rows.starts[row], rows.starts[row + 1]):
-            value, column = np.float64(rows.values[entry]), rows.columns[entry]
-            square += value * value
-            for cluster in range(len(centers)):
-                scores[cluster] -= 2 * value * centers[cluster, column]
+        for first in range(0, len(scores), LANES):
+            dots, square = filled(scores, 0), 0.0
+            for entry in range(np.uint64(rows.starts[row]), np.uint64(rows.starts[row + 1])):
+                dots += load(factors, (lines[entry], first)) * rows.values[entry]
+                square += rows.values[entry] * rows.values[entry]
+            store(scores, first, load(center_squares, first) - dots * 2)
         labels[row] = label = _nearest(rows, row, centers, scores, square, 1e-14)
         distances[row] = square + scores[label]
         if distances[row] < 100 * CANCELLATION * square:

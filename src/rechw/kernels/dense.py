@@ -1,7 +1,7 @@
 """The two engines that take direct differences between dense rows and explicit centres."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rechw.kernels.jit import inline
 from rechw.kernels.partition import Partition
@@ -10,14 +10,19 @@ from rechw.result import Array
 
 
 @inline
-def distances_across_centers(rows: Array, row: int, columns: Array, k: int, out: Array) -> None:
-    """Squared distances to k centres, 16 at a time. `columns` holds the centres transposed."""
+def distances_to_lanes(rows: Array, row: int, columns: Array, first: int) -> Any:
+    """A vector of squared distances from a row to 16 points, which `columns` holds transposed."""
+    squares = filled(columns, 0)
+    for column in range(rows.shape[1]):
+        difference = load(columns, (column, first)) - rows[row, column]
+        squares += difference * difference
+    return squares
+
+
+@inline
+def _distances_across_centers(rows: Array, row: int, columns: Array, k: int, out: Array) -> None:
     for first in range(0, k, LANES):
-        squares = filled(out, 0)
-        for column in range(rows.shape[1]):
-            difference = load(columns, (column, first)) - rows[row, column]
-            squares += difference * difference
-        store(out, first, squares)
+        store(out, first, distances_to_lanes(rows, row, columns, first))
 
 
 @inline
@@ -58,61 +63,61 @@ def squared_distance(rows: Array, row: int, centers: Array, cluster: int) -> flo
     return squares
 
 
-def _distance(part: Partition, row: int, cluster: int) -> float:
-    return squared_distance(part.engine.rows, row, part.engine.centers, cluster)
+class _Dense:
+    """What does not depend on the direction of the vectors."""
+
+    @staticmethod
+    def distance(part: Partition, row: int, cluster: int) -> float:
+        return squared_distance(part.engine.rows, row, part.engine.centers, cluster)
+
+    @staticmethod
+    def accumulate(part: Partition, row: int, cluster: int, weight: float) -> None:
+        rows, sums = part.engine.rows, part.sums
+        for column in range(rows.shape[1]):
+            sums[cluster, column] += weight * rows[row, column]
+
+    @staticmethod
+    def square_of_sum(part: Partition, cluster: int) -> float:
+        return 0.0
+
+    @staticmethod
+    def travel(part: Partition, cluster: int) -> float:
+        centers, anchors = part.engine.centers, part.engine.anchors
+        moved = squared_distance(centers, cluster, anchors, cluster)
+        for column in range(centers.shape[1]):
+            anchors[cluster, column] = centers[cluster, column]
+        return math.sqrt(moved)
+
+    @staticmethod
+    def rounding(part: Partition, row: int, squared_distance: float) -> float:
+        # A centre is rounded in proportion to its length, however near to it the row is.
+        rows = part.engine.rows
+        square = rows[row, 0] * rows[row, 0]
+        for column in range(1, rows.shape[1]):
+            square += rows[row, column] * rows[row, column]
+        reach = math.sqrt(squared_distance) * math.sqrt(square)
+        return part.tally[0].epsilon * (squared_distance + 0.25 * reach)
 
 
-def _accumulate(part: Partition, row: int, cluster: int, weight: float) -> None:
-    rows, sums = part.engine.rows, part.sums
-    for column in range(rows.shape[1]):
-        sums[cluster, column] += weight * rows[row, column]
-
-
-def _square_of_sum(part: Partition, cluster: int) -> float:
-    return 0.0
-
-
-def _travel(part: Partition, cluster: int) -> float:
-    centers, anchors = part.engine.centers, part.engine.anchors
-    moved = squared_distance(centers, cluster, anchors, cluster)
-    for column in range(centers.shape[1]):
-        anchors[cluster, column] = centers[cluster, column]
-    return math.sqrt(moved)
-
-
-def _rounding(part: Partition, row: int, squared_distance: float) -> float:
-    # A centre is rounded in proportion to its length, however near to it the row is.
-    rows = part.engine.rows
-    square = rows[row, 0] * rows[row, 0]
-    for column in range(1, rows.shape[1]):
-        square += rows[row, column] * rows[row, column]
-    reach = math.sqrt(squared_distance) * math.sqrt(square)
-    return part.tally[0].epsilon * (squared_distance + 0.25 * reach)
-
-
-class Narrow(NamedTuple):
-    """For few columns: each vector holds one column of 16 centres."""
-
+class _NarrowArrays(NamedTuple):
     rows: Array  # (N, D)
     centers: Array  # (C, D)
     anchors: Array  # (C, D) where each centre was when its travel was last asked for.
     columns: Array  # (D, C) the centres, transposed.
 
-    distance = staticmethod(_distance)  # type: ignore[misc]
-    accumulate = staticmethod(_accumulate)  # type: ignore[misc]
-    square_of_sum = staticmethod(_square_of_sum)  # type: ignore[misc]
-    travel = staticmethod(_travel)  # type: ignore[misc]
-    rounding = staticmethod(_rounding)  # type: ignore[misc]
+
+class Narrow(_NarrowArrays, _Dense):
+    """For few columns: each vector holds one column of 16 centres."""
 
     @staticmethod
     def row_to_centers(part: Partition, row: int) -> None:
         engine = part.engine
-        distances_across_centers(engine.rows, row, engine.columns, part.tally[0].k, part.scratch)
+        _distances_across_centers(engine.rows, row, engine.columns, part.tally[0].k, part.scratch)
 
     @staticmethod
     def center_to_centers(part: Partition, cluster: int) -> None:
         engine, k = part.engine, part.tally[0].k
-        distances_across_centers(engine.centers, cluster, engine.columns, k, part.scratch)
+        _distances_across_centers(engine.centers, cluster, engine.columns, k, part.scratch)
 
     @staticmethod
     def refresh(part: Partition, cluster: int) -> None:
@@ -122,18 +127,14 @@ class Narrow(NamedTuple):
             centers[cluster, column] = columns[column, cluster] = sums[cluster, column] * lightness
 
 
-class Wide(NamedTuple):
-    """For many columns: each vector holds 16 columns of one centre."""
-
+class _WideArrays(NamedTuple):
     rows: Array  # (N, D)
     centers: Array  # (C, D)
     anchors: Array  # (C, D)
 
-    distance = staticmethod(_distance)  # type: ignore[misc]
-    accumulate = staticmethod(_accumulate)  # type: ignore[misc]
-    square_of_sum = staticmethod(_square_of_sum)  # type: ignore[misc]
-    travel = staticmethod(_travel)  # type: ignore[misc]
-    rounding = staticmethod(_rounding)  # type: ignore[misc]
+
+class Wide(_WideArrays, _Dense):
+    """For many columns: each vector holds 16 columns of one centre."""
 
     @staticmethod
     def row_to_centers(part: Partition, row: int) -> None:

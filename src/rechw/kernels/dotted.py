@@ -47,46 +47,50 @@ def _grow_square(part: Partition, row: int, cluster: int, weight: float, dot: fl
     part.clusters[cluster].square += weight * (2 * dot + weight * part.engine.row_squares[row])
 
 
-def _center_to_centers(part: Partition, cluster: int) -> None:
-    # The mean distance from a cluster's rows exceeds that from its centre by its own variance.
-    tally, scratch, spare = part.tally[0], part.scratch, part.spare
-    for other in range(tally.k):
-        spare[other] = 0
-    for row in range(len(part.labels)):
-        if part.labels[row] == cluster:
-            row_to_centers(part, row)
-            for first in range(0, tally.k, LANES):
-                store(spare, first, load(spare, first) + load(scratch, first) * part.weights[row])
-    for other in range(tally.k):
-        scratch[other] = max(0.0, (spare[other] - spare[cluster]) * part.lightness[cluster])
-    tally.work += (
-        0.5 * len(part.labels) + part.clusters[cluster].count * tally.k * tally.distance_work
-    )
+class _Dotted:
+    """What does not depend on how the dot products are got."""
+
+    @staticmethod
+    def center_to_centers(part: Partition, cluster: int) -> None:
+        # The mean distance from a cluster's rows exceeds that from its centre by its own variance.
+        tally, scratch, spare = part.tally[0], part.scratch, part.spare
+        for other in range(tally.k):
+            spare[other] = 0
+        for row in range(len(part.labels)):
+            if part.labels[row] == cluster:
+                row_to_centers(part, row)
+                for first in range(0, tally.k, LANES):
+                    store(
+                        spare, first, load(spare, first) + load(scratch, first) * part.weights[row]
+                    )
+        for other in range(tally.k):
+            scratch[other] = max(0.0, (spare[other] - spare[cluster]) * part.lightness[cluster])
+        tally.work += (
+            0.5 * len(part.labels) + part.clusters[cluster].count * tally.k * tally.distance_work
+        )
+
+    @staticmethod
+    def refresh(part: Partition, cluster: int) -> None:
+        record = part.clusters[cluster]
+        part.engine.center_squares[cluster] = record.square / (record.mass * record.mass)
+
+    @staticmethod
+    def travel(part: Partition, cluster: int) -> float:
+        # An estimate: in many dimensions the steps of a centre are nearly at right angles.
+        return math.sqrt(part.clusters[cluster].wander)
 
 
-def _refresh(part: Partition, cluster: int) -> None:
-    record = part.clusters[cluster]
-    part.engine.center_squares[cluster] = record.square / (record.mass * record.mass)
-
-
-def _travel(part: Partition, cluster: int) -> float:
-    # An estimate: in many dimensions the steps of a centre are nearly at right angles.
-    return math.sqrt(part.clusters[cluster].wander)
-
-
-class Gram(NamedTuple):
-    """For few rows of many columns. A row is seen as its dot products with all rows.
-
-    A cluster's sum then holds its dot product with every row: a distance is O(1), a move O(N).
-    """
-
+class _GramArrays(NamedTuple):
     products: Array  # (N, N)
     row_squares: Array  # (N,)
     center_squares: Array  # (C,)
 
-    center_to_centers = staticmethod(_center_to_centers)  # type: ignore[misc]
-    refresh = staticmethod(_refresh)  # type: ignore[misc]
-    travel = staticmethod(_travel)  # type: ignore[misc]
+
+class Gram(_GramArrays, _Dotted):
+    """For few rows of many columns. A row is seen as its dot products with all rows.
+
+    A cluster's sum then holds its dot product with every row: a distance is O(1), a move O(N).
+    """
 
     @staticmethod
     def distance(part: Partition, row: int, cluster: int) -> float:
@@ -138,16 +142,14 @@ def _without_cancellation(part: Partition, row: int, cluster: int, squares: floa
     return squares
 
 
-class Sparse(NamedTuple):
-    """For CSR rows. The sums are column-major, so each stored value meets 16 clusters at once."""
-
+class _SparseArrays(NamedTuple):
     rows: Csr
     row_squares: Array  # (N,)
     center_squares: Array  # (C,)
 
-    center_to_centers = staticmethod(_center_to_centers)  # type: ignore[misc]
-    refresh = staticmethod(_refresh)  # type: ignore[misc]
-    travel = staticmethod(_travel)  # type: ignore[misc]
+
+class Sparse(_SparseArrays, _Dotted):
+    """For CSR rows. The sums are column-major, so each stored value meets 16 clusters at once."""
 
     @staticmethod
     def distance(part: Partition, row: int, cluster: int) -> float:

@@ -105,7 +105,7 @@ def refresh(part: Partition, cluster: int) -> None:
 
 @_answered_by_engine
 def square_of_sum(part: Partition, cluster: int) -> Any:
-    """The squared length of a cluster's sum, worked out afresh; 0 if the engine has no use for it."""
+    """The squared length of a cluster's sum, afresh; 0 if the engine has no use for it."""
 
 
 @_answered_by_engine

@@ -109,7 +109,7 @@ def _step(part: Partition, row: int, target: int, at_home: float, away: float) -
 
 @inline
 def _visit(part: Partition, row: int, rule: int, only_ask: bool) -> float:
-    clusters, own, weight = part.clusters, np.int64(part.labels[row]), part.weights[row]
+    clusters, own, weight = part.clusters, part.labels[row], part.weights[row]
     at_home, rival, leaving = _scan(part, row, own, weight if rule == HARTIGAN else 0.0)
     part.rivals[row] = rival
     # Without the row, its centre would be farther away by this factor.

@@ -6,7 +6,7 @@ from rechw.kernels.partition import Partition
 from rechw.local.descent import Stopping
 from rechw.local.solution import Solution
 from rechw.points.base import Points
-from rechw.points.nearest import nearest
+from rechw.points.nearest import nearest_labels
 from rechw.workers import Workers
 
 # Rounding can make the inner loop cycle on a tie. The outer step is valid at any point.
@@ -29,7 +29,7 @@ def nie(points: Points, part: Partition, stopping: Stopping, workers: Workers) -
             means = points.centers(part) + points.origin
             norms = np.linalg.norm(means, axis=1, keepdims=True)
             stretch = np.divide(lengths, norms, out=np.ones_like(norms), where=norms > 0)
-            labels, _ = nearest(points.rows, means * stretch - points.origin, workers)
+            labels = nearest_labels(points.rows, means * stretch - points.origin, workers)
             previous, part = part.labels, points.partition(labels, k)
             if np.array_equal(part.labels, previous):
                 break

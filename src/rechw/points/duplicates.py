@@ -20,8 +20,8 @@ def distinct_rows(X: Matrix) -> tuple[Array, Array]:
         columns = np.empty(0, np.uint32)
     table = np.full(2 << n_rows.bit_length(), -1, np.int32)
     groups, firsts = np.empty(n_rows, np.int32), np.empty(n_rows, np.int32)
-    arrays = map(read_only, (values, columns, starts))
-    return firsts[: group_equal_rows(*arrays, table, groups, firsts)], groups
+    values, columns, starts = map(read_only, (values, columns, starts))
+    return firsts[: group_equal_rows(values, columns, starts, table, groups, firsts)], groups
 
 
 def has_more_distinct_rows_than(X: Matrix, count: int) -> bool:

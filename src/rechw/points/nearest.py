@@ -4,7 +4,7 @@ import numpy as np
 
 from rechw.kernels.assignment import assign_directly, assign_from_products, assign_sparse
 from rechw.kernels.dotted import CANCELLATION
-from rechw.kernels.simd import padded
+from rechw.kernels.simd import LANES, padded
 from rechw.points.products import Products, recentered, unit_scale
 from rechw.points.sparse import csr_arrays, row_squares
 from rechw.result import Array
@@ -17,14 +17,25 @@ SAFE_MAGNITUDES = 2.0**-300, 2.0**300
 
 def nearest(X: Matrix, centers: Array, workers: Workers) -> tuple[Array, Array]:
     """Each row's nearest centre (int32) and its squared distance to it (float64)."""
+    return _nearest(X, centers, workers, needs_distances=True)
+
+
+def nearest_labels(X: Matrix, centers: Array, workers: Workers) -> Array:
+    """The labels of `nearest`, a little sooner."""
+    return _nearest(X, centers, workers, needs_distances=False)[0]
+
+
+def _nearest(
+    X: Matrix, centers: Array, workers: Workers, needs_distances: bool
+) -> tuple[Array, Array]:
     X, centers, scale = _in_safe_range(X, centers)
     labels, distances = np.empty(X.shape[0], np.int32), np.empty(X.shape[0])
     if is_sparse(X):
         assign = _assign_sparse
-    elif X.shape[1] <= 4 or centers.size <= 256 or (X.shape[1] <= 32 and len(X) <= 256):
+    elif X.shape[1] <= 4 or (X.shape[1] <= 32 and centers.size <= 128 * X.itemsize):
         assign = _assign_directly
     else:
-        assign = _assign_by_products
+        assign, distances = _assign_by_products, distances[: None if needs_distances else 0]
     assign(X, centers, labels, distances, workers)
     if scale != 1:
         with np.errstate(over="ignore"):
@@ -44,15 +55,13 @@ def _in_safe_range(X: Matrix, centers: Array) -> tuple[Matrix, Array, float]:
 def _assign_directly(
     X: Array, centers: Array, labels: Array, distances: Array, workers: Workers
 ) -> None:
-    width = padded(len(centers))
-    columns = np.full((X.shape[1], width), np.inf)
-    columns[:, : len(centers)] = centers.T
+    order = np.lexsort(centers.T[::-1]).astype(np.uint32)
 
     def assign(block: slice) -> None:
-        scores = np.empty(width)
-        assign_directly(X[block], centers, columns, scores, labels[block], distances[block])
+        tile = np.zeros((X.shape[1] + 2, LANES))
+        assign_directly(X[block], centers, order, tile, labels[block], distances[block])
 
-    workers.map(assign, row_blocks(len(X), 2**22 // (columns.size + 200)))
+    workers.map(assign, row_blocks(len(X), 2**22 // (centers.size + 4 * len(centers) + 100)))
 
 
 def _assign_by_products(
@@ -86,12 +95,20 @@ def _assign_sparse(
     rows = csr_arrays(X)
     squares = np.full(padded(len(centers)), np.inf)
     squares[: len(centers)] = np.einsum("ij,ij->i", centers, centers)
-    if X.nnz > X.shape[1]:
-        centers = read_only(np.asfortranarray(centers))
+    lines, used = rows.columns, centers
+    if 4 * X.nnz < X.shape[1]:
+        lines, used = (
+            read_only(np.arange(X.nnz, dtype=np.uint32)),
+            centers[:, rows.columns[: X.nnz]],
+        )
+    factors = np.zeros((used.shape[1], len(squares)))
+    factors[:, : len(centers)] = used.T
 
     def assign(block: slice) -> None:
-        some = rows._replace(starts=rows.starts[block.start :])
-        assign_sparse(some, centers, squares, squares.copy(), labels[block], distances[block])
+        some, scores = rows._replace(starts=rows.starts[block.start :]), np.empty(len(squares))
+        assign_sparse(
+            some, lines, factors, centers, squares, scores, labels[block], distances[block]
+        )
 
     row_work = len(squares) * (1 + X.nnz // X.shape[0])
     workers.map(assign, row_blocks(X.shape[0], 2**22 // row_work))

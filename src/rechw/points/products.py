@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +20,8 @@ SHORTLIST_LENGTH = 8
 
 def recentered(rows: Array, origin: Array, scale: float, dtype: type) -> tuple[Array, Array]:
     """`(rows - origin) * scale` as `dtype`, and the squared length of each such row."""
-    out, squares = np.empty(rows.shape, dtype), np.empty(len(rows))
+    out: Array = np.empty(rows.shape, dtype)
+    squares = np.empty(len(rows))
     recenter(read_only(rows), origin, scale, out, squares)
     return out, squares
 
@@ -37,7 +39,9 @@ class Products:
         # The median is not dragged away from the bulk by a centre on an outlier.
         some = centers[:: -(-k // 7)]
         self._origin = np.sort(some, axis=0)[len(some) // 2]
-        self._scale = unit_scale(np.abs(some - self._origin).max() or np.abs(centers).max())
+        if 1e-15 < np.abs(self._origin).max() < 1e15:
+            self._origin = self._origin.astype(np.float32).astype(np.float64)
+        self._scale: Any = unit_scale(np.abs(some - self._origin).max() or np.abs(centers).max())
         moved, squares = recentered(centers, self._origin, self._scale, np.float32)
         self._factors = np.zeros((padded(k), n_columns), np.float32)
         self.center_squares = np.full(padded(k), np.inf, np.float32)
@@ -53,17 +57,25 @@ class Products:
         workers: Workers,
         deadline: float = np.inf,
     ) -> bool:
-        """Call `use(block, -2 x.c, |x|^2)` for each block of rows. Returns whether all were done."""
+        """Call `use(block, -2 x.c, |x|^2)` for each block of rows. Returns whether all were."""
+
+        origin, scale = self._origin, self._scale
+        if (
+            rows.dtype == np.float32
+            and 1e-15 < scale < 1e15
+            and (origin == origin.astype(np.float32)).all()
+        ):
+            origin, scale = origin.astype(np.float32), np.float32(scale)  # Twice as fast.
 
         def multiply(block: slice) -> bool:
             if time.perf_counter() > deadline:
                 return False
-            moved, squares = recentered(rows[block], self._origin, self._scale, np.float32)
+            moved, squares = recentered(rows[block], origin, scale, np.float32)
             with np.errstate(over="ignore", invalid="ignore"):
                 use(block, moved @ self._factors.T, squares)
             return True
 
-        block_rows = min(4096, max(256, 2**18 // sum(self._factors.shape)))
+        block_rows = min(2048, max(256, 2**17 // sum(self._factors.shape)))
         with single_threaded_blas():
             return all(workers.map(multiply, row_blocks(len(rows), block_rows)))
 

@@ -1,5 +1,7 @@
 """A few weighted rows that stand for many."""
 
+from functools import reduce
+
 import numpy as np
 
 from rechw.kernels.grouping import cut_cells
@@ -85,7 +87,8 @@ class Cells:
 
         n_rows = len(self._rows)
         n_blocks = 2 * min(8, n_rows // max(40_000, 8 * n_cells)) or 1
-        moments = sum(self._workers.map(cut, row_blocks(n_rows, -(-n_rows // n_blocks))))[is_new]
+        blocks = row_blocks(n_rows, -(-n_rows // n_blocks))
+        moments = reduce(np.add, self._workers.map(cut, blocks))[is_new]
         first, second = moments[:, 1 : 1 + n_columns], moments[:, 1 + n_columns :]
         shift = first / np.maximum(moments[:, :1], 1e-300)
         costs = second - first * shift

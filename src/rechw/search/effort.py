@@ -9,7 +9,7 @@ from rechw.kernels.sweeps import HARTIGAN
 from rechw.local import LocalSearch
 from rechw.local.descent import Stopping, converge
 from rechw.local.solution import Solution
-from rechw.points.nearest import nearest
+from rechw.points.nearest import nearest, nearest_labels
 from rechw.result import Array
 from rechw.search.allowance import Allowance
 from rechw.search.ladder import Ladder
@@ -71,7 +71,7 @@ def _finish(task: Task, level: Level, labels: Array, stopping: Stopping) -> Solu
         centers = level.centers(labels, k)
         if stopping.is_due(0):
             return Solution(np.inf, centers, np.ones(k), 1, False)
-        labels, _ = nearest(points.rows, centers, task.workers)
+        labels = nearest_labels(points.rows, centers, task.workers)
     part = points.partition(labels, k)
     points.prune_boldly(part)
     return converge(points, part, HARTIGAN, stopping, task.workers)

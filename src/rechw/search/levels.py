@@ -8,7 +8,7 @@ from rechw.points.base import Points
 from rechw.points.dense import NARROW_COLUMNS, DensePoints
 from rechw.points.frame import magnitude, sample_mean_and_spread
 from rechw.points.gram import GramPoints
-from rechw.points.nearest import nearest
+from rechw.points.nearest import nearest_labels
 from rechw.points.products import recentered, unit_scale
 from rechw.points.projection import principal_components
 from rechw.points.summary import Cells, importance_sample, suits_cells
@@ -80,12 +80,13 @@ class Level:
         return sums / masses[:, None]
 
     def labels(self, centers: Array, workers: Workers) -> Array:
-        return nearest(self.source.rows, centers, workers)[0]
+        return nearest_labels(self.source.rows, centers, workers)
 
 
 def summaries(task: Task, sizes: list[int]) -> list[Level]:
     """A level of about each of the rising sizes. One near the number of rows is the rows."""
-    points, levels, cells = task.points, [], None
+    points, cells = task.points, None
+    levels: list[Level] = []
     for size in sizes:
         if 2 * size >= points.n_rows:
             return [*levels, Level(points)]

@@ -5,7 +5,7 @@ from rechw.kernels.swaps import try_swaps
 from rechw.kernels.sweeps import HARTIGAN
 from rechw.local.descent import Stopping, converge
 from rechw.points.base import CALL_WORK
-from rechw.points.nearest import nearest
+from rechw.points.nearest import nearest_labels
 from rechw.search.task import Outcome, Task
 from rechw.seeding import Seeding
 from rechw.workers import row_blocks
@@ -17,7 +17,7 @@ def random_swap(task: Task, *, init: Seeding, n_swaps: int) -> Outcome:
     Two Lloyd iterations do not converge, so the winner is finished by Hartigan-Wong.
     """
     points, k, rng, workers = task.points, task.k, task.rng, task.workers
-    labels, _ = nearest(points.rows, init(points, k, rng, workers), workers)
+    labels = nearest_labels(points.rows, init(points, k, rng, workers), workers)
     best, trial = points.partition(labels, k, k + 1), points.blank(k + 1)
     points.prune_boldly(best)
     measure(best)

@@ -6,7 +6,7 @@ from rechw.local import LocalSearch
 from rechw.local.solution import Solution
 from rechw.points.dense import DensePoints
 from rechw.points.frame import as_points
-from rechw.points.nearest import nearest
+from rechw.points.nearest import nearest_labels
 from rechw.result import Array
 from rechw.search.population import Birth, Evolution
 from rechw.search.restarts import fresh_start
@@ -45,7 +45,7 @@ class Recombinator(Evolution[Solution]):
         improved = [child for child in children if self._mutation and child.sse < child.start_sse]
         if improved:
             seeds = np.vstack([child.start for child in improved])
-            entries, _ = nearest(seeds, self._pool, self.task.workers)
+            entries = nearest_labels(seeds, self._pool, self.task.workers)
             for child, own in zip(improved, np.split(entries, len(improved)), strict=True):
                 self._pool[own] = child.centers
 

@@ -15,7 +15,7 @@ from rechw.workers import Workers, row_blocks
 _TOLERANCE = 1e-2
 
 # Centres beyond this many values are merged as they come, to bound the memory.
-_POOL_VALUES = 2**18
+_POOL_VALUES = 2**17
 
 
 def refine(points: Points, k: int, rng: np.random.Generator, workers: Workers) -> Array:

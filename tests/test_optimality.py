@@ -27,7 +27,7 @@ def weighted_blobs(seed, n_rows=90):
     [
         (Lloyd, {}, naive.lloyd),
         (NieKMeans, {}, naive.nie),
-        (HartiganWong, {}, naive.hartigan),
+        (HartiganWong, {"quick_transfer": False}, naive.hartigan),
         (HartiganWong, {"voronoi": True}, partial(naive.hartigan, voronoi=True)),
     ],
     ids=["lloyd", "nie", "hartigan-wong", "voronoi"],

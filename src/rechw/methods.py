@@ -35,6 +35,7 @@ METHODS: dict[str, dict[str, Any]] = {
         **_STOPPING,
     },
     **dict.fromkeys(LOCAL_SEARCHES, _REPEATED),
+    "hartigan-wong": {**_REPEATED, "quick_transfer": True},
     "random-swap": {"init": "random", "n_swaps": 5000},
     "genetic-pnn": {"population_size": 10, "n_generations": 20, "init": "k-means++"},
 }

@@ -163,9 +163,11 @@ class NieKMeans(_RepeatedLocalSearch):
 class HartiganWong(_RepeatedLocalSearch):
     """Hartigan's rule: move one row at a time, wherever that lowers the SSE.
 
-    It takes `Lloyd`'s parameters, and one more.
+    It takes `Lloyd`'s parameters, and two more.
 
     Args:
+        quick_transfer: After each sweep, move rows between their two best clusters until none
+            moves, as R does. False gives the plain sweeps of the Rec-HW paper.
         voronoi: Take a row out of its cluster and give it to the nearest centre, without
             counting how far that centre would then move.
     """
@@ -179,6 +181,7 @@ class HartiganWong(_RepeatedLocalSearch):
         n_init: int = 1,
         max_iter: int | None = None,
         tol: float = 0.0,
+        quick_transfer: bool = True,
         voronoi: bool = False,
         n_jobs: int | None = None,
         random_state: Any = None,
@@ -195,6 +198,7 @@ class HartiganWong(_RepeatedLocalSearch):
             random_state=random_state,
             verbose=verbose,
         )
+        self.quick_transfer = quick_transfer
         self.voronoi = voronoi
 
     @property

@@ -80,9 +80,11 @@ def kmeans(
         frame, history = Frame(rows, row_weights), []
 
         def report(fraction: float, sse: float) -> None:
-            history.append(Step(time.perf_counter() - started, frame.outward_sse(sse)))
+            step = Step(time.perf_counter() - started, frame.outward_sse(sse))
+            if not history or step.inertia != history[-1].inertia:
+                history.append(step)
             if progress:
-                progress(fraction, history[-1].inertia)
+                progress(fraction, step.inertia)
 
         if start is not None:
             options["init"] = frame.inward(start)

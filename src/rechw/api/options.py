@@ -41,6 +41,7 @@ _CHECKS: dict[str, Callable[[Any, str], Any]] = {
     "n_swaps": partial(as_count, least=0),
     "population_size": as_count,
     "recombination_init": partial(as_choice, choices=SEEDINGS),
+    "quick_transfer": _as_switch,
     "time_limit": as_amount,
     "tol": as_amount,
     "weighted_pool": _as_switch,
@@ -98,4 +99,5 @@ def run_method(task: Task, method: str, options: dict[str, Any]) -> Outcome:
         options["recombination_init"] = seeding.BY_NAME[options["recombination_init"]]
         options["local_search"] = LocalSearch(options["local_search"], stopping)
         return rec_hw(task, init=init, **options)
-    return restarts(task, init, LocalSearch(method, stopping), **options)
+    local_search = LocalSearch(method, stopping, options.pop("quick_transfer", False))
+    return restarts(task, init, local_search, **options)

@@ -49,7 +49,15 @@ def descend(
         if len(centers) <= ks[0]:
             return solutions[::-1]
         start, _ = merge(centers.astype(np.float64), masses, len(centers) - 1)
-        fit = kmeans(X, len(start), method="hartigan-wong", init=start, tol=_TOLERANCE, **common)
+        fit = kmeans(
+            X,
+            len(start),
+            method="hartigan-wong",
+            quick_transfer=False,
+            init=start,
+            tol=_TOLERANCE,
+            **common,
+        )
 
 
 def with_one_more(X: Matrix, weights: Array, centers: Array, workers: Workers) -> Array:
@@ -58,5 +66,11 @@ def with_one_more(X: Matrix, weights: Array, centers: Array, workers: Workers) -
     start = np.vstack([centers, costliest.toarray() if is_sparse(X) else costliest])
     options: dict[str, Any] = {"init": start, "max_iter": 5, "n_jobs": workers.n_threads}
     return kmeans(
-        X, len(start), method="hartigan-wong", sample_weight=weights, random_state=0, **options
+        X,
+        len(start),
+        method="hartigan-wong",
+        quick_transfer=False,
+        sample_weight=weights,
+        random_state=0,
+        **options,
     ).centers

@@ -79,6 +79,12 @@ class Search:
         bool | None,
         typer.Option("--weighted-pool", help="rec-hw: favour better solutions' centres."),
     ] = None
+    quick_transfer: Annotated[
+        bool | None,
+        typer.Option(
+            "--quick-transfer/--no-quick-transfer", help="hartigan-wong: R's order of moves."
+        ),
+    ] = None
     n_swaps: Annotated[Count, option("--n-swaps", "N", "random-swap: swaps to try.")] = None
     n_generations: Annotated[Count, option("--n-generations", "N", "genetic-pnn: generations.")] = (
         None

@@ -65,7 +65,14 @@ def _improve(
 
     start = centers.astype(np.float64)
     swept = cluster_rows(
-        rows, weights, k, method="hartigan-wong", init=start, n_jobs=n_jobs, random_state=0
+        rows,
+        weights,
+        k,
+        method="hartigan-wong",
+        quick_transfer=False,
+        init=start,
+        n_jobs=n_jobs,
+        random_state=0,
     )
     new_labels = swept.labels[: len(rows)]
     offsets, masses = offset_sums(rows, weights, new_labels, swept.centers)

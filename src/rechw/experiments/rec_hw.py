@@ -34,7 +34,7 @@ TITLES = {
 _BASELINES = {
     "R-LKM": Method("lloyd", {"init": "random", "n_init": 30}),
     "R-V-HW": Method("voronoi-hartigan-wong", {"n_init": 30}),
-    "R-nV-HW": Method("hartigan-wong", {"n_init": 30}),
+    "R-nV-HW": Method("hartigan-wong", {"n_init": 30, "quick_transfer": False}),
 }
 # J, R and the seeding of the recombinations. Table 11 takes J from each row.
 _SETTINGS = {

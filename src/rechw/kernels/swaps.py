@@ -9,8 +9,11 @@ from rechw.result import Array
 
 
 @kernel
-def try_swaps(best: Partition, trial: Partition, clusters: Array, rows: Array) -> None:
-    """Move each listed centre to the listed row, repair, and keep the swap if the SSE fell."""
+def first_good_swap(best: Partition, trial: Partition, clusters: Array, rows: Array) -> int:
+    """Move each listed centre in turn to the listed row, and repair, until the SSE falls.
+
+    Returns the place in the lists of that swap, whose outcome is left in `trial`, or -1.
+    """
     n_rows = len(best.labels)
     for turn in range(len(rows)):
         victim, seed = clusters[turn], rows[turn]
@@ -32,5 +35,6 @@ def try_swaps(best: Partition, trial: Partition, clusters: Array, rows: Array) -
         close_slot(trial, victim)
         fill_empty(trial)
         iterate(trial, LLOYD, 2, 0.0)
-        if measure(trial) < best.tally[0].sse:
-            copy(trial, best)
+        if measure(trial) < best.tally[0].sse * (1 - 1e-12):
+            return turn
+    return -1

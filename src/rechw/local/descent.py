@@ -50,13 +50,14 @@ def suits_shortlists(points: Points, k: int) -> bool:
 def converge(
     points: Points, part: Partition, rule: int, stopping: Stopping, workers: Workers
 ) -> Solution:
-    """Improve a freshly summed partition in place.
+    """Improve a freshly summed partition in place, within its shortlists if it has any.
 
     Pruning and shortlists may overlook a move, so the search has converged only when a sweep
     that skips nothing, on sums without piled-up rounding, moves no row.
     """
     k, tally = int(part.tally["k"][0]), part.tally[0]
-    sweeper, shortlisted = _Sweeper(points, rule, stopping, workers), suits_shortlists(points, k)
+    sweeper = _Sweeper(points, rule, stopping, workers)
+    shortlisted = suits_shortlists(points, k) and not part.shortlists.size
     tally["sweeps"], tally["sse"] = 0, measure(part) if stopping.tol else 0.0
     visits_all = renews_lists = True
     listed_at = visited_at = 0.0
@@ -117,7 +118,7 @@ class _Sweeper:
         n_blocks = int(min(expected / _SHARED_WORK, max(16, full_work / 2e7)))
         before = tally["work"]
         if n_blocks < 2:
-            is_short = full_work < 2 * _SHARED_WORK and not part.shortlists.size
+            is_short = full_work < 2 * _SHARED_WORK and part.shortlists.shape[1] <= 2
             left = (self._stopping.max_iter or np.inf) - tally["sweeps"]
             gain = iterate(
                 part, self.rule, int(min(left, _BATCH if is_short else 1)), self._stopping.tol

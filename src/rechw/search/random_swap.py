@@ -1,31 +1,45 @@
 """Random Swap (Fränti 2018)."""
 
 from rechw.kernels.bookkeeping import measure
-from rechw.kernels.swaps import try_swaps
+from rechw.kernels.partition import Partition
+from rechw.kernels.swaps import first_good_swap
 from rechw.kernels.sweeps import HARTIGAN
 from rechw.local.descent import Stopping, converge
 from rechw.points.base import CALL_WORK
 from rechw.points.nearest import nearest_labels
 from rechw.search.task import Outcome, Task
 from rechw.seeding import Seeding
-from rechw.workers import row_blocks
 
 
 def random_swap(task: Task, *, init: Seeding, n_swaps: int) -> Outcome:
-    """Each trial builds on the last, so they run on one thread.
+    """Two Lloyd iterations do not converge, so the winner is finished by Hartigan-Wong.
 
-    Two Lloyd iterations do not converge, so the winner is finished by Hartigan-Wong.
+    Most swaps fail, so threads try consecutive stretches of them side by side. What follows a
+    success is tried again on the new solution, which gives the result of a single thread.
     """
     points, k, rng, workers = task.points, task.k, task.rng, task.workers
     labels = nearest_labels(points.rows, init(points, k, rng, workers), workers)
-    best, trial = points.partition(labels, k, k + 1), points.blank(k + 1)
+    best = points.partition(labels, k, k + 1)
     points.prune_boldly(best)
     measure(best)
-    odds = points.weights / points.weights.sum()
-    for swaps in row_blocks(n_swaps, min(500, int(CALL_WORK / points.pass_work(k)))):
-        count = swaps.stop - swaps.start
-        try_swaps(best, trial, rng.integers(k, size=count), rng.choice(len(odds), count, p=odds))
-        task.report(swaps.stop / n_swaps, best.tally["sse"][0])
+    clusters = rng.integers(k, size=n_swaps)
+    rows = rng.choice(points.n_rows, n_swaps, p=points.weights / points.weights.sum())
+    trials = [points.blank(k + 1) for _ in range(workers.n_threads)]
+    stretch = max(1, min(16, int(CALL_WORK / points.pass_work(k))))
+
+    def try_stretch(job: tuple[Partition, int]) -> int:
+        swaps = slice(job[1], job[1] + stretch)
+        return first_good_swap(best, job[0], clusters[swaps], rows[swaps])
+
+    done = 0
+    while done < n_swaps:
+        jobs = list(zip(trials, range(done, n_swaps, stretch), strict=False))
+        for (trial, first), place in zip(jobs, workers.map(try_stretch, jobs), strict=True):
+            done = first + (stretch if place < 0 else place + 1)
+            if place >= 0:
+                best.memory[:] = trial.memory
+                break
+        task.report(min(1.0, done / n_swaps), best.tally["sse"][0])
     return Outcome(
         converge(points, points.partition(best.labels, k), HARTIGAN, Stopping(), workers)
     )

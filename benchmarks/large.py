@@ -170,7 +170,10 @@ def fit_cost(n_rows, side, k):
     """The seconds and the bytes of a warm fit. Tracing is slow, so they are separate fits."""
     from rechw import kmeans
 
-    fit = partial(kmeans, instances.patches(n_rows, side, side), k, random_state=0)
+    X = instances.patches(n_rows, side, side)
+    # Equal rows are merged, and their share would differ between the two sizes.
+    X += np.random.default_rng(0).normal(0, 0.01, X.shape).astype(X.dtype)
+    fit = partial(kmeans, X, k, random_state=0)
     fit()
     return timed(fit)[1], traced(fit)[2]
 

@@ -6,11 +6,29 @@ A trial starts from its parent's labels and slack, so it costs little where noth
 
 import numpy as np
 
-from rechw.kernels.bookkeeping import can_spare, copy, measure, move, open_cluster, reassign, settle
+from rechw.kernels.bookkeeping import (
+    DUE,
+    can_spare,
+    copy,
+    measure,
+    move,
+    open_cluster,
+    reassign,
+    settle,
+)
 from rechw.kernels.jit import inline, kernel, routine
 from rechw.kernels.merging import best_partner, merge, merge_down
-from rechw.kernels.partition import Partition, center_to_centers
-from rechw.kernels.sweeps import ASK, CONFIRM, HARTIGAN, LLOYD, advance_clocks, descend, sweep
+from rechw.kernels.partition import Partition, center_to_centers, distance
+from rechw.kernels.sweeps import (
+    ASK,
+    CONFIRM,
+    HARTIGAN,
+    LLOYD,
+    WILLING,
+    advance_clocks,
+    descend,
+    sweep,
+)
 from rechw.result import Array
 
 CROSS, BREATHE, SWAP = range(3)
@@ -26,7 +44,7 @@ def _next(draw: float) -> float:
 
 
 @routine
-def split(part: Partition, count: int, draw: float) -> None:
+def _spawn(part: Partition, count: int, draw: float) -> None:
     """Make up to `count` rows clusters of their own, chosen in proportion to their cost."""
     tally = part.tally[0]
     stride = tally.sse / count
@@ -42,6 +60,31 @@ def split(part: Partition, count: int, draw: float) -> None:
             draw = _next(draw)
             mark = max(running, (done + draw) * stride)
     tally.work += len(part.labels)
+
+
+@routine
+def _halve(part: Partition, first_new: int) -> None:
+    """Give each new one-row cluster the half of its old cluster that lies on its side."""
+    notes, n_rows = part.notes, len(part.labels)
+    for cluster in range(part.tally[0].k):
+        notes[cluster].slot = _UNWANTED
+    for row in range(n_rows):
+        if part.labels[row] >= first_new:
+            note = notes[part.rivals[row]]
+            note.slot, note.cost = part.labels[row], part.distances[row]
+    for row in range(n_rows):
+        note = notes[part.labels[row]]
+        if note.slot != _UNWANTED:
+            # The plane through the old centre, at right angles to the line to the new one.
+            beyond = distance(part, row, note.slot) - part.distances[row] - note.cost
+            if beyond < 0:
+                part.rivals[row], part.expiry[row] = note.slot, WILLING
+    for row in range(n_rows):
+        if part.expiry[row] == WILLING:
+            part.expiry[row] = DUE
+            if can_spare(part, row):
+                move(part, row, part.rivals[row])
+    part.tally[0].work += 3 * n_rows
 
 
 @routine
@@ -137,7 +180,7 @@ def _grow(part: Partition, k: int, draw: float) -> None:
     while tally.k < k and measure(part) > 0:
         before, draw = tally.k, _next(draw)
         goal = k if before * factor * 1.4 >= k else int(before * factor + 0.5)
-        split(part, goal - before, draw)
+        _spawn(part, goal - before, draw)
         if tally.k == before:
             break
         for cluster in range(tally.k):
@@ -191,8 +234,9 @@ def improve(
             if operator == SWAP:
                 _remove(child, draws[turn, 1])
                 measure(child)
-            split(child, count, draw)
-            _attract(child)
+            before = tally.k
+            _spawn(child, count, draw)
+            _halve(child, before)
             descend(child, 2, 0.0, np.inf)
         _recover(child, k, tolerance, bar)
         if tally.k == k and tally.sse < bar:

@@ -34,7 +34,7 @@ class Ladder:
         heirs: list[Seeding] = []
         for level in levels:
             is_last = level is levels[-1]
-            share = 1.0 if is_last else 2 / 3
+            share = 1.0 if is_last else 0.6
             if heirs and not allowance.is_timed:
                 # What was settled quickly on the coarse level needs no more on the fine one.
                 share = min(1.0, allowance.spent / max(1.0, allowance.work - allowance.spent))

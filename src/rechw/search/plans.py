@@ -35,8 +35,8 @@ class Plan:
 
         if suits_cells(points.rows):
             coarse = max(self.cells_per_cluster * k, 256)
-            fine = min(rows_for(300), 8 * coarse)
-            if fine > 3 * coarse and points.n_rows > 2 * coarse:
+            fine = min(rows_for(100), 8 * coarse)
+            if fine > 2 * coarse and points.n_rows > 2 * coarse:
                 return [coarse, fine]
             return [max(coarse, min(fine, 3 * coarse))]
         # A divided start compares a row with about 4 sqrt(K) centres, ten times over.

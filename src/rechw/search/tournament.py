@@ -17,7 +17,7 @@ from rechw.search.population import Birth, Evolution
 from rechw.search.task import Task
 
 # The share of the allowance that goes to starts. Trials gain far more for their work.
-_STARTS_SHARE = 0.15
+_STARTS_SHARE = 0.25
 _MAX_MEMBERS = 48
 _MAX_BYTES = 2**24
 # The generations that the first population could afford. A shrinking one gets more.

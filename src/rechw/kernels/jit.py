@@ -57,15 +57,36 @@ class _CacheFiles(caching.IndexDataCacheFile):
         return None
 
 
+class _Cache(caching.FunctionCache):
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file.__class__ = _CacheFiles
+
+    def load_overload(self, signature: Any, target: Any) -> Any:
+        # Numba would first import its whole compiler and SciPy, which cached code does not need.
+        return self._load_overload(signature, target)
+
+
 def _short_hash(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:20]
 
 
-class _Unoptimized(codegen.JITCodeLibrary):
-    """Code that is only ever linked into a kernel."""
+class _OptimizedWhole(codegen.JITCodeLibrary):
+    """Code that is optimised when all its parts are linked, and not each part before that."""
 
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
+
+
+class _KernelCompiler(compiler.Compiler):
+    def compile_extra(self, function: Any) -> Any:
+        self.state.library = _OptimizedWhole(self.state.targetctx.codegen(), function.__name__)
+        self.state.library.enable_object_caching()
+        return super().compile_extra(function)
+
+
+class _Unoptimized(_OptimizedWhole):
+    """Code that is only ever linked into a kernel."""
 
     def _optimize_final_module(self) -> None:
         pass
@@ -127,10 +148,9 @@ def kernel(function: Function) -> Function:
 
     @cache
     def dispatcher() -> Any:
-        compiled = numba.jit(nogil=True, **_OPTIONS)(function)
+        compiled = numba.jit(nogil=True, pipeline_class=_KernelCompiler, **_OPTIONS)(function)
         with suppress(RuntimeError):  # No directory is writable: compile in every process.
-            compiled.enable_caching()
-            compiled._cache._cache_file.__class__ = _CacheFiles
+            compiled._cache = _Cache(function)
         return compiled
 
     @wraps(function)

@@ -10,7 +10,7 @@ from rechw.kernels.bookkeeping import add, add_up, clear, fill_empty, measure, s
 from rechw.kernels.jit import kernel, routine
 from rechw.kernels.partition import Partition, distance, row_to_centers
 from rechw.kernels.simd import LANES, load, store, where_less
-from rechw.kernels.sweeps import LLOYD, iterate
+from rechw.kernels.sweeps import iterate_lloyd
 from rechw.result import Array
 
 
@@ -87,4 +87,4 @@ def seed_and_iterate(
     add_up(part, 0, len(part.labels))
     fill_empty(part)
     measure(part)
-    iterate(part, LLOYD, 100, tolerance)
+    iterate_lloyd(part, 100, tolerance)

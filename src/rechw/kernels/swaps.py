@@ -4,7 +4,7 @@ from rechw.kernels.bookkeeping import can_spare, copy, fill_empty, measure, move
 from rechw.kernels.jit import kernel
 from rechw.kernels.merging import close_slot
 from rechw.kernels.partition import Partition, distance, row_to_centers
-from rechw.kernels.sweeps import LLOYD, WILLING, cheapest_to_join, iterate, move_willing
+from rechw.kernels.sweeps import WILLING, cheapest_to_join, iterate_lloyd, move_willing
 from rechw.result import Array
 
 
@@ -34,7 +34,7 @@ def first_good_swap(best: Partition, trial: Partition, clusters: Array, rows: Ar
         move_willing(trial, 0, n_rows)
         close_slot(trial, victim)
         fill_empty(trial)
-        iterate(trial, LLOYD, 2, 0.0)
+        iterate_lloyd(trial, 2, 0.0)
         if measure(trial) < best.tally[0].sse * (1 - 1e-12):
             return turn
     return -1

@@ -12,7 +12,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from rechw.kernels.bookkeeping import DUE, MASK_BITS, can_spare, fill_empty, move
-from rechw.kernels.jit import inline, kernel, routine
+from rechw.kernels.jit import inline, kernel
 from rechw.kernels.partition import Partition, distance, rounding, row_to_centers, travel
 from rechw.kernels.simd import LANES, filled, lane_numbers, load, lowest, where_equal, where_less
 
@@ -170,30 +170,39 @@ def move_willing(part: Partition, start: int, stop: int) -> None:
             move(part, row, part.rivals[row])
 
 
+@inline
+def _is_last(part: Partition, gain: float, tolerance: float) -> bool:
+    """Book a sweep's gain, and say whether it was at most `tolerance` of the SSE."""
+    tally = part.tally[0]
+    tally.sse -= gain
+    tally.sweeps += gain > 0
+    return gain == 0 or gain <= tolerance * tally.sse
+
+
 @kernel
-def iterate(part: Partition, rule: int, max_sweeps: int, tolerance: float) -> float:
-    """Sweep by any rule until the gain, which is returned, is at most `tolerance` of the SSE."""
-    tally, n_rows, gain = part.tally[0], len(part.labels), 0.0
+def descend(part: Partition, rule: int, max_sweeps: int, tolerance: float, bar: float) -> float:
+    """Sweeps that move rows one at a time. Returns the gain of the last.
+
+    It gives up once the SSE is clearly not going to fall below `bar`.
+    """
+    gain = 0.0
     for _ in range(max_sweeps):
         advance_clocks(part)
-        gain = sweep(part, 0, n_rows, rule, ASK if rule == LLOYD else MOVE)
-        tally.sse -= gain
-        tally.sweeps += gain > 0
-        if rule == LLOYD:
-            move_willing(part, 0, n_rows)
-            fill_empty(part)
-        if gain == 0 or gain <= tolerance * tally.sse:
+        gain = sweep(part, 0, len(part.labels), rule, MOVE)
+        if _is_last(part, gain, tolerance) or part.tally[0].sse - _PATIENCE * gain > bar:
             break
     return gain
 
 
-@routine
-def descend(part: Partition, max_sweeps: int, tolerance: float, bar: float) -> None:
-    """Hartigan sweeps, given up once the SSE is clearly not going to fall below `bar`."""
-    tally = part.tally[0]
+@kernel
+def iterate_lloyd(part: Partition, max_sweeps: int, tolerance: float) -> float:
+    """Returns the gain of the last iteration, leaving out that from moving the centres."""
+    gain = 0.0
     for _ in range(max_sweeps):
         advance_clocks(part)
-        gain = sweep(part, 0, len(part.labels), HARTIGAN, MOVE)
-        tally.sse -= gain
-        if gain == 0 or gain <= tolerance * tally.sse or tally.sse - _PATIENCE * gain > bar:
+        gain = sweep(part, 0, len(part.labels), LLOYD, ASK)
+        move_willing(part, 0, len(part.labels))
+        fill_empty(part)
+        if _is_last(part, gain, tolerance):
             break
+    return gain

@@ -193,7 +193,7 @@ def _recover(part: Partition, k: int, tolerance: float, bar: float) -> None:
     """Merge down to k clusters and descend. The SSE is measured if it ends below `bar`."""
     merge_down(part, k)
     measure(part)
-    descend(part, 100, tolerance, bar)
+    descend(part, HARTIGAN, 100, tolerance, bar)
     if part.tally[0].sse < bar:
         measure(part)
 
@@ -237,7 +237,7 @@ def improve(
             before = tally.k
             _spawn(child, count, draw)
             _halve(child, before)
-            descend(child, 2, 0.0, np.inf)
+            descend(child, HARTIGAN, 2, 0.0, np.inf)
         _recover(child, k, tolerance, bar)
         if tally.k == k and tally.sse < bar:
             copy(child, parent)

@@ -13,7 +13,8 @@ from rechw.kernels.sweeps import (
     LLOYD,
     VORONOI,
     advance_clocks,
-    iterate,
+    descend,
+    iterate_lloyd,
     move_willing,
     sweep,
 )
@@ -120,9 +121,11 @@ class _Sweeper:
         if n_blocks < 2:
             is_short = full_work < 2 * _SHARED_WORK and part.shortlists.shape[1] <= 2
             left = (self._stopping.max_iter or np.inf) - tally["sweeps"]
-            gain = iterate(
-                part, self.rule, int(min(left, _BATCH if is_short else 1)), self._stopping.tol
-            )
+            n_sweeps, tol = int(min(left, _BATCH if is_short else 1)), self._stopping.tol
+            if self.rule == LLOYD:
+                gain = iterate_lloyd(part, n_sweeps, tol)
+            else:
+                gain = descend(part, self.rule, n_sweeps, tol, np.inf)
             self._last_work = tally["work"] - before
             return gain
         advance_clocks(part)

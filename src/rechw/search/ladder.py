@@ -17,7 +17,7 @@ from rechw.search.task import Task
 from rechw.search.tournament import Tournament
 from rechw.seeding import Given, Seeding
 
-_N_HEIRS = 4
+_N_HEIRS = 6
 
 
 class Ladder:
@@ -40,7 +40,8 @@ class Ladder:
                 share = min(1.0, allowance.spent / max(1.0, allowance.work - allowance.spent))
             ranked = self._search(level, heirs, share, 2 if is_last else _N_HEIRS)
             if not is_last:
-                heirs = [Given(level.centers(labels, k)) for labels in (ranked * 2)[:_N_HEIRS]]
+                heirs = [Given(level.centers(labels, k)) for labels in ranked[:_N_HEIRS]]
+                heirs += heirs[: len(heirs) % 2]  # A second thread is better spent on the best.
         return ranked[0]
 
     def _search(

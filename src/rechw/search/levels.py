@@ -5,7 +5,7 @@ from copy import copy
 import numpy as np
 
 from rechw.points.base import Points
-from rechw.points.dense import NARROW_COLUMNS, DensePoints
+from rechw.points.dense import DensePoints
 from rechw.points.frame import magnitude, sample_mean_and_spread
 from rechw.points.gram import GramPoints
 from rechw.points.nearest import nearest_labels
@@ -18,6 +18,7 @@ from rechw.search.task import Task
 from rechw.workers import Workers
 
 _MAX_GRAM_ROWS = 5000
+_PROJECTED_COLUMNS = 48
 
 
 class Level:
@@ -61,7 +62,7 @@ class Level:
         """The same rows along their main axes only, where most of what parts few clusters lies."""
         level = copy(self)
         rows, lost = principal_components(
-            self.points.rows, self.points.weights, NARROW_COLUMNS, rng, workers
+            self.points.rows, self.points.weights, _PROJECTED_COLUMNS, rng, workers
         )
         level.points, level.mirrors_source = DensePoints(rows, self.points.weights), False
         level._hidden_sse += lost / self._scale**2
@@ -107,7 +108,7 @@ def quickened(task: Task, levels: list[Level], work: float) -> list[Level]:
     for level in levels:
         level.quicken(task.k, work, task.workers)
     first = levels[0].points
-    is_wide = isinstance(first, DensePoints) and first.n_columns >= 100
+    is_wide = isinstance(first, DensePoints) and first.n_columns >= 3 * _PROJECTED_COLUMNS
     if is_wide and task.k <= 32 and first.n_rows >= 1000 and first.precision == np.float32:
         return [levels[0].projected(task.rng, task.workers), *levels]
     return levels

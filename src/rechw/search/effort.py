@@ -19,7 +19,7 @@ from rechw.search.task import Outcome, Task
 from rechw.seeding import Given, Seeding
 
 # Below this much work for a pass, even `fast` converges.
-_SMALL_PASS_WORK = 5e5
+_SMALL_PASS_WORK = 2e6
 
 
 def best_effort(

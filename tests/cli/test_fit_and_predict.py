@@ -191,3 +191,18 @@ def test_a_real_fit_stays_light_and_survives_a_closed_pipe(rechw):
     os.close(writer)
     assert notices[-1] == "Wrote out.csv" and Path("out.csv").exists()
     assert not imported & {"sklearn", "pandas", "matplotlib"}
+
+
+def test_a_model_under_any_name_starts_a_refit(rechw):
+    rechw(f"{FIT} --save model.json")
+    assert "Clusters: 2" in rechw("fit shop.csv --missing drop --init model.json").out
+
+
+def test_centres_show_the_digits_in_which_they_differ(rechw):
+    Path("places.csv").write_text("latitude\n52.52001\n52.52003\n52.52101\n52.52103\n")
+    out = rechw("fit places.csv -k 2").out
+    assert "52.52002" in out and "52.52102" in out
+
+
+def test_an_unknown_effort_is_refused_before_the_data_is_read(rechw):
+    assert "unknown effort 'best'" in rechw("fit absent.csv -k 2 --effort best", 1).err

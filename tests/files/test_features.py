@@ -16,6 +16,8 @@ SCATTERED = RNG.choice(np.arange(1000, 9000), N, replace=False)
     [
         ("CustomerID", SCATTERED // 1000, "identifier"),
         ("order_no", SCATTERED, "identifier"),
+        ("customer_number", SCATTERED // 1000, "identifier"),
+        ("order_date", SCATTERED % 28 + 20240101, "dates"),
         ("zip", SCATTERED, "identifier"),
         ("kunde", np.sort(SCATTERED), "identifier"),
         ("ean", SCATTERED + 4 * 10**12, "identifier"),
@@ -36,7 +38,9 @@ def test_what_is_no_measurement_is_skipped_with_a_reason(name, values, reason):
     assert any(name in notice and reason in notice for notice in features.notices)
 
 
-@pytest.mark.parametrize("name", ["paid", "phone_calls", "distance", "grid", "number of orders"])
+@pytest.mark.parametrize(
+    "name", ["paid", "phone_calls", "distance", "grid", "number of orders", "orders_to_date"]
+)
 def test_whole_numbers_can_be_measurements(name):
     assert name in select_features(pl.DataFrame({name: SCATTERED, **BASE})).names
 
@@ -48,6 +52,40 @@ def test_a_possible_identifier_is_pointed_out_and_can_be_chosen_or_excluded():
     assert select_features(frame, columns=["id,1-2"]).names == ["id", *BASE]
     with pytest.raises(InputError, match="no column 'depth'; it has height, width"):
         select_features(frame, columns="depth")
+
+
+def test_a_first_column_of_different_whole_numbers_is_pointed_out():
+    notices = select_features(pl.DataFrame({"kunde": SCATTERED, **BASE})).notices
+    assert any("kunde could be identifiers" in line for line in notices)
+
+
+@pytest.mark.parametrize(
+    ("ending", "n_rows"),
+    [
+        ("Average,3.33,30", 3),
+        ("Total,10,90\nMean:,3.3,30", 3),
+        ("Average,3.33,30\nTotal,10,90", 3),
+        ("Mean,9,70", 4),
+        ("Mean Street,3.33,30", 4),
+    ],
+)
+def test_a_last_row_is_left_out_if_its_label_and_numbers_summarise(tmp_path, ending, n_rows):
+    path = tmp_path / "shops.csv"
+    path.write_text(f"shop,a,b\nx,1,20\ny,2,30\nz,7,40\n{ending}\n")
+    features = select_features(path)
+    assert len(features.X) == n_rows
+    assert ("a row of averages" in " ".join(features.notices)) == (n_rows == 3)
+
+
+def test_means_do_not_stand_in_for_a_column_of_text():
+    frame = pl.DataFrame({"mass": ["12 kg", "9 kg", "7"], "b": [1.5, 2, 3]})
+    with pytest.raises(InputError, match="'mass' holds mostly text, such as '12 kg'"):
+        select_features(frame, columns="mass,b", missing="mean")
+
+
+def test_truth_that_is_neither_a_file_nor_a_column():
+    with pytest.raises(InputError, match=r"no file kinds\.txt .* no column"):
+        select_features(pl.DataFrame(BASE), truth="kinds.txt")
 
 
 def test_a_column_of_mostly_blanks_is_still_numbers():

@@ -178,3 +178,31 @@ def test_pandas_columns_of_every_kind():
 )
 def test_files_as_their_authors_publish_them(shared_data, name, shape):
     assert select_features(shared_data / "raw" / name).X.shape == shape
+
+
+def test_an_arff_row_with_too_many_values_is_refused(tmp_path):
+    path = tmp_path / "data.arff"
+    top = "@relation r\n@attribute a real\n@attribute b real\n@data\n% a, b, c\n1,2\n"
+    path.write_text(top + "3,4,\n")
+    assert len(read_table(path)) == 2
+    path.write_text(top + "3,5,4\n")
+    with pytest.raises(InputError, match="line 7: 3 values for 2 attributes"):
+        read_table(path)
+
+
+def test_skip_rows_is_not_ignored_where_it_cannot_apply(tmp_path):
+    np.save(tmp_path / "data.npy", X)
+    with pytest.raises(InputError, match="--skip-rows"):
+        read_table(tmp_path / "data.npy", skip_rows=1)
+
+
+def test_pandas_dates_and_durations_are_called_so():
+    days = pd.to_datetime(["2024-01-01", None, "2024-03-01"])
+    times = {"day": days, "zoned": days.tz_localize("UTC"), "wait": days - days[0]}
+    skipped = select_features(pd.DataFrame({"a": X[:, 0], **times})).skipped
+    assert skipped == dict.fromkeys(times, "dates or times")
+
+
+def test_what_is_no_table_is_named_by_its_type():
+    with pytest.raises(InputError, match="got dict"):
+        select_features({"a": [1, 2]})

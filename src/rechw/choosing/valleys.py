@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import rel_entr
 
-from rechw.points.nearest import center_distances, nearest
+from rechw.points.nearest import center_distances, nearest_labels
 from rechw.points.sums import cluster_sums
 from rechw.profiles import cluster_members
 from rechw.result import Array
@@ -60,7 +60,7 @@ class ValleyTest:
 
     def __call__(self, centers: Array, workers: Workers) -> Valleys:
         k = len(centers)
-        labels, _ = nearest(self._rows, centers, workers)
+        labels = nearest_labels(self._rows, centers, workers)
         members = cluster_members(labels, k)
         half = np.zeros(len(labels), np.intp)
         half[np.concatenate([rows[1::2] for rows in members])] = 1

@@ -28,10 +28,6 @@ Jobs = Annotated[
     int | None, typer.Option("--jobs", "-j", metavar="N", help="Threads. Default: all cores.")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
-Effort = Annotated[
-    str | None,
-    typer.Option("--effort", metavar="LEVEL", help="How hard to search: fast, normal or high."),
-]
 Output = Annotated[
     Path | None,
     typer.Option(

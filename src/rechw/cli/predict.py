@@ -5,11 +5,11 @@ from typing import Annotated
 
 import typer
 
-from rechw.cli.distributed import is_partitioned, predict_partitioned
+from rechw.cli.distributed import check_partitioned, is_partitioned
 from rechw.cli.loading import check_outputs, load_table, tell
 from rechw.cli.options import Data, Jobs, Json, Missing, Output, Reading, Scheduler
-from rechw.cli.output import number, print_json, print_table, say
 from rechw.cli.progress import compile_notice
+from rechw.cli.summary import print_assigned
 
 
 def predict(
@@ -27,9 +27,19 @@ def predict(
 
     Columns are matched by name, and scaled as in the fit. --missing mean fills in the fit's means.
     """
-    given = dict(locals())
     if is_partitioned(data) or scheduler:
-        predict_partitioned(**{**given, "data": Path(data)})
+        check_partitioned(data, reading)
+        from rechw.cli.distributed import commands
+
+        commands.predict(
+            model,
+            Path(data),
+            output=output,
+            as_json=as_json,
+            missing=missing,
+            jobs=jobs,
+            scheduler=scheduler,
+        )
         return
 
     import numpy as np
@@ -48,13 +58,6 @@ def predict(
     if output:
         tell([*write_result(output, features, labels, distances), f"Wrote {output}"])
 
-    n_rows, k = features.X.shape[0], len(fitted.centers)
-    sizes = np.bincount(labels[features.kept], minlength=k)
+    sizes = np.bincount(labels[features.kept], minlength=len(fitted.centers))
     sse = float(np.sum(distances[features.kept] ** 2))
-    if as_json:
-        facts = {"n_rows": n_rows, "n_dropped": len(labels) - n_rows, "columns": features.names}
-        print_json({**facts, "k": k, "sse": sse, "sizes": sizes, "labels": labels})
-        return
-    say(f"Rows assigned: {n_rows:,} of {len(labels):,}; SSE {number(sse, 6)}\n")
-    rows = [[j, f"{size:,}", f"{size / n_rows:.1%}"] for j, size in enumerate(sizes)]
-    print_table(["Cluster", "Rows", "Share"], rows)
+    print_assigned(sizes, len(labels), sse, as_json, columns=features.names, labels=labels)

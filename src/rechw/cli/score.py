@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from rechw.cli.loading import load_table
+from rechw.cli.loading import load_table, tell
 from rechw.cli.options import Columns, Data, Jobs, Json, Reading, Seed, option
 from rechw.cli.output import notice, number, print_json, print_table, say
 from rechw.cli.progress import compile_notice
@@ -103,8 +103,8 @@ def _load(data: str, labels: str, reading: Reading, columns: Columns) -> tuple["
         found = read_labels(labels, len(table))
     else:
         try:
-            (name,) = table.resolve(labels)
-        except ValueError:
+            name = table.resolve_one(labels)
+        except InputError:
             raise InputError(
                 f"{labels!r} is neither a file nor a column of {table.source}; "
                 "name the clustering with --labels"
@@ -112,8 +112,7 @@ def _load(data: str, labels: str, reading: Reading, columns: Columns) -> tuple["
         found = as_labels(table.column(name))
         columns = replace(columns, exclude=[*(columns.exclude or []), name])
     features = select_features(table, **asdict(columns))
-    for line in features.notices:
-        notice(line)
+    tell(features.notices)
     if (blank := features.kept & (found == "")).any():
         kept = features.kept & ~blank
         problem = f"row {table.row_number(int(blank.argmax()))} has no label in {labels!r}"
@@ -154,21 +153,12 @@ def _agreement(truth: "Array", found: "Array", noise: str | None) -> dict[str, A
 
 
 def _centroid_index(source: str, features: "Features", found: "Array") -> int:
-    from rechw.files.features import select_features
-    from rechw.files.reading import read_table
     from rechw.metrics import centroid_index
     from rechw.metrics.partition import Partition
 
-    table = read_table(source)
-    is_named = table.header is not None and features.table.header is not None
-    centers = select_features(table, columns=features.names if is_named else table.names).X
-    if centers.shape[1] != len(features.names):
-        raise InputError(
-            f"{source} has {centers.shape[1]} columns, but the data has {len(features.names)}"
-        )
     partition = Partition(features.scaled, found, features.weights)
     means = partition.means[partition.masses > 0]
-    return centroid_index(features.scaling.transform(centers), means)
+    return centroid_index(features.centers_in(source), means)
 
 
 def _describe(scores: dict[str, Any]) -> None:

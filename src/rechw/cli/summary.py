@@ -1,5 +1,6 @@
-"""What `rechw fit` prints."""
+"""What `rechw fit` and `rechw predict` print."""
 
+import math
 from typing import TYPE_CHECKING, Any
 
 from rechw.cli.output import number, plain, print_json, print_table, say
@@ -7,6 +8,7 @@ from rechw.cli.output import number, plain, print_json, print_table, say
 if TYPE_CHECKING:
     from rechw.model import Clustering
     from rechw.profiles import Profile
+    from rechw.result import Array
 
 MOST_CLUSTERS = 100
 MOST_COLUMNS = 8
@@ -28,9 +30,12 @@ def print_summary(clustering: "Clustering", as_json: bool, **settings: Any) -> N
     if facts["proven_optimal"]:
         say("This clustering is proven optimal: no other has a lower SSE.")
     elif facts["n_searches"] > 1:
-        say(f"{facts['n_agreeing']} of {facts['n_searches']} independent searches agreed.")
+        say(
+            f"{facts['n_agreeing']} of {facts['n_searches']} separate starts came within 0.1% "
+            "of the best start's SSE."
+        )
     elif facts["method"] == "kmeans":
-        say("No independent search checked this result; --time-limit searches on.")
+        say("The search made one start; --n-init asks for more.")
     if not facts["converged"]:
         say("The search stopped before it converged.")
     if facts["truth"]:
@@ -38,6 +43,17 @@ def print_summary(clustering: "Clustering", as_json: bool, **settings: Any) -> N
         say(f"Against the true labels: {', '.join(scores)}")
     say()
     _print_clusters(clustering.profile)
+
+
+def print_assigned(sizes: "Array", n_read: int, sse: float, as_json: bool, **details: Any) -> None:
+    n_rows = int(sizes.sum())
+    if as_json:
+        counts = {"n_rows": n_rows, "n_dropped": n_read - n_rows, "k": len(sizes)}
+        print_json({**counts, "sse": sse, "sizes": sizes, **details})
+        return
+    say(f"Rows assigned: {n_rows:,} of {n_read:,}; SSE {number(sse, 6)}\n")
+    rows = [[j, f"{size:,}", f"{size / n_rows:.1%}"] for j, size in enumerate(sizes)]
+    print_table(["Cluster", "Rows", "Share"], rows)
 
 
 def _facts(clustering: "Clustering") -> dict[str, Any]:
@@ -88,10 +104,15 @@ def _agreement(clustering: "Clustering") -> dict[str, float] | None:
 
 
 def _print_clusters(profile: "Profile") -> None:
-    import numpy as np
-
     k, n_columns = profile.centers.shape
-    shown = np.sort(np.argsort(-profile.explained_by_column, kind="stable")[:MOST_COLUMNS])
+    shown, digits = profile.telling_columns(MOST_COLUMNS), profile.digits
+
+    def cells(center: "Array") -> list[str]:
+        return [
+            "" if math.isnan(center[d]) else number(center[d], digits[profile.columns[d]] + 1)
+            for d in shown
+        ]
+
     headers = ["Cluster", "Rows", "Share", "SSE", *(profile.columns[d] for d in shown)]
     rows = [
         [
@@ -99,12 +120,12 @@ def _print_clusters(profile: "Profile") -> None:
             f"{profile.sizes[j]:,}",
             f"{profile.shares[j]:.1%}",
             profile.sse[j],
-            *(None if np.isnan(value) else value for value in profile.centers[j, shown]),
+            *cells(profile.centers[j]),
             plain(", ".join(map(str, profile.traits(j)))),
         ]
         for j in range(min(k, MOST_CLUSTERS))
     ]
-    overall = ["All", f"{profile.sizes.sum():,}", "100.0%", profile.sse.sum(), *profile.mean[shown]]
+    overall = ["All", f"{profile.sizes.sum():,}", "100.0%", profile.sse.sum(), *cells(profile.mean)]
     print_table([*headers, "Stands out by"], [*rows, [*overall, ""]], left=[len(headers)])
     if k > MOST_CLUSTERS:
         say(f"These are the first {MOST_CLUSTERS} clusters; --json has all {k:,}.")

@@ -9,7 +9,7 @@ import numpy as np
 
 from rechw.distributed.blocks import Blocks, Place, as_row_blocks, shifted
 from rechw.errors import InputError
-from rechw.points.nearest import center_distances, nearest
+from rechw.points.nearest import center_distances, nearest, nearest_labels
 from rechw.result import Array
 from rechw.validation import as_matrix
 from rechw.workers import Workers
@@ -36,7 +36,7 @@ def require_same_columns(X: da.Array, centers: Array) -> None:
 
 
 def _labels(rows: Array, centers: Array, workers: Workers) -> Array:
-    return nearest(rows, centers, workers)[0]
+    return nearest_labels(rows, centers, workers)
 
 
 def _sse(centers: Array, rows: Array, weights: Array, _: Place) -> float:

@@ -17,7 +17,7 @@ from rechw.distributed.finishing import Pass, cluster_rows, passes
 from rechw.distributed.summaries import summarize_blocks, summary_size
 from rechw.distributed.survey import Solution
 from rechw.errors import FewDistinctRowsWarning
-from rechw.points.nearest import nearest
+from rechw.points.nearest import nearest_labels
 from rechw.result import Array, Result, Step
 from rechw.validation import as_cluster_count, as_generator, as_matrix, require_memory
 from rechw.workers import Workers, thread_count
@@ -165,5 +165,5 @@ def _limits(options: dict[str, Any], started: float) -> Limits:
 
 
 def _weighed(centers: Array, rows: Array, weights: Array) -> Solution:
-    labels, _ = nearest(as_matrix(rows), centers, Workers(1))
+    labels = nearest_labels(as_matrix(rows), centers, Workers(1))
     return Solution(centers, np.bincount(labels, weights, len(centers)))

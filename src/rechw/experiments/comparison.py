@@ -11,7 +11,7 @@ import polars as pl
 from rechw.errors import InputError
 from rechw.experiments.statistics import RankTests, estimate, rank_tests
 from rechw.files.atomic import atomic_write
-from rechw.files.writing import _write_text
+from rechw.files.writing import write_csv
 from rechw.validation import as_choice
 
 COSTS = ("sse", "n_iter", "seconds", "ci")
@@ -68,7 +68,7 @@ class Comparison:
         records_csv, records_json, summary_csv = (Path(folder) / name for name in SAVED)
         for path, rows in {records_csv: self.records, summary_csv: self.summary()}.items():
             frame = pl.DataFrame(rows, infer_schema_length=None)
-            _write_text(path, frame, frame.columns, ",", has_bom=False)
+            write_csv(path, frame, frame.columns, ",", has_bom=False)
         with atomic_write(records_json) as scratch:
             scratch.write_text(json.dumps(self.records, indent=1), encoding="utf-8")
 

@@ -17,7 +17,7 @@ from rechw.api.function import kmeans
 from rechw.errors import InputError
 from rechw.methods import METHODS
 from rechw.metrics.labels import as_labels
-from rechw.points.nearest import nearest
+from rechw.points.nearest import nearest_labels
 from rechw.points.sums import cluster_sums
 from rechw.result import Array, Result
 from rechw.validation import as_choice, as_cluster_count, as_matrix, as_weights, is_sparse
@@ -72,7 +72,7 @@ class Dataset:
     def assign(self, centers: Array) -> Array:
         """(N,) the nearest of `centers` to each row."""
         with Workers() as workers:
-            return nearest(self.X, centers, workers)[0]
+            return nearest_labels(self.X, centers, workers)
 
     def true_centers(self) -> Array:
         """The given centres, or else the mean of each true cluster."""

@@ -56,6 +56,18 @@ class Features:
     def scaled(self) -> Matrix:
         return self.X if self.scaling.method == "none" else self.scaling.transform(self.X)
 
+    def centers_in(self, data: Any) -> Array:
+        """Scaled centres, from a table that has them in these columns and in original units."""
+        table = as_table(data)
+        is_named = table.header is not None and self.table.header is not None
+        if not is_named and len(table.names) != len(self.names):
+            raise InputError(
+                f"the centres in {table.source} have {len(table.names)} columns, "
+                f"but there are {len(self.names)} features"
+            )
+        centers = select_features(table, columns=self.names if is_named else table.names).X
+        return self.scaling.transform(centers)
+
 
 def select_features(
     data: Any,
@@ -85,20 +97,23 @@ def select_features(
         as_choice(scale, "scaling", SCALINGS)
     table = as_table(data)
     skipped = dict.fromkeys(table.resolve(exclude if exclude is not None else []), "excluded")
-    weights_name = None if weights is None else _one_column(table, weights)
+    weights_name = None if weights is None else table.resolve_one(weights)
     if weights_name:
         skipped[weights_name] = "the weights"
     labels = None
     if truth is not None and not table.named(str(truth)) and Path(str(truth)).is_file():
         labels = read_labels(str(truth), len(table))
     elif truth is not None:
-        truth_name = _one_column(table, str(truth))
+        try:
+            truth_name = table.resolve_one(str(truth))
+        except InputError as error:
+            raise InputError(f"there is no file {truth} of true labels, and {error}") from None
         skipped[truth_name] = "the true labels"
         labels = as_labels(table.column(truth_name))
 
     notices = list(table.notices)
     chosen = None if columns is None else table.resolve(columns)
-    names, values = _choose(table, chosen, skipped, notices)
+    names, values = choose_features(table, chosen, skipped, notices)
     kept = np.ones(len(table), bool)
     for row, content in roles.extra_rows(table, names, values).items():
         kept[row] = False
@@ -112,21 +127,14 @@ def select_features(
     if row_weights is not None and not row_weights.any():
         raise InputError(f"every weight in column {weights_name!r} is zero")
     if scale is None:
-        notices += _dominant_column(X, names)
+        notices += dominance_notices(X, names)
     if not isinstance(scale, Scaling):
         scale = fit_scaling(X, scale or "none", sample_weight=row_weights)
     labels = None if labels is None else labels[kept]
     return Features(table, names, X, kept, scale, row_weights, labels, skipped, notices)
 
 
-def _one_column(table: Table, wanted: str | int) -> str:
-    names = table.resolve(wanted)
-    if len(names) != 1:
-        raise InputError(f"{wanted!r} must be a single column")
-    return names[0]
-
-
-def _choose(
+def choose_features(
     table: Table, chosen: list[str] | None, skipped: dict[str, str], notices: list[str]
 ) -> tuple[list[str], list[pl.Series]]:
     """The features' names and, unless the table is a bare matrix, their numbers."""
@@ -147,7 +155,8 @@ def _choose(
             else:
                 values[name] = found
         names = list(values)
-        doubts = {name: roles.doubt(values[name]) for name in names if len(names) > 1}
+        if len(names) > 1:
+            doubts = {name: roles.doubt(values[name], table.positions[name] == 0) for name in names}
     reasons = [f"{name} ({skipped[name]})" for name in table.names if name in skipped]
     if not names:
         raise InputError(
@@ -220,6 +229,7 @@ def _settle_blanks(
             kept[rows] = False
             notices.append(f"Left out {_rows(table, rows)}. First: {first}.")
         else:
+            _refuse_text(table, [names[d] for d in np.flatnonzero(is_gap.any(axis=0))])
             X = np.array(X)
             means = _means(X, kept, weights, names) if fill is None else fill
             X[rows] = np.where(is_gap, means, X[rows])
@@ -227,6 +237,16 @@ def _settle_blanks(
     if not kept.any():
         raise InputError(f"every row of {table.source} has a blank cell; --exclude sparse columns")
     return as_matrix(X if kept.all() else X[kept], table.source)
+
+
+def _refuse_text(table: Table, names: list[str]) -> None:
+    """Means in place of a column such as "12 kg" would hide that it was never read."""
+    for name in [] if table.is_matrix else names:
+        if isinstance(held := roles.measure(table, name), str) and "text" in held:
+            raise InputError(
+                f"{table.source}, column {name!r} holds {held}; --missing mean fills in blanks, "
+                "not a column of text"
+            )
 
 
 def _means(X: Array, kept: Array, weights: Array | None, names: list[str]) -> Array:
@@ -257,7 +277,8 @@ def _counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def _dominant_column(X: Matrix, names: list[str]) -> list[str]:
+def dominance_notices(X: Matrix, names: list[str]) -> list[str]:
+    """A notice if one column holds nearly all the variance."""
     if is_sparse(X) or len(names) < 2:
         return []
     sample = X[:: 1 + X.size // 2**18].astype(np.float64)

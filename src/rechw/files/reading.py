@@ -23,6 +23,7 @@ from rechw.validation import as_choice, as_count, is_sparse, require_memory
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 _DECIMAL_NAMES = {"point": ".", "comma": ",", ".": ".", ",": ","}
+_WITHOUT_LINES = (".parquet", ".pq", ".npy", ".npz", ".mat", ".arff", ".pa")
 _NOT_READ = (".xls", ".xlsb", ".ods", ".zip", ".json", ".jsonl", ".h5", ".pkl", ".rechw")
 
 
@@ -62,6 +63,8 @@ def read_table(
     if skip_rows is not None:
         skip_rows = min(as_count(skip_rows, "skip_rows", least=0), 2**31)
     path, name, suffix = Path(source), _name(source), _suffix(source)
+    if skip_rows and suffix in _WITHOUT_LINES:
+        raise InputError(f"--skip-rows passes over lines of text or a sheet; {name} is neither")
     grid: dict[str, Any] = {"decimal": decimal, "header": header, "skip_rows": skip_rows}
     with _reading(source):
         match suffix:
@@ -99,7 +102,12 @@ def as_table(data: Any) -> Table:
         columns = [_from_pandas(cells).alias(str(i)) for i, (_, cells) in enumerate(data.items())]
         return Table("the table", pl.DataFrame(columns), [str(name) for name in data.columns])
     with _reading("the array", is_file=False):
-        return arrays.table_of_array("the array", data if is_sparse(data) else np.asarray(data))
+        array = data if is_sparse(data) else np.asarray(data)
+        if not array.ndim:
+            raise InputError(
+                f"expected a data frame, an array or a path; got {type(data).__name__}"
+            )
+        return arrays.table_of_array("the array", array)
 
 
 def is_pandas(data: Any) -> bool:
@@ -191,6 +199,8 @@ def _from_pandas(cells: Any) -> pl.Series:
     """polars' own conversion needs PyArrow, and refuses a column of numbers with one "n/a"."""
     if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "biuf":
         return pl.Series(cells.to_numpy())
+    if cells.dtype.kind in "mM":
+        return pl.Series(cells.to_numpy(f"{cells.dtype.kind}8[us]"))
     if cells.dtype.kind in "iuf":
         return pl.Series(cells.to_numpy(float, na_value=np.nan))
     text = pl.Series(cells.astype(str).where(cells.notna(), "").tolist(), dtype=pl.String)

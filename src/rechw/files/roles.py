@@ -9,22 +9,25 @@ from rechw.files.numbers import is_blank, sampled, to_numbers
 from rechw.files.table import Table
 from rechw.result import Array
 
+_THINGS = "account|customer|client|user|member|patient|subject|employee|order|invoice|product|store"
 # How the name of a column of whole numbers ends. The second kind counts only if all of them differ.
 _IDENTIFYING = re.compile(
     r"^id |(^| )((user|customer|cust|client|order|item|u)?id|key|code|sku|phone|zip|zipcode"
-    r"|postcode|plz)$"
+    rf"|postcode|plz|({_THINGS}) (no|nr|num|number))$"
 )
 _NUMBERING = re.compile(
-    r"^unnamed|^index level|(nummer|(^| )(no|nr|num|number|index|idx|row|serial|ref|account"
-    r"|customer|client|user|member|patient|subject|employee|order|invoice|product|store))$"
+    rf"^unnamed|^index level|(nummer|(^| )(no|nr|num|number|index|idx|row|serial|ref|{_THINGS}))$"
 )
 _TIMING = re.compile(r"(^| )(joined|created|updated|since|day|datum|at|on)$")
 _LABELLING = ("label", "class", "target")
 _TOTAL = re.compile(r"(?i)\b(total[es]?|totaal|sum|summe|suma|somme|gesamt)\b")
+_AVERAGE = re.compile(r"(?i)^\s*(average|avg|mean|mittelwert|durchschnitt|moyenne)\W*$")
 # Fewer rows than this count up, or all differ, too easily by chance.
 _TELLING_ROWS = 10
 # The years 2000 to 2039, in the days that spreadsheets count.
 _SERIAL_DATES = (36526, 51135)
+# Day numbers since 1927, yyyymmdd and timestamps are all above this; orders_to_date is not.
+_LEAST_DATE = 10_000
 
 
 def measure(table: Table, name: str) -> pl.Series | str:
@@ -45,7 +48,8 @@ def measure(table: Table, name: str) -> pl.Series | str:
     if values.count() or len(text) < 100:  # A sample that is all text saves reading the rest.
         values, text = _split(cells, table.decimal_mark)
     if len(text) > values.count():
-        return f"{'mostly ' if values.count() else ''}text, such as {text[0][:30]!r}"
+        example = text[0] if len(text[0]) <= 30 else f"{text[0][:27]}..."
+        return f"{'mostly ' if values.count() else ''}text, such as {example!r}"
     return values if values.count() else "empty"
 
 
@@ -74,7 +78,8 @@ def other_role(table: Table, name: str, values: pl.Series) -> str | None:
         return "an identifier, by its name"
     if words in _LABELLING:
         return "labels, by its name"
-    if "date" in words.split() or (_TIMING.search(words) and _may_be_dates(numbers)):
+    is_dated = re.search(r"(?<!to )\bdate\b", words) and np.median(numbers) > _LEAST_DATE
+    if is_dated or (_TIMING.search(words) and _may_be_dates(numbers)):
         return "dates, by its name"
     if name in table.zero_padded:
         return "a code with leading zeros"
@@ -88,7 +93,7 @@ def other_role(table: Table, name: str, values: pl.Series) -> str | None:
     return None
 
 
-def doubt(values: pl.Series) -> str | None:
+def doubt(values: pl.Series, is_first: bool) -> str | None:
     """What a feature may be instead, where its values alone cannot settle that."""
     numbers = _whole_numbers(values)
     if numbers is None or len(numbers) < 5:
@@ -96,13 +101,16 @@ def doubt(values: pl.Series) -> str | None:
     if _may_be_dates(numbers):
         return "a spreadsheet's dates"
     is_regular = _ascends(numbers) or _common_length(numbers) > 4
-    if (is_regular or len(numbers) >= 10 * _TELLING_ROWS) and _all_differ(numbers):
+    # Identifiers tend to come first, so there fewer rows are evidence enough.
+    if (is_regular or len(numbers) >= (1 if is_first else 10) * _TELLING_ROWS) and _all_differ(
+        numbers
+    ):
         return "identifiers"
     return None
 
 
 def extra_rows(table: Table, names: list[str], features: list[pl.Series]) -> dict[int, str]:
-    """The rows of a file that are not data: units below the header, and totals at the end."""
+    """The rows of a file that are not data: units below the header, and summaries at the end."""
     if table.row_numbers is None or table.header is None or len(table) < 3:
         return {}
     extras = {}
@@ -112,20 +120,41 @@ def extra_rows(table: Table, names: list[str], features: list[pl.Series]) -> dic
         )
         if not is_blank(cells).all():
             extras[0] = "units"
-    sums = map(_ends_with_sum, features)
-    if any(isinstance(cell, str) and _TOTAL.search(cell) for cell in table.frame.row(-1)):
-        is_total = any(sums)
-    else:
-        is_total = len(features) * len(table) > 2 * _TELLING_ROWS and all(sums)
-    if is_total:
-        extras[len(table) - 1] = "totals"
-    return extras
+    end = len(table)
+    while end > 2 and (summary := _summary(table, features, end - 1)):
+        end -= 1
+        extras[end] = summary
+    return dict(sorted(extras.items()))
 
 
-def _ends_with_sum(values: pl.Series) -> bool:
-    last, above = values[-1], values[:-1]
-    is_close = bool(last) and abs(last - float(above.sum())) < 1e-4 * abs(last)
-    return is_close and (above != 0).sum() > 1
+def _summary(table: Table, features: list[pl.Series], row: int) -> str | None:
+    """What `row` says of the data above it, if it is a row of totals or averages."""
+    texts = [cell for cell in table.frame.row(row) if isinstance(cell, str)]
+    is_average = any(map(_AVERAGE.search, texts))
+    is_total = any(map(_TOTAL.search, texts))
+    # A labelled row may stand below the other kind of summary, which it does not count.
+    for end in (row, row - 1) if is_average or is_total else ():
+        if is_average and any(_is_mean(values[row], values[:end]) for values in features):
+            return "averages"
+        if is_total and any(_is_sum(values[row], values[:end]) for values in features):
+            return "totals"
+    is_telling = len(features) * len(table) > 2 * _TELLING_ROWS and row == len(table) - 1
+    if is_telling and all(_is_sum(values[row], values[:row]) for values in features):
+        return "totals"
+    return None
+
+
+def _is_sum(value: float | None, above: pl.Series) -> bool:
+    if not value:
+        return False
+    return abs(value - float(above.sum())) < 1e-4 * abs(value) and (above != 0).sum() > 1
+
+
+def _is_mean(value: float | None, above: pl.Series) -> bool:
+    """Loosely, since averages are written rounded."""
+    if not value or above.count() < 2:
+        return False
+    return abs(value - float(above.sum()) / above.count()) < 0.01 * abs(value)
 
 
 def _is_result(table: Table, position: int, word: str) -> bool:

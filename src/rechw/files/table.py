@@ -136,6 +136,12 @@ class Table:
         items = [wanted] if isinstance(wanted, str | int) else wanted
         return list(dict.fromkeys(name for item in items for name in self._meant_by(str(item))))
 
+    def resolve_one(self, wanted: str | int) -> str:
+        names = self.resolve(wanted)
+        if len(names) != 1:
+            raise InputError(f"{wanted!r} must be a single column")
+        return names[0]
+
     def _meant_by(self, text: str) -> list[str]:
         if name := self.named(text):
             return [name]

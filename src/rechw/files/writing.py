@@ -76,7 +76,7 @@ def write_result(path: Location, features: Features, labels: Array, distances: A
         separator = "\t" if suffix == ".tsv" else ";" if table.separator == ";" else ","
         if table.decimal_mark == ",":
             added[1] = added[1].cast(pl.String).str.replace(".", ",", literal=True)
-        return notices + _write_text(
+        return notices + write_csv(
             path, table.frame.hstack(added), header, separator, table.has_bom
         )
     frame = typed_frame(features).hstack(added)
@@ -128,9 +128,10 @@ def _write_labels(path: Location, labels: Array) -> None:
         stream.write(pl.DataFrame(labels).write_csv(include_header=False).encode())
 
 
-def _write_text(
+def write_csv(
     path: Location, frame: pl.DataFrame, header: list[str], separator: str, has_bom: bool
 ) -> list[str]:
+    """Atomically, with no cell that a spreadsheet would run. Returns notices for the user."""
     # The header goes out as a row, since its names need not be distinct.
     frames = [pl.DataFrame([[name or None for name in header]], orient="row"), frame]
     (names, in_names), (rows, in_rows) = map(_guarded, frames)

@@ -45,13 +45,13 @@ def centroid_index(true_centers: Any, centers: Any) -> int:
     Each centre is mapped to its nearest in the other set; CI is the number of centres that none
     maps to, in the worse direction.
     """
-    from rechw.points.nearest import nearest  # Numba loads SciPy, so not at import.
+    from rechw.points.nearest import nearest_labels  # Numba loads SciPy, so not at import.
 
     true = as_centers(true_centers, "true_centers")
     found = as_centers(centers, "centers", true.shape[1])
     with Workers() as workers:
         return max(
-            len(targets) - len(np.unique(nearest(sources, targets, workers)[0]))
+            len(targets) - len(np.unique(nearest_labels(sources, targets, workers)))
             for sources, targets in ((true, found), (found, true))
         )
 

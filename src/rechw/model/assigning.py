@@ -68,14 +68,24 @@ class Model:
         """The model's columns of a table, in its scaling. `options` go to `select_features`."""
         table = as_table(data)
         columns = self.matching_columns(table)
-        if (table.header is None) != (self.unnamed_width is not None):
-            notice = f"Matched columns by position, for want of names: {listed(self.columns)}"
-            table = replace(table, notices=[*table.notices, notice])
+        if notices := self.matching_notices(table):
+            table = replace(table, notices=[*table.notices, *notices])
         options.setdefault("fill", self.means)
         features = select_features(table, columns=columns, scale=self.scaling, **options)
-        if taken := [name for name in columns if name in features.skipped]:
-            raise InputError(f"the model clusters by {listed(taken)}, which cannot be left out")
+        check_none_skipped(columns, features.skipped)
         return features
+
+    def check_refit(self, columns: Any, scale: str | None) -> None:
+        """Refuse options that would change what the centres mean."""
+        if columns is not None or scale not in (None, self.scaling.method):
+            raise InputError(
+                "a refit takes its columns and scaling from the model; leave those out"
+            )
+
+    def matching_notices(self, table: Table) -> list[str]:
+        if (table.header is None) == (self.unnamed_width is not None):
+            return []
+        return [f"Matched columns by position, for want of names: {listed(self.columns)}"]
 
     def matching_columns(self, table: Table) -> list[str]:
         """The table's name for each of the model's columns."""
@@ -105,6 +115,11 @@ class Model:
             labels, squares = nearest(features.scaled, self.centers, workers)
         kept = features.kept
         return in_place(kept, labels, NO_CLUSTER), in_place(kept, np.sqrt(squares), np.nan)
+
+
+def check_none_skipped(model_columns: list[str], skipped: dict[str, str]) -> None:
+    if taken := [name for name in model_columns if name in skipped]:
+        raise InputError(f"the model clusters by {listed(taken)}, which cannot be left out")
 
 
 def with_clusters(data: Any, features: Features, labels: Array, distances: Array) -> Any:

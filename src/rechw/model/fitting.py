@@ -10,8 +10,6 @@ from rechw.api.function import kmeans
 from rechw.errors import InputError
 from rechw.files.atomic import Location
 from rechw.files.features import Features, Names, select_features
-from rechw.files.reading import as_table
-from rechw.files.table import Table
 from rechw.files.writing import NO_CLUSTER, in_place
 from rechw.model.assigning import Model, with_clusters
 from rechw.profiles import Profile, profile
@@ -117,24 +115,14 @@ def cluster_table(
 def features_to_fit(data: Any, init: Any, *, columns: Any, scale: Any, **options: Any) -> Features:
     if not isinstance(init, Model):
         return select_features(data, columns=columns, scale=scale, **options)
-    if columns is not None or scale not in (None, init.scaling.method):
-        raise InputError("a refit takes its columns and scaling from the model; leave those out")
+    init.check_refit(columns, scale)
     return init.features(data, fill=None, **options)
 
 
 def fit_features(
     data: Any, features: Features, k: int | None, *, init: Any = None, **options: Any
 ) -> Clustering:
-    if isinstance(init, Model):
-        init = init.centers
-    elif not isinstance(init, str | None):
-        init = features.scaling.transform(_centers_in(as_table(init), features))
-    if not isinstance(init, str | None):
-        if k not in (None, len(init)):
-            raise InputError(f"the start has {len(init)} centres, but K is {k}")
-        k = len(init)
-    if k is None:
-        raise InputError("give the number of clusters with -k; `rechw choose-k` suggests one")
+    k, init = start_of_fit(features, k, init)
     if k > features.X.shape[0]:
         raise InputError(f"K is {k:,}, but there are only {features.X.shape[0]:,} rows to cluster")
     if init is not None:
@@ -143,11 +131,13 @@ def fit_features(
     return Clustering(data, features, result, options.get("n_jobs"))
 
 
-def _centers_in(table: Table, features: Features) -> Array:
-    is_named = table.header is not None and features.table.header is not None
-    if not is_named and len(table.names) != len(features.names):
-        raise InputError(
-            f"the starting centres have {len(table.names)} columns, "
-            f"but there are {len(features.names)} features"
-        )
-    return select_features(table, columns=features.names if is_named else table.names).X
+def start_of_fit(features: Features, k: int | None, init: Any) -> tuple[int, Array | str | None]:
+    """K, and `init` as `kmeans` takes it: a model or a table becomes scaled centres."""
+    if isinstance(init, str | None):
+        if k is None:
+            raise InputError("give the number of clusters, k; `rechw.choose_k` suggests one")
+        return k, init
+    centers = init.centers if isinstance(init, Model) else features.centers_in(init)
+    if k not in (None, len(centers)):
+        raise InputError(f"the start has {len(centers)} centres, but K is {k}")
+    return len(centers), centers

@@ -42,13 +42,17 @@ def checksum(body: Any) -> str:
     return hashlib.sha256(json.dumps(body, sort_keys=True).encode()).hexdigest()
 
 
+def is_model_file(path: Location) -> bool:
+    with Path(path).open("rb") as stream:
+        return FORMAT.encode() in stream.read(256)
+
+
 def read_fields(path: Location) -> dict[str, Any]:
     """The fields of a `Model`, each of them checked."""
     if not Path(path).is_file():
         raise InputError(f"there is no model file {path}")
-    with Path(path).open("rb") as stream:
-        if FORMAT.encode() not in stream.read(256):
-            raise InputError(f"{path} is not a rechw model; `rechw fit --save` writes one")
+    if not is_model_file(path):
+        raise InputError(f"{path} is not a rechw model; `rechw fit --save` writes one")
     require_memory(MEMORY_PER_BYTE * Path(path).stat().st_size, f"Loading {path}")
     try:
         document = json.loads(Path(path).read_bytes())

@@ -13,30 +13,11 @@ def is_partitioned(data: Path | str) -> bool:
     return data != "" and Path(data).is_dir()
 
 
-def fit_partitioned(
-    data: Path, *, reading: Reading, plot: Path | None, report: Path | None, **options: Any
-) -> None:
-    """Do all of `rechw fit`. `options` are the command's other parameters, by their names."""
-    _check(data, reading, plot=plot, report=report, truth=options["columns"].truth)
-    if (method := options["search"].method) != "kmeans":
-        raise InputError(f"--method {method} needs its rows in memory; a folder takes only kmeans")
-    from rechw.cli.distributed.commands import fit
-
-    fit(data, **options)
-
-
-def predict_partitioned(model: Path, data: Path, *, reading: Reading, **options: Any) -> None:
-    """Do all of `rechw predict`. `options` are the command's other parameters, by their names."""
-    _check(data, reading)
-    from rechw.cli.distributed.commands import predict
-
-    predict(model, data, **options)
-
-
-def _check(data: Path, reading: Reading, **unusable: Any) -> None:
+def check_partitioned(data: str, reading: Reading, **unusable: Any) -> None:
+    """Refuse what cannot run in pieces, before Dask is imported."""
     from rechw.distributed import require_dask
 
-    if not data.is_dir():
+    if not is_partitioned(data):
         raise InputError(
             f"--scheduler needs a folder of Parquet files or a Zarr array; {data} is not a folder"
         )

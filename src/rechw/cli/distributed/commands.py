@@ -17,20 +17,20 @@ from rechw import distributed
 from rechw.cli.distributed import passes
 from rechw.cli.distributed.rows import Recipe, choose_columns, first_rows, recipe_for
 from rechw.cli.distributed.sources import Piece, find_pieces, prepare_output
-from rechw.cli.fit import Search, _start
 from rechw.cli.loading import check_outputs, tell
 from rechw.cli.options import Columns
-from rechw.cli.output import number, print_json, print_table, say
 from rechw.cli.progress import progress_bar
-from rechw.cli.summary import print_summary
+from rechw.cli.search import Search
+from rechw.cli.summary import print_assigned, print_summary
 from rechw.distributed.blocks import Weightless
 from rechw.errors import InputError
 from rechw.files.atomic import check_destination
-from rechw.files.features import MISSING, Features, _dominant_column
-from rechw.files.table import Table, listed
+from rechw.files.features import MISSING, Features, dominance_notices
+from rechw.files.table import Table
 from rechw.files.writing import LABEL_FORMATS, TABLE_FORMATS
 from rechw.model import Clustering, Model
-from rechw.model.fitting import _centers_in
+from rechw.model.assigning import check_none_skipped
+from rechw.model.fitting import start_of_fit
 from rechw.preprocessing import SCALINGS
 from rechw.profiles import Profile, profile
 from rechw.result import Array
@@ -61,31 +61,32 @@ class Condensed(Clustering):
 
 def fit(
     data: Path,
-    *,
     k: int | None,
+    columns: Columns,
+    search: Search,
+    *,
     output: Path | None,
     save: Path | None,
     as_json: bool,
-    columns: Columns,
-    search: Search,
     seed: int,
     jobs: int | None,
     scheduler: str | None,
 ) -> None:
+    if search.method != "kmeans":
+        raise InputError(
+            f"--method {search.method} needs its rows in memory; a folder takes only kmeans"
+        )
     as_choice(columns.missing, "way to treat missing cells", MISSING)
     scale = as_choice(columns.scale or "none", "scaling", SCALINGS)
     _check_outputs(data, output, save, search.init)
-    init, pieces = _start(search.init), find_pieces(data)
+    init, pieces = search.start(), find_pieces(data)
     sample, notices = first_rows(pieces), list[str]()
     if isinstance(init, Model):
-        if columns.columns is not None or columns.scale not in (None, init.scaling.method):
-            raise InputError(
-                "a refit takes its columns and scaling from the model; leave those out"
-            )
+        init.check_refit(columns.columns, columns.scale)
         columns = replace(columns, columns=_model_columns(init, sample))
     recipe, skipped = choose_columns(sample, pieces, columns, notices)
-    if isinstance(init, Model) and len(recipe.names) < len(init.columns):
-        raise InputError(f"the model clusters by {listed(init.columns)}; none can be left out")
+    if isinstance(init, Model):
+        check_none_skipped(columns.columns or [], skipped)
     tell(notices)
 
     with _folder(output, pieces) as folder:
@@ -94,18 +95,17 @@ def fit(
             if columns.missing == "mean":
                 recipe = passes.with_means(recipe, pieces)
             if isinstance(init, Model):
-                recipe, init = replace(recipe, scaling=init.scaling), init.centers
+                recipe = replace(recipe, scaling=init.scaling)
             else:
                 recipe = passes.with_scaling(recipe, pieces, scale)
             features = _described(sample, recipe, skipped)
-            if isinstance(init, Table):
-                init = recipe.scaled(_centers_in(init, features))
+            k, init = start_of_fit(features, k, init)
             X, weights = recipe.lazy(pieces)
             options = {**search.options(), "init": init}
             del options["method"]
             result = distributed.fit(
                 X,
-                k or len(init),
+                k,
                 sample_weight=weights,
                 random_state=seed,
                 n_jobs=jobs,
@@ -121,7 +121,7 @@ def fit(
 
     counts = _counts(tally, pieces)
     if columns.scale is None and features.scaling.method == "none":
-        tell(_dominant_column(np.outer([-1, 1], clustering.profile.spread), recipe.names))
+        tell(dominance_notices(np.outer([-1, 1], clustering.profile.spread), recipe.names))
     tell(f"Wrote {path}" for path in (output, save) if path)
     facts = {**counts, "converged": result.converged, "method": search.method, "seed": seed}
     print_summary(clustering, as_json, **facts)
@@ -149,19 +149,13 @@ def predict(
             raise InputError(f"every row of {data} has a blank cell")
     counts = _counts(tally, pieces)
     tell([f"Wrote {output}"] if output else [])
-    if as_json:
-        print_json({**counts, "columns": recipe.names, "k": len(tally.sizes), "sse": tally.sse})
-        return
-    n_rows, n_read = counts["n_rows"], counts["n_rows"] + counts["n_dropped"]
-    say(f"Rows assigned: {n_rows:,} of {n_read:,}; SSE {number(tally.sse, 6)}\n")
-    rows = [[j, f"{size:,}", f"{size / n_rows:.1%}"] for j, size in enumerate(tally.sizes)]
-    print_table(["Cluster", "Rows", "Share"], rows)
+    n_read = counts["n_rows"] + counts["n_dropped"]
+    print_assigned(tally.sizes, n_read, tally.sse, as_json, columns=recipe.names)
 
 
 def _model_columns(model: Model, sample: Table) -> list[str]:
     names = model.matching_columns(sample)
-    if (sample.header is None) != (model.unnamed_width is not None):
-        tell([f"Matched columns by position, for want of names: {listed(model.columns)}"])
+    tell(model.matching_notices(sample))
     return names
 
 

@@ -13,7 +13,7 @@ from rechw.cli.distributed.sources import Piece
 from rechw.cli.options import Columns
 from rechw.errors import InputError
 from rechw.files import roles
-from rechw.files.features import _choose, _one_column
+from rechw.files.features import choose_features
 from rechw.files.numbers import to_numbers
 from rechw.files.table import Table
 from rechw.preprocessing import Scaling
@@ -109,13 +109,13 @@ def choose_columns(
 ) -> tuple[Recipe, dict[str, str]]:
     """As for a single file, judged on the first rows. Also why each other column is skipped."""
     skipped = dict.fromkeys(sample.resolve(columns.exclude or []), "excluded")
-    weights = None if columns.weights is None else _one_column(sample, columns.weights)
+    weights = None if columns.weights is None else sample.resolve_one(columns.weights)
     if weights:
         skipped[weights] = "the weights"
     chosen = None if columns.columns is None else sample.resolve(columns.columns)
     if chosen is None and not sample.is_matrix:
         sample = _with_late_values(sample, pieces, skipped)
-    names, _ = _choose(sample, chosen, skipped, notices)
+    names, _ = choose_features(sample, chosen, skipped, notices)
     return recipe_for(sample, names, weights, columns.missing), skipped
 
 

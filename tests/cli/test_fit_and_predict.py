@@ -89,9 +89,12 @@ def test_the_reference_has_every_option(rechw, command):
 
 
 def test_the_tutorial(rechw):
-    blocks = re.findall(r"```sh\n(.*?)```", (DOCS / "tutorial.md").read_text("utf-8"), re.DOTALL)
+    page = (DOCS / "tutorial.md").read_text("utf-8")
+    blocks = re.findall(r"```sh\n(.*?)```", page, re.DOTALL)
     printed = [rechw(line.removeprefix("rechw")).out for line in "".join(blocks).splitlines()]
     assert "Recommended: K = 4" in "".join(printed)
+    (table,) = re.findall(r"```text\nClusters:.*?\n\n(.*?)```", page, re.DOTALL)
+    assert table in "".join(printed)
     assert "Clusters in customers.csv" in Path("report.html").read_text("utf-8")
     assert "<svg" in Path("map.svg").read_text("utf-8")
 

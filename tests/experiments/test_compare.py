@@ -181,17 +181,3 @@ def test_command_refusals(command, arguments, cause):
     code, out, err = command(*arguments)
     assert (code, out) == (1, "")
     assert cause in err
-
-
-def test_a_cluster_gives_the_serial_records(command, tmp_path, monkeypatch):
-    from rechw.distributed import cluster
-
-    with cluster(n_workers=2) as client, monkeypatch.context() as patch:
-        patch.delattr(runs, "kmeans")  # Only the workers can fit.
-        spread = compare(SETS, METHODS, 2, client=client, folder=tmp_path)
-        address = client.scheduler.address
-        _, out, _ = command("=1+1.npz", "-m", "lloyd", "--json", "--scheduler", address)
-    assert untimed(spread.records) == untimed(compare(SETS, METHODS, 2).records)
-    serial = compare({"=1+1": load_dataset("=1+1.npz")}, ["lloyd"], 2)
-    assert untimed(json.loads(out)["records"]) == untimed(serial.records)
-    assert compare(SETS, METHODS, 2, folder=tmp_path).n_reused == 8

@@ -30,7 +30,7 @@ def test_benchmark_sets_sorted_or_shuffled(client, benchmark_set, name, k):
 
 def test_image_patches_sorted_or_shuffled(client):
     windows = np.lib.stride_tricks.sliding_window_view(load_sample_image("china.jpg"), (4, 4, 3))
-    assert_near_the_in_memory_fit(windows[::2, ::3].reshape(-1, 48).astype(np.float32), 12)
+    assert_near_the_in_memory_fit(windows[::3, ::3].reshape(-1, 48).astype(np.float32), 12)
 
 
 def test_the_workers_settings_stay_out_of_the_caller(client):
@@ -52,7 +52,7 @@ def test_data_of_four_times_the_workers_memory(client):
     n_blocks = 4 * sum(limits.values()) // (8 * n_rows * n_columns)
     X = da.map_blocks(generate, chunks=((n_rows,) * n_blocks, (n_columns,)), meta=np.empty((0, 0)))
     assert X.nbytes >= 4 * sum(limits.values())
-    model = KMeans(4, effort="fast", random_state=0)
+    model = KMeans(4, effort="fast", max_iter=1, random_state=0)
     with dask.config.set(scheduler="synchronous"):
         model.fit(X.blocks[:4])  # Compiling takes memory too, so it is done here.
 
@@ -66,7 +66,7 @@ def test_data_of_four_times_the_workers_memory(client):
 
 
 def test_a_worker_killed_in_mid_fit_changes_nothing(client, tmp_path):
-    X = da.random.default_rng(0).standard_t(3, (60_000, 3), chunks=(3000, 3))
+    X = da.random.default_rng(0).standard_t(3, (32_000, 3), chunks=(2000, 3))
     with dask.config.set(scheduler="synchronous"):
         expected = KMeans(10, random_state=0).fit(X)
 

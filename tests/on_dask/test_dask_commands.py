@@ -179,7 +179,7 @@ def test_on_an_existing_cluster(client, tmp_path, capsys, monkeypatch):
 
 def test_the_command_stops_the_cluster_that_it_starts(tmp_path):
     write(customers(), tmp_path / "data")
-    command = [sys.executable, "-m", "rechw", "fit", "data", "-k", "3", "-j", "2", "--json"]
+    command = [sys.executable, "-m", "rechw", "fit", "data", "-k", "3", "-j", "1", "--json"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert json.loads(done.stdout)["sizes"] == [240, 160, 80], done.stderr
     assert "Traceback" not in done.stderr

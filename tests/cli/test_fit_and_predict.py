@@ -209,3 +209,21 @@ def test_centres_show_the_digits_in_which_they_differ(rechw):
 
 def test_an_unknown_effort_is_refused_before_the_data_is_read(rechw):
     assert "unknown effort 'best'" in rechw("fit absent.csv -k 2 --effort best", 1).err
+
+
+def test_predict_says_which_of_two_like_named_columns_it_took(rechw):
+    rechw(f"{FIT} --save m.rechw")
+    Path("next.csv").write_text("age,spend,spend\n20,100,900\n")
+    assert "took the first: spend" in rechw("predict m.rechw next.csv").err
+
+
+def test_score_points_to_a_later_result_in_the_same_table(rechw):
+    rechw(f"{FIT} -o once.csv")
+    rechw("fit once.csv -k 3 --missing drop -o twice.csv")
+    assert "--labels cluster_2" in rechw("score twice.csv --missing drop").err
+
+
+def test_blank_truth_and_an_empty_range_of_k_are_named(rechw):
+    Path("blank.csv").write_text("a,b,kind\n1,2,\n5,2,\n1,7,\n")
+    assert "every true label in 'kind'" in rechw("fit blank.csv -k 2 --truth kind", 1).err
+    assert "above --max-k 2" in rechw("choose-k blank.csv --min-k 3 --max-k 2", 1).err

@@ -8,6 +8,7 @@ from rechw.cli.loading import check_outputs, load_features
 from rechw.cli.options import Columns, Data, Jobs, Json, Plot, Reading, Seed, option
 from rechw.cli.output import number, print_json, print_table, say
 from rechw.cli.progress import progress_bar
+from rechw.errors import InputError
 
 if TYPE_CHECKING:
     from rechw.choosing import KChoice
@@ -38,6 +39,8 @@ def choose_k(
     """Recommend a number of clusters, or say that there is no clear one."""
     from rechw import choosing
 
+    if max_k is not None and min_k > max_k:
+        raise InputError(f"--min-k {min_k} is above --max-k {max_k}")
     check_outputs([plot], [data, columns.truth])
     if plot:
         from rechw import plots

@@ -109,6 +109,8 @@ def _load(data: str, labels: str, reading: Reading, columns: Columns) -> tuple["
                 f"{labels!r} is neither a file nor a column of {table.source}; "
                 "name the clustering with --labels"
             ) from None
+        if later := table.named(f"{name}_2"):
+            tell([f"Scoring {name}; --labels {later} scores the result that was added later."])
         found = as_labels(table.column(name))
         columns = replace(columns, exclude=[*(columns.exclude or []), name])
     features = select_features(table, **asdict(columns))

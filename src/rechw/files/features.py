@@ -131,6 +131,8 @@ def select_features(
     if not isinstance(scale, Scaling):
         scale = fit_scaling(X, scale or "none", sample_weight=row_weights)
     labels = None if labels is None else labels[kept]
+    if labels is not None and labels.dtype == object and (labels == "").all():
+        raise InputError(f"every true label in {str(truth)!r} is blank")
     return Features(table, names, X, kept, scale, row_weights, labels, skipped, notices)
 
 

@@ -1,5 +1,6 @@
 """A fitted model, which assigns the rows of any table with the same columns."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -83,9 +84,12 @@ class Model:
             )
 
     def matching_notices(self, table: Table) -> list[str]:
-        if (table.header is None) == (self.unnamed_width is not None):
-            return []
-        return [f"Matched columns by position, for want of names: {listed(self.columns)}"]
+        """Where `matching_columns` could have matched otherwise."""
+        if (table.header is None) != (self.unnamed_width is not None):
+            return [f"Matched columns by position, for want of names: {listed(self.columns)}"]
+        counts = Counter(name.strip() for name in table.header or ())
+        repeated = [name for name in self.columns if counts[name] > 1]
+        return [f"Of columns with one name, took the first: {listed(repeated)}"] if repeated else []
 
     def matching_columns(self, table: Table) -> list[str]:
         """The table's name for each of the model's columns."""

@@ -16,9 +16,12 @@ from rechw.errors import InputError
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
+# More would gain nothing, and the system may refuse to start them.
+_MAX_THREADS = 4 * (os.cpu_count() or 1)
+
 
 class Abandoned(Exception):
-    """Ends a task whose caller has been interrupted."""
+    """Ends a task because another has failed, or the caller has been interrupted."""
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -45,15 +48,16 @@ class Workers:
     """Runs independent tasks on up to `n_jobs` threads, the caller's among them.
 
     Threads start on first need and end with the `with` block. A task may call `map` itself:
-    while the pool is busy, its items run in that task's thread.
+    while the pool is busy, its items run in that task's thread. An error in any thread ends
+    all tasks and is raised in the caller's.
     """
 
     def __init__(self, n_jobs: int | None = None) -> None:
-        self.n_threads = thread_count(n_jobs)
+        self.n_threads = min(thread_count(n_jobs), _MAX_THREADS)
         self._pool: ThreadPoolExecutor | None = None
         self._resources = ExitStack()
         self._busy = False
-        self._abandoned = False
+        self._failure: BaseException | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -63,7 +67,7 @@ class Workers:
 
     def checkpoint(self) -> None:
         """Long tasks call this between kernels, so that Ctrl-C ends them too."""
-        if self._abandoned:
+        if self._failure is not None:
             raise Abandoned
 
     def map(self, task: Callable[[Item], Outcome], items: Iterable[Item]) -> list[Outcome]:
@@ -77,6 +81,12 @@ class Workers:
                 self.checkpoint()
                 outcomes[index] = task(item)
 
+        def help_out() -> None:
+            try:
+                drain()
+            except BaseException as error:
+                self._fail(error)
+
         n_helpers = min(self.n_threads, len(numbered)) - 1
         if n_helpers < 1 or self._busy:
             drain()
@@ -85,17 +95,23 @@ class Workers:
             self._pool = self._resources.enter_context(ThreadPoolExecutor(self.n_threads - 1))
         self._busy = True
         try:
-            helpers = [self._pool.submit(drain) for _ in range(n_helpers)]
+            helpers = [self._pool.submit(help_out) for _ in range(n_helpers)]
             drain()
             for helper in helpers:
                 if not helper.cancel():
                     helper.result()
-        except BaseException:
-            self._abandoned = True
-            raise
+        except BaseException as error:
+            self._fail(error)
+            if not isinstance(error, Abandoned):
+                raise
         finally:
             self._busy = False
+        if self._failure is not None:
+            raise self._failure
         return outcomes
+
+    def _fail(self, error: BaseException) -> None:
+        self._failure = self._failure or error
 
 
 @cache

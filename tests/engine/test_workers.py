@@ -1,0 +1,35 @@
+"""What the thread pool does when a task fails."""
+
+import threading
+
+import pytest
+
+from rechw.workers import Workers
+
+
+@pytest.mark.parametrize("caller_fails", [True, False])
+def test_an_error_in_one_thread_ends_the_other_and_reaches_the_caller(caller_fails):
+    caller, both_started, finished = threading.current_thread(), threading.Barrier(2), []
+
+    def task(item):
+        both_started.wait(60)
+        if (threading.current_thread() is caller) == caller_fails:
+            raise LookupError
+        for _ in range(2000):
+            workers.checkpoint()
+            threading.Event().wait(0.005)
+        finished.append(item)
+
+    with pytest.raises(LookupError), Workers(2) as workers:
+        workers.map(task, range(2))
+    assert finished == []
+
+
+def test_nested_maps_keep_their_order():
+    with Workers(3) as workers:
+        table = workers.map(lambda a: workers.map(lambda b: (a, b), range(4)), range(9))
+    assert table == [[(a, b) for b in range(4)] for a in range(9)]
+
+
+def test_an_absurd_n_jobs_starts_few_threads():
+    assert Workers(10**6).n_threads == Workers(10**7).n_threads < 10**6

@@ -25,6 +25,9 @@ from rechw.kernels.simd import (
 from rechw.kernels.sweeps import joining_cost
 from rechw.result import Array
 
+# Beside a far centre, float32 scores can be so small that underflow takes their digits.
+_UNDERFLOW = 1e-30
+
 
 def _exact_dense(rows: Array, row: int, centers: Array, cluster: int) -> float:
     return squared_distance(rows, row, centers, cluster)
@@ -141,7 +144,7 @@ def assign_from_products(
         scores = products[row]
         for first in range(0, len(scores), LANES):
             store(scores, first, load(scores, first) + load(center_squares, first))
-        labels[row] = _nearest(rows, row, centers, scores, row_squares[row], epsilon)
+        labels[row] = _nearest(rows, row, centers, scores, row_squares[row] + _UNDERFLOW, epsilon)
         if len(distances):
             distances[row] = squared_distance(rows, row, centers, labels[row])
 
@@ -214,9 +217,11 @@ def draw_up_shortlists(
         for attempt in range(2):
             costs[shortlist[0]] = np.inf
             _keep_cheapest(costs, shortlist, kept)
-            if attempt or kept[-1] - kept[1] > _doubt(row_squares[row], kept[1], epsilon):
+            doubt = _doubt(row_squares[row] + _UNDERFLOW, kept[1], epsilon)
+            if attempt or kept[-1] - kept[1] > doubt:
                 break
-            # The products cannot tell the list from the rest.
+            # The products cannot tell the list from the rest. In this unit, float32 can.
+            unit = squared_distance(rows, row, centers, shortlist[0]) + 1e-300
             for cluster in range(len(centers)):
-                exact = squared_distance(rows, row, centers, cluster)
+                exact = squared_distance(rows, row, centers, cluster) / unit
                 costs[cluster] = joining_cost(exact, weights[row], lightness[cluster])

@@ -125,19 +125,24 @@ def measure(part: Partition) -> float:
 
 
 @kernel
+def fill(part: Partition, empty: int) -> None:
+    """Give an empty cluster the row that costs most where it is."""
+    measure(part)
+    costliest, highest = 0, -np.inf
+    for row in range(len(part.labels)):
+        cost = part.weights[row] * part.distances[row] if can_spare(part, row) else -1.0
+        if cost > highest and part.clusters[part.labels[row]].count > 1:
+            costliest, highest = row, cost
+    move(part, costliest, empty)
+    for cluster in range(part.tally[0].k):
+        part.clusters[cluster].disturbed = True
+
+
+@routine
 def fill_empty(part: Partition) -> None:
-    """Give each empty cluster the row that costs most where it is."""
     for cluster in range(part.tally[0].k):
         if part.clusters[cluster].count == 0:
-            measure(part)
-            costliest, highest = 0, -np.inf
-            for row in range(len(part.labels)):
-                cost = part.weights[row] * part.distances[row] if can_spare(part, row) else -1.0
-                if cost > highest and part.clusters[part.labels[row]].count > 1:
-                    costliest, highest = row, cost
-            move(part, costliest, cluster)
-            for other in range(part.tally[0].k):
-                part.clusters[other].disturbed = True
+            fill(part, cluster)
 
 
 @routine

@@ -79,14 +79,14 @@ def _least_bound(part: Partition) -> int:
 
 
 @kernel
-def merge_down(part: Partition, k: int) -> None:
-    """Merge the cheapest pair until k clusters remain.
+def merge_down(part: Partition, k: int, work_limit: float) -> None:
+    """Merge the cheapest pair until k clusters remain, or the tally of work reaches the limit.
 
     A merge never brings a cluster nearer to a third, so old costs stay lower bounds, and only the
     cluster with the least bound needs a new scan.
     """
     cluster, partner = -1, -1
-    while part.tally[0].k > k:
+    while part.tally[0].k > k and part.tally[0].work < work_limit:
         least = _least_bound(part)
         if least == cluster:
             merge(part, cluster, partner)

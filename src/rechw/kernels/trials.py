@@ -191,7 +191,7 @@ def _grow(part: Partition, k: int, draw: float) -> None:
 @routine
 def _recover(part: Partition, k: int, tolerance: float, bar: float) -> None:
     """Merge down to k clusters and descend. The SSE is measured if it ends below `bar`."""
-    merge_down(part, k)
+    merge_down(part, k, np.inf)
     measure(part)
     descend(part, HARTIGAN, 100, tolerance, bar)
     if part.tally[0].sse < bar:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rechw.kernels.bookkeeping import DUE, fill_empty, measure
+from rechw.kernels.bookkeeping import DUE, measure
 from rechw.kernels.partition import Partition
 from rechw.kernels.sweeps import (
     ASK,
@@ -155,6 +155,6 @@ class _Sweeper:
                 move_willing(part, block.start, block.stop)
             else:
                 gain += sweep(part, block.start, block.stop, self.rule, CONFIRM)
-        if self.rule == LLOYD and not part.clusters["count"][: part.tally["k"][0]].all():
-            fill_empty(part)
+        if self.rule == LLOYD:
+            points.fill_empty(part)
         return promised if self.rule == LLOYD else gain

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from rechw.kernels.bookkeeping import add_up, fill_empty
+from rechw.kernels.bookkeeping import add_up, fill
 from rechw.kernels.partition import CLUSTER, NOTE, TALLY, Partition
 from rechw.kernels.simd import padded
 from rechw.result import Array
@@ -52,7 +52,9 @@ class Points(ABC):
     def centers(self, part: Partition) -> Array:
         """(K, D) float64 means."""
         k = part.tally["k"][0]
-        return np.divide(part.sums[:k], part.clusters["mass"][:k, None], order="C")
+        return np.divide(
+            part.sums[:k, : self.n_columns], part.clusters["mass"][:k, None], order="C"
+        )
 
     def take(self, indices: Array, weights: Array | None = None) -> "Points":
         weights = self.weights[indices] if weights is None else weights
@@ -108,9 +110,15 @@ class Points(ABC):
         part.labels[:] = labels
         part.tally["k"] = k
         self.add_up(part)
-        if not part.clusters["count"][:k].all():
-            fill_empty(part)
+        self.fill_empty(part)
         return part
+
+    def fill_empty(self, part: Partition) -> None:
+        """Each empty cluster takes a pass over the rows, and so a kernel call of its own."""
+        counts = part.clusters["count"][: part.tally["k"][0]]
+        if not counts.all():
+            for cluster in np.flatnonzero(counts == 0):
+                fill(part, cluster)
 
     def prune_boldly(self, part: Partition) -> None:
         """Let sweeps skip rows that are unlikely to move, not only those that cannot."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from rechw.points.base import Points
 from rechw.points.dense import DensePoints
-from rechw.points.nearest import SAFE_MAGNITUDES
+from rechw.points.nearest import safe_scale
 from rechw.points.products import recentered, unit_scale
 from rechw.points.sparse import SparsePoints
 from rechw.result import Array
@@ -29,6 +29,19 @@ def magnitude(values: Array) -> float:
     return float(max(values.max(initial=0), -values.min(initial=0)))
 
 
+def in_searchable_range(X: Matrix) -> tuple[Matrix, float]:
+    """Rows whose squared distances neither overflow nor vanish, and the scale that made them so."""
+    largest = magnitude(X.data if is_sparse(X) else X)
+    scale = safe_scale(largest)
+    if is_sparse(X):
+        return X if scale == 1 else X * scale, scale
+    # Scaling float32 would not do: beside one huge value, the squares of the others would vanish.
+    fits = X.dtype == np.float64 or largest == 0 or 2.0**-30 < largest < 2.0**40
+    if fits and scale == 1:
+        return X, scale
+    return _moved(X, np.zeros(X.shape[1]), scale, np.dtype(np.float64)), scale
+
+
 class Frame:
     """The rows as the search sees them, and the way back to the caller's units.
 
@@ -36,21 +49,16 @@ class Frame:
     """
 
     def __init__(self, X: Matrix, weights: Array) -> None:
-        single = X.dtype == np.float32
-        low, high = (2.0**-20, 2.0**30) if single and not is_sparse(X) else SAFE_MAGNITUDES
-        largest = magnitude(X.data if is_sparse(X) else X)
-        self._scale = 1.0 if low < largest < high else unit_scale(largest)
+        self._dtype = X.dtype
+        rows, self._scale = in_searchable_range(X)
         self._weight_scale = unit_scale(weights.max())
         origin: Any = 0.0
-        if is_sparse(X):
-            rows = X if self._scale == 1 else X * self._scale
-        else:
-            rows = X if self._scale == 1 else _moved(X, np.zeros(X.shape[1]), self._scale)
+        if not is_sparse(X):
             mean, spread = sample_mean_and_spread(rows)
             # So far from the origin, centres would be rounded by more than a close call's margin.
-            if mean @ mean > (1e3 if single else 1e6) * spread > 0:
-                origin = mean.astype(X.dtype).astype(np.float64)
-                rows = _moved(rows, origin, 1.0)
+            if mean @ mean > (1e3 if rows.dtype == np.float32 else 1e6) * spread > 0:
+                origin = mean.astype(rows.dtype).astype(np.float64)
+                rows = _moved(rows, origin, 1.0, rows.dtype)
         # A weight is kept within what float32 masses can tell from zero.
         self.points = as_points(rows, np.maximum(weights * self._weight_scale, 1e-30), origin)
 
@@ -58,7 +66,7 @@ class Frame:
         return centers.astype(np.float64) * self._scale - self.points.origin
 
     def outward(self, centers: Array) -> Array:
-        return ((centers + self.points.origin) / self._scale).astype(self.points.rows.dtype)
+        return ((centers + self.points.origin) / self._scale).astype(self._dtype)
 
     def outward_masses(self, masses: Array) -> Array:
         return masses / self._weight_scale
@@ -67,6 +75,6 @@ class Frame:
         return float(sse) / self._scale / self._scale / self._weight_scale
 
 
-def _moved(X: Array, origin: Array, scale: float) -> Array:
-    require_memory(2 * X.nbytes, "Centring and scaling the data")
-    return recentered(X, origin, scale, X.dtype.type)[0]
+def _moved(X: Array, origin: Array, scale: float, dtype: np.dtype) -> Array:
+    require_memory(X.nbytes + X.size * dtype.itemsize, "Centring and scaling the data")
+    return recentered(X, origin, scale, dtype.type)[0]

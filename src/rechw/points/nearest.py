@@ -15,6 +15,14 @@ from rechw.workers import Workers, row_blocks, single_threaded_blas
 SAFE_MAGNITUDES = 2.0**-300, 2.0**300
 
 
+def safe_scale(magnitude: float) -> float:
+    """The power of two that brings a magnitude among the safe ones; 1 if it is there."""
+    low, high = SAFE_MAGNITUDES
+    if magnitude >= high:
+        return unit_scale(magnitude) * high  # No further, which leaves room for small values.
+    return unit_scale(magnitude) if magnitude <= low else 1.0
+
+
 def nearest(X: Matrix, centers: Array, workers: Workers) -> tuple[Array, Array]:
     """Each row's nearest centre (int32) and its squared distance to it (float64)."""
     return _nearest(X, centers, workers, needs_distances=True)
@@ -45,9 +53,8 @@ def _nearest(
 
 def _in_safe_range(X: Matrix, centers: Array) -> tuple[Matrix, Array, float]:
     centers = np.ascontiguousarray(centers, np.float64)
-    magnitude, scale = max(centers.max(), -centers.min()), 1.0
-    if magnitude and not SAFE_MAGNITUDES[0] < magnitude < SAFE_MAGNITUDES[1]:
-        scale = unit_scale(magnitude)
+    scale = safe_scale(max(centers.max(), -centers.min()))
+    if scale != 1:
         X, centers = X.astype(np.float64) * scale, centers * scale
     return X if is_sparse(X) else read_only(X), read_only(centers), scale
 

@@ -37,7 +37,8 @@ class SparsePoints(Points):
 
     def _layout(self, capacity: int) -> Layout:
         return {
-            "sums": ((self.n_columns, capacity), np.float64),
+            # One column would count as row-major, and every kernel would be compiled again.
+            "sums": ((max(2, self.n_columns), capacity), np.float64),
             "center_squares": ((capacity,), np.float64),
         }
 

@@ -1,12 +1,12 @@
 """Fränti's genetic algorithm with PNN crossover (2000)."""
 
+import math
 from functools import partial
 from itertools import combinations, pairwise
 
 import numpy as np
 
 from rechw.kernels.bookkeeping import measure
-from rechw.kernels.merging import merge_down
 from rechw.kernels.trials import graft
 from rechw.local import LocalSearch
 from rechw.local.descent import Stopping
@@ -16,6 +16,7 @@ from rechw.search.population import Birth, Evolution
 from rechw.search.restarts import fresh_start
 from rechw.search.task import Outcome, Task, best_of
 from rechw.seeding import Seeding
+from rechw.seeding.pnn import merge_in_steps
 
 _hartigan_wong = LocalSearch("hartigan-wong", Stopping())
 
@@ -32,7 +33,9 @@ class Genetic(Evolution[Solution]):
         if self._generation == self._n_generations:
             return []
         self.members.sort(key=lambda member: member.sse)
-        ranks = sorted(combinations(range(len(self.members)), 2), key=sum)[: self._size]
+        # The pairs with the lowest sums of ranks are all among this many members.
+        n_parents = min(len(self.members), 2 * math.isqrt(self._size) + 3)
+        ranks = sorted(combinations(range(n_parents), 2), key=sum)[: self._size]
         return [partial(self._cross, self.members[a], self.members[b]) for a, b in ranks]
 
     def _cross(self, mother: Solution, father: Solution, _: np.random.Generator) -> Solution:
@@ -41,7 +44,7 @@ class Genetic(Evolution[Solution]):
         measure(child)
         labels, distances = nearest(points.rows, father.centers, workers)
         graft(child, labels.view(np.uint32), distances, k, 0.0)
-        merge_down(child, k)
+        merge_in_steps(child, k, workers)
         return _hartigan_wong(points, points.centers(child), workers)
 
     def select(self, children: list[Solution]) -> None:

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from rechw.kernels.bookkeeping import measure
 from rechw.kernels.partition import Partition
 from rechw.result import Array
 from rechw.search.allowance import Allowance
@@ -58,6 +59,12 @@ class Ladder:
         if needs_dividing(level.points, task.k):
             given = seedings and isinstance(seedings[0], Given)
             labels = self._labels(level, seedings[0], task.rng) if given else divided_start(task)
+            # Labels that the quick copy could not resolve would be a poor start for the rest.
+            if level.mirrors_source and not level.resolves(
+                measure(level.points.partition(labels, task.k))
+            ):
+                level.restore()
+                return self._search(level, heirs, share, n_finalists)
             return [improve_by_regions(task, labels, self._plan.region_rounds, allowance)]
 
         newcomer: Birth[Partition] = partial(fresh_member, level.points, task.k)

@@ -9,6 +9,7 @@ import numpy as np
 from rechw.kernels.sweeps import HARTIGAN
 from rechw.local.descent import Stopping, converge
 from rechw.points.base import CALL_WORK, Points
+from rechw.points.gram import GramPoints
 from rechw.points.nearest import nearest
 from rechw.points.summary import importance_sample
 from rechw.result import Array
@@ -24,6 +25,8 @@ _REGION_CLUSTERS = 16
 
 
 def needs_dividing(points: Points, k: int) -> bool:
+    if isinstance(points, GramPoints):
+        return False  # It has no centres to divide by.
     return k > 2 * _REGION_CLUSTERS and points.pass_work(k) > 1.1 * MAX_PASS_WORK
 
 
@@ -32,7 +35,7 @@ def divided_start(task: Task) -> Array:
     points, k = task.points, task.k
     labels, n_clusters = _overcluster_by_parts(replace(task, k=min(k + k // 4, points.n_rows)))
     part = points.partition(labels, max(k, n_clusters))
-    merge_in_steps(points, part, k)
+    merge_in_steps(part, k, task.workers)
     return part.labels
 
 

@@ -4,23 +4,27 @@ import numpy as np
 
 from rechw.kernels.merging import merge_down
 from rechw.kernels.partition import Partition
-from rechw.points.base import CALL_WORK, Points
+from rechw.points.base import CALL_WORK
 from rechw.points.dense import DensePoints
+from rechw.points.frame import in_searchable_range
 from rechw.result import Array
+from rechw.workers import Workers
 
 
-def merge_in_steps(points: Points, part: Partition, k: int) -> None:
+def merge_in_steps(part: Partition, k: int, workers: Workers) -> None:
     """Merge a partition down to k clusters, in kernel calls short enough to interrupt."""
-    n_clusters = int(part.tally["k"][0])
-    step = max(1, int(CALL_WORK / (points.n_rows + 4 * n_clusters * points.distance_work)))
-    for remaining in reversed(range(k, n_clusters, step)):
-        merge_down(part, remaining)
+    tally = part.tally[0]
+    while tally["k"] > k:
+        workers.checkpoint()
+        merge_down(part, k, tally["work"] + CALL_WORK)
 
 
 def merge(centers: Array, weights: Array, k: int) -> tuple[Array, Array]:
     """Merge the pair that raises the SSE least until k float64 centres and weights remain."""
-    points = DensePoints(np.ascontiguousarray(centers), np.ascontiguousarray(weights, np.float64))
+    rows, scale = in_searchable_range(np.ascontiguousarray(centers))
+    points = DensePoints(rows, np.ascontiguousarray(weights, np.float64))
     part = points.partition(np.arange(len(centers)), len(centers))
-    merge_in_steps(points, part, k)
+    merge_in_steps(part, k, Workers(1))
     merged = points.centers(part)
+    merged /= scale
     return merged, part.clusters["mass"][: len(merged)].copy()

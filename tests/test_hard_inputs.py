@@ -195,3 +195,12 @@ def test_dtypes_and_layouts_fit_as_a_plain_copy(make, n_columns):
         assert plain.predict(variant).tolist() == plain.labels_.tolist()
     single = make(2, random_state=0).fit(X.astype("float32"))
     assert_same_bits(make(2, random_state=0).fit(X.astype(">f4")), single)
+
+
+@every_estimator
+def test_two_starts_on_copies_of_one_row(make):
+    for seed in (4, 6, 9):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(40, 8))[rng.zipf(1.5, 150) % 40]
+        k = len(np.unique(X, axis=0)) // 2
+        fit_by_contract(make(k, init=X[:k]), X)

@@ -126,3 +126,30 @@ def test_work_beyond_memory_is_refused_with_its_size():
         kmeans(np.broadcast_to(np.uint8(1), (10**9, 10**4)), 2)
     with pytest.raises(InputError, match=r"needs [\d,.]+ GiB"):
         kmeans(sparse.eye_array(10**5, 10**9, format="csr"), 10**5)
+
+
+@pytest.mark.parametrize(
+    ("method", "option"),
+    [
+        ("kmeans", "n_init"),
+        ("lloyd", "n_init"),
+        ("rec-hw", "population_size"),
+        ("rec-hw", "n_recombinations"),
+        ("genetic-pnn", "n_generations"),
+        ("random-swap", "n_swaps"),
+    ],
+)
+def test_a_count_beyond_memory_is_refused_by_name(method, option):
+    with pytest.raises(InputError, match=rf"{option}=[\d,]+ needs [\d,.]+ GiB"):
+        kmeans(X, 2, method=method, **{option: 10**14})
+
+
+def test_candidates_have_a_limit():
+    with pytest.raises(InputError, match=r"n_candidates .* limit of 1,000"):
+        kmeans(X, 2, method="lloyd", n_candidates=1001)
+
+
+def test_starts_that_do_not_fit_side_by_side_are_refused(monkeypatch):
+    monkeypatch.setattr("rechw.validation.memory_limit", lambda: 2**27)
+    with pytest.raises(InputError, match="20,000 starts needs"):
+        kmeans(np.arange(500.0)[:, None], 2, n_init=20_000)

@@ -22,8 +22,8 @@ class KMeans(Clusterer):
         n_clusters: The number of clusters, K.
         effort: "fast", "normal" or "high": how much work the search does.
         time_limit: Search for this many seconds instead, and return the best solution so far.
-        init: A seeding for the starts, or (K, D) centres that the search improves on and whose
-            order it keeps. None lets the search choose.
+        init: The name of a seeding, which makes one of the starts, or (K, D) centres that the
+            search improves on and whose order it keeps. With None, it makes all starts itself.
         n_init: The least number of separate starts.
         max_iter: The most sweeps of the finishing local search. None runs it to convergence.
         tol: End that local search once a sweep lowers the SSE by less than this share.

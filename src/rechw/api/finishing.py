@@ -19,6 +19,7 @@ class Assignment(NamedTuple):
     masses: Array
     inertia: float
     are_means: bool = False
+    was_refilled: bool = False  # A cluster came out empty, so these are not the search's centres.
 
 
 def assign(X: Matrix, weights: Array, centers: Array, workers: Workers) -> tuple[Assignment, Array]:
@@ -39,15 +40,16 @@ def reconcile(
     `masses` are those of a converged search. A tie, or the rounding of the centres to float32, can
     label a row differently than it did; the centres then follow until they are means again.
     """
+    was_refilled = False
     for _ in range(_MAX_REPAIRS + len(centers)):
         found, costs = assign(X, weights, centers, workers)
         if not found.masses.all():
             empty = np.flatnonzero(found.masses == 0)
             rows = X[np.lexsort((weights, costs))[::-1][: len(empty)]]
-            centers = centers.copy()
+            centers, was_refilled = centers.copy(), True
             centers[empty] = rows.toarray() if is_sparse(X) else rows
         elif masses is None or (np.abs(found.masses - masses) <= 1e-10 * masses).all():
-            return found._replace(are_means=masses is not None)
+            return found._replace(are_means=masses is not None, was_refilled=was_refilled)
         else:
             sums, masses = cluster_sums(X, weights, found.labels, len(centers))
             centers = (sums / masses[:, None]).astype(centers.dtype)

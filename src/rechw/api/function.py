@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from rechw.api.finishing import assign, by_falling_size, like, reconcile, renumbered
-from rechw.api.options import checked_options, run_method
+from rechw.api.finishing import Assignment, assign, by_falling_size, like, reconcile, renumbered
+from rechw.api.options import checked_options, hartigan_finish, run_method
 from rechw.errors import FewDistinctRowsWarning, InputError
+from rechw.local import LocalSearch
+from rechw.local.solution import Solution
 from rechw.methods import LOCAL_SEARCHES
 from rechw.points.duplicates import distinct_rows, has_more_distinct_rows_than, seems_repetitive
 from rechw.points.frame import Frame
@@ -77,7 +79,8 @@ def kmeans(
         if rows.shape[0] < k or (rows.shape[0] == k and start is None):
             return _one_center_for_each(rows, row_weights, k, X, weights, workers)
 
-        frame, history = Frame(rows, row_weights), []
+        frame = Frame(rows, row_weights)
+        history: list[Step] = []
 
         def report(fraction: float, sse: float) -> None:
             step = Step(time.perf_counter() - started, frame.outward_sse(sse))
@@ -90,8 +93,8 @@ def kmeans(
             options["init"] = frame.inward(start)
         task = Task(frame.points, k, rng, workers, report, started)
         best, runs, contenders = run_method(task, method, options)
-        masses = frame.outward_masses(best.masses) if best.converged else None
-        found = reconcile(X, weights, frame.outward(best.centers), masses, workers)
+        finish = hartigan_finish(method, options, started)
+        found = _settled(X, weights, frame, best, finish, workers)
         if start is None:
             found = renumbered(found, by_falling_size(found.centers, found.masses))
         elif method not in LOCAL_SEARCHES:
@@ -112,6 +115,28 @@ def kmeans(
         n_searches=len(contenders),
         n_agreeing=int((np.array(contenders) <= min(contenders) * (1 + _AGREEMENT)).sum()),
     )
+
+
+def _settled(
+    X: Matrix,
+    weights: Array,
+    frame: Frame,
+    best: Solution,
+    finish: LocalSearch | None,
+    workers: Workers,
+) -> Assignment:
+    """Label the caller's rows by the solution.
+
+    A search can leave two clusters on copies of one row. Labelling empties one, which then moves
+    elsewhere, and Hartigan's rule has more to do.
+    """
+    sse = np.inf
+    while True:
+        masses = frame.outward_masses(best.masses) if best.converged else None
+        found = reconcile(X, weights, frame.outward(best.centers), masses, workers)
+        if not (finish and found.was_refilled and found.are_means and best.sse < sse):
+            return found
+        sse, best = best.sse, finish(frame.points, frame.inward(found.centers), workers)
 
 
 def _rows_that_count(

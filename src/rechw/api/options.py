@@ -19,7 +19,10 @@ from rechw.search.recombinator import rec_hw
 from rechw.search.restarts import restarts
 from rechw.search.task import Outcome, Task
 from rechw.seeding.plus_plus import plus_plus
-from rechw.validation import as_amount, as_choice, as_count, as_matrix, is_sparse
+from rechw.validation import as_amount, as_choice, as_count, as_matrix, is_sparse, require_memory
+
+# One kernel call rates them all, and cannot be interrupted.
+MAX_CANDIDATES = 1000
 
 
 def _as_switch(value: Any, name: str) -> bool:
@@ -63,9 +66,28 @@ def checked_options(method: str, given: dict[str, Any], k: int, n_columns: int) 
             options[name] = _CHECKS[name](value, name)
     if options.get("n_candidates") and str(options["init"]) != "k-means++":
         raise InputError("n_candidates applies only to init='k-means++'")
+    if (options.get("n_candidates") or 0) > MAX_CANDIDATES:
+        raise InputError(f"n_candidates is more than the limit of {MAX_CANDIDATES:,}")
     if options.get("weighted_pool") and options["recombination_init"] != "k-means++":
         raise InputError("weighted_pool applies only to recombination_init='k-means++'")
+    _require_room(options, k, n_columns)
     return options
+
+
+def _require_room(options: dict[str, Any], k: int, n_columns: int) -> None:
+    """Refuse a count whose records cannot all be kept."""
+    solution = 3000 + 24 * k * n_columns  # With its start, its `Run` and its random stream.
+    bytes_for_each = {
+        "n_init": solution,
+        "population_size": solution,
+        "n_recombinations": solution,
+        "n_generations": solution * options.get("population_size", 0),
+        "n_candidates": 32 * n_columns,
+        "n_swaps": 32,
+    }
+    for name, size in bytes_for_each.items():
+        if count := options.get(name):
+            require_memory(count * size, f"{name}={count:,}")
 
 
 def _as_centers(init: Any, k: int, n_columns: int) -> Array:
@@ -76,6 +98,17 @@ def _as_centers(init: Any, k: int, n_columns: int) -> Array:
             f"need {(k, n_columns)}"
         )
     return centers.toarray() if is_sparse(centers) else centers
+
+
+def hartigan_finish(method: str, options: dict[str, Any], started: float) -> LocalSearch | None:
+    """Hartigan's rule within the caller's limits, if the method promises an optimum of it."""
+    rule = options.get("local_search", method)
+    if rule in LOCAL_SEARCHES and rule != "hartigan-wong":
+        return None
+    time_limit = options.get("time_limit")
+    deadline = np.inf if time_limit is None else started + time_limit
+    stopping = Stopping(options.get("max_iter"), options.get("tol", 0.0), deadline)
+    return LocalSearch("hartigan-wong", stopping)
 
 
 def run_method(task: Task, method: str, options: dict[str, Any]) -> Outcome:

@@ -24,7 +24,7 @@ def random_swap(task: Task, *, init: Seeding, n_swaps: int) -> Outcome:
     measure(best)
     clusters = rng.integers(k, size=n_swaps)
     rows = rng.choice(points.n_rows, n_swaps, p=points.weights / points.weights.sum())
-    trials = [points.blank(k + 1) for _ in range(workers.n_threads)]
+    trials = [points.blank(k + 1) for _ in range(min(workers.n_threads, n_swaps))]
     stretch = max(1, min(16, int(CALL_WORK / points.pass_work(k))))
 
     def try_stretch(job: tuple[Partition, int]) -> int:

@@ -15,6 +15,7 @@ from rechw.search.allowance import Allowance
 from rechw.search.members import TOLERANCE, Mates, make_trials, member_from, sse_of, start_work
 from rechw.search.population import Birth, Evolution
 from rechw.search.task import Task
+from rechw.validation import require_memory
 
 # The share of the allowance that goes to starts. Trials gain far more for their work.
 _STARTS_SHARE = 0.25
@@ -51,15 +52,22 @@ class Tournament(Evolution[Partition]):
 
     def play(self, founders: list[Birth[Partition]], least_size: int) -> None:
         """Run with these founders, and as many newcomers as pay."""
-        allowance = self._allowance
+        allowance, points = self._allowance, self.task.points
+        member_bytes = points.partition_bytes(2 * self.task.k)
         affordable = min(
             _STARTS_SHARE * allowance.work / self._start_work,
             allowance.work / (_GENERATIONS * _LEAST_TURN),
-            _MAX_BYTES / self.task.points.partition_bytes(2 * self.task.k),
+            _MAX_BYTES / member_bytes,
             _MAX_MEMBERS,
         )
         # An even number keeps two threads busy.
         self._size = max(2, least_size, len(founders), 2 * round(affordable / 2))
+        # Each thread needs a child, and the members' labels and distances are copied twice.
+        n_partitions = self._size + min(self._size, self.task.workers.n_threads)
+        require_memory(
+            n_partitions * member_bytes + self._size * 24 * points.n_rows,
+            f"Searching from {self._size:,} starts",
+        )
         self.select(self.bear(founders + [self._newcomer] * (self._size - len(founders))))
         self.start_sses = [sse_of(member) for member in self.members]
         allowance.work = max(allowance.work, 1.6 * allowance.spent)  # Some trials, always.

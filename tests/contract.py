@@ -102,7 +102,8 @@ def fit_by_contract(model, X, sample_weight=None):
     assert (np.bincount(model.labels_, weights, k) > 0).all()
     if model.init is None or isinstance(model.init, str):
         _assert_numbered_by_size(model.labels_, weights, centers)
-    if not any(getattr(model, limit, None) for limit in ("max_iter", "tol", "time_limit")):
+    is_timed = getattr(model, "time_limit", None) is not None
+    if not (is_timed or getattr(model, "max_iter", None) or getattr(model, "tol", None)):
         assert model.converged_ or getattr(model, "effort", None) == "fast"
     if model.converged_:
         _assert_local_optimum(model, X, weights, centers, rounding)

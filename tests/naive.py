@@ -48,6 +48,34 @@ def hartigan(X, weights, centers, voronoi=False):
     return labels
 
 
+def _best_move(X, weights, labels, k, row, allowed):
+    """Where among `allowed` a row is cheapest once it has left its cluster, best first."""
+    others = np.arange(len(X)) != row
+    masses = np.bincount(labels[others], weights[others], k)
+    if not masses.all():
+        return [labels[row]]
+    costs = squared_distances(X[[row]], means(X[others], weights[others], labels[others], k))[0]
+    costs *= masses / (masses + weights[row])
+    return sorted(allowed, key=costs.__getitem__)
+
+
+def quick_transfer(X, weights, centers):
+    """AS 136: a sweep over all clusters, then sweeps between each row's two best until stable."""
+    k, labels = len(centers), assign(X, centers)
+    while True:
+        before, pairs = labels.copy(), []
+        for row in range(len(X)):
+            own, ranked = labels[row], _best_move(X, weights, labels, k, row, range(k))
+            labels[row] = ranked[0]
+            pairs.append(ranked[:2] if ranked[0] == own else [ranked[0], own])
+        if np.array_equal(labels, before):
+            return labels
+        while not np.array_equal(labels, before):
+            before = labels.copy()
+            for row, pair in enumerate(pairs):
+                labels[row] = _best_move(X, weights, labels, k, row, pair)[0]
+
+
 def hartigan_costs(X, weights, labels, k):
     """For each row of positive weight: what leaving saves, and the least that joining costs."""
     X, labels, weights = X[weights > 0], labels[weights > 0], weights[weights > 0]
@@ -86,6 +114,13 @@ def pnn(centers, weights, k):
         (b, mass_b), (a, mass_a) = clusters.pop(second), clusters.pop(first)
         clusters.append(((mass_a * a + mass_b * b) / (mass_a + mass_b), mass_a + mass_b))
     return tuple(map(np.array, zip(*clusters, strict=True)))
+
+
+def crossover(X, weights, mother, father, k):
+    """Fränti's, between two labellings: the centres and masses that PNN leaves of their union."""
+    gaps = [((X - means(X, weights, own, k)[own]) ** 2).sum(axis=1) for own in (mother, father)]
+    found, labels = np.unique(np.where(gaps[1] < gaps[0], father + k, mother), return_inverse=True)
+    return pnn(means(X, weights, labels, len(found)), np.bincount(labels, weights), k)
 
 
 def maximin(X, k, first_row):

@@ -28,9 +28,10 @@ def weighted_blobs(seed, n_rows=90):
         (Lloyd, {}, naive.lloyd),
         (NieKMeans, {}, naive.nie),
         (HartiganWong, {"quick_transfer": False}, naive.hartigan),
+        (HartiganWong, {}, naive.quick_transfer),
         (HartiganWong, {"voronoi": True}, partial(naive.hartigan, voronoi=True)),
     ],
-    ids=["lloyd", "nie", "hartigan-wong", "voronoi"],
+    ids=["lloyd", "nie", "hartigan-wong", "quick transfer", "voronoi"],
 )
 def test_a_local_search_follows_its_definition(form, estimator, options, oracle):
     for seed in range(3):

@@ -8,7 +8,7 @@ import pytest
 from contract import assert_same_bits, blobs, every_estimator, fit_by_contract
 from scipy import sparse
 
-from rechw import KMeans
+from rechw import GeneticPNN, KMeans
 
 
 def documents(n_rows, n_columns, words_a_row):
@@ -69,6 +69,11 @@ def test_sparse_rows_are_not_densified(make):
     X = documents(1500, 20_000, 10)
     peak = peak_bytes(lambda: make(3, n_jobs=2, random_state=0).fit_transform(X))
     assert peak < 1500 * 20_000 * 8 / 6
+
+
+def test_a_large_population_does_not_list_all_its_pairs():
+    model = GeneticPNN(2, population_size=500, n_generations=1, n_jobs=1, random_state=0)
+    assert peak_bytes(lambda: model.fit(np.arange(8.0)[:, None] ** 2)) < 500 * 10_000
 
 
 def test_a_read_only_memory_map_is_not_copied(tmp_path):

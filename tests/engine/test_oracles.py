@@ -1,0 +1,165 @@
+"""The parts of the engine, each against plain NumPy."""
+
+import naive
+import numpy as np
+import pytest
+from contract import blobs, dense
+from numpy.testing import assert_allclose
+from scipy import sparse
+
+from rechw.kernels.bookkeeping import measure
+from rechw.kernels.merging import merge_down
+from rechw.kernels.trials import graft, reshape
+from rechw.points.dense import DensePoints
+from rechw.points.frame import as_points
+from rechw.points.gram import GramPoints
+from rechw.points.nearest import center_distances, nearest, nearest_labels
+from rechw.points.products import SHORTLIST_LENGTH, shortlists_of
+from rechw.points.summary import Cells, importance_sample
+from rechw.seeding import pnn
+from rechw.validation import as_matrix
+from rechw.workers import Workers
+
+SERIAL = Workers(1)
+
+# Each engine's number of columns, and what makes its points.
+ENGINES = {
+    "narrow": (5, DensePoints),
+    "narrow float32": (5, lambda X, w: DensePoints(X.astype(np.float32), w)),
+    "wide": (37, DensePoints),
+    "wide float32": (37, lambda X, w: DensePoints(X.astype(np.float32), w)),
+    "gram": (37, lambda X, w: GramPoints(DensePoints(X.astype(np.float32), w), SERIAL)),
+    "sparse": (37, lambda X, w: as_points(sparse.csr_array(X * (np.abs(X) > 1)), w)),
+}
+
+
+@pytest.fixture(params=ENGINES)
+def points(request):
+    n_columns, make = ENGINES[request.param]
+    return make(blobs(0, 200, n_columns, 12), np.random.default_rng(0).uniform(0.1, 1, 200))
+
+
+def by_mass(centers, masses):
+    return np.column_stack([centers, masses])[np.argsort(masses)]
+
+
+def test_an_engine_measures_distances_after_splits_merges_and_moves(points):
+    X, k = dense(points.rows), 19
+    part = points.partition(np.arange(len(X)) % 7, 7, 2 * k)
+    reshape(part, 2 * k, k, 0.3, 0.0)
+    centers = naive.means(X, points.weights, part.labels, k)
+    expected = ((X - centers[part.labels]) ** 2).sum(axis=1)
+    assert_allclose(part.distances, expected, atol=1e3 * points.epsilon)
+    assert measure(part) == pytest.approx(points.weights @ expected, rel=10 * points.epsilon)
+
+
+def test_graft_and_merging_are_the_pnn_crossover(points):
+    X, weights, k = dense(points.rows), points.weights, 6
+    mother, father = (naive.lloyd(X, weights, X[first : first + k]) for first in (0, k))
+    child, mate = points.partition(mother, k, 2 * k), points.partition(father, k)
+    measure(child), measure(mate)
+    graft(child, mate.labels, mate.distances, k, 0.0)
+    assert child.tally["k"][0] > k
+    merge_down(child, k, np.inf)
+    found = naive.means(X, weights, child.labels, k), child.clusters["mass"][:k]
+    assert_allclose(by_mass(*found), by_mass(*naive.crossover(X, weights, mother, father, k)))
+
+
+def test_merging_in_the_shortest_steps_changes_nothing(monkeypatch):
+    centers, weights = blobs(1, 60, 3, 5), np.random.default_rng(1).uniform(1, 2, 60)
+    steps = []
+    monkeypatch.setattr(pnn, "CALL_WORK", 1)
+    monkeypatch.setattr(pnn, "merge_down", lambda *given: steps.append(merge_down(*given)))
+    assert_allclose(
+        by_mass(*pnn.merge(centers, weights, 59)), by_mass(*naive.pnn(centers, weights, 59))
+    )
+    assert len(steps) > 60  # The search for the first pair is cut up too.
+
+
+@pytest.mark.parametrize(("dtype", "unit"), [("f4", 1e-30), ("f4", 1e30), ("f8", 1e-200)])
+def test_merging_is_the_same_in_any_unit(dtype, unit):
+    centers, weights = blobs(2, 20, 3, 5), np.random.default_rng(2).uniform(1, 2, 20)
+    merged, masses = pnn.merge((centers * unit).astype(dtype), weights, 5)
+    assert_allclose(by_mass(merged / unit, masses), by_mass(*naive.pnn(centers, weights, 5)), 1e-4)
+
+
+@pytest.mark.parametrize(
+    ("unit", "outlier"), [(1, 0), (1, 1e8), (1, 1e22), (1e25, 1e25), (1e-30, 1e25)]
+)
+def test_shortlists_hold_the_clusters_that_are_cheapest_to_join(unit, outlier):
+    X, weights, k = blobs(3, 300, 40, 9), np.random.default_rng(3).lognormal(size=300), 60
+    labels = naive.assign(X, X[:k])
+    X[labels == 0] += outlier
+    X *= unit
+    points = DensePoints(X, weights)
+    lists = shortlists_of(points, points.partition(labels, k), np.inf, SERIAL)
+    masses = np.bincount(labels, weights)
+    costs = naive.squared_distances(X, naive.means(X, weights, labels, k))
+    costs *= masses / (masses + weights[:, None])
+    costs[np.arange(len(X)), labels] = np.inf
+    assert lists[:, 0].tolist() == labels.tolist()
+    may_move = (labels > 0) & (np.bincount(labels)[labels] > 1)
+    listed = np.take_along_axis(costs, lists[:, 1:], axis=1)
+    assert_allclose(listed[may_move], np.sort(costs)[may_move, : SHORTLIST_LENGTH - 1], 1e-4)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize(
+    ("n_rows", "n_columns", "form"),
+    [
+        (99, 3, np.array),
+        (99, 40, np.array),
+        (8, 40, np.array),
+        (99, 40, sparse.csr_array),
+        (2, 99, sparse.csr_array),
+    ],
+    ids=["direct", "products", "few rows", "sparse", "few sparse rows"],
+)
+def test_a_tie_goes_to_the_lower_centre_in_any_order(n_rows, n_columns, form, dtype):
+    rng = np.random.default_rng(4)
+    X, centers = (rng.random((n, n_columns)) < 2 / n_columns for n in (n_rows, 40))
+    centers = np.unique(centers[centers.sum(axis=1) == 2], axis=0).astype(float)
+    table = naive.squared_distances(X, centers)
+    assert ((table == table.min(axis=1, keepdims=True)).sum(axis=1) > 1).any()
+    X, order = as_matrix(form(X.astype(dtype))), rng.permutation(len(centers))
+    labels, distances = nearest(X, centers[order], SERIAL)
+    assert order[labels].tolist() == table.argmin(axis=1).tolist()
+    assert distances.tolist() == table.min(axis=1).tolist()
+    assert nearest_labels(X, centers[order], SERIAL).tolist() == labels.tolist()
+    assert_allclose(center_distances(X, centers, SERIAL), np.sqrt(table), 1e-6)
+
+
+@pytest.mark.parametrize("n_columns", [2, 40])
+@pytest.mark.parametrize("far", [1e10, 1e21, 1e22, 1e23, 1e37, 1e200])
+def test_a_far_centre_does_not_blur_the_near_ones(far, n_columns):
+    X = blobs(5, 300, n_columns, 3)
+    centers = np.vstack([np.full(n_columns, far), X[:30]])
+    assert nearest_labels(X, centers, SERIAL).tolist() == naive.assign(X, centers).tolist()
+
+
+def test_cells_are_the_means_of_their_rows_and_know_what_they_hide():
+    rng = np.random.default_rng(6)
+    X, weights = 1e6 + rng.standard_cauchy((3000, 3)), rng.lognormal(size=3000)
+    X[7] = 1e9
+    cells = Cells(X, weights, SERIAL)
+    for size in (20, 150):
+        cells.refine(size)
+        assert len(cells.means) == size
+        assert_allclose(cells.masses, np.bincount(cells.labels, weights))
+        assert_allclose(cells.means, naive.means(X, weights, cells.labels, size), 1e-12)
+        assert cells.sse == pytest.approx(naive.sse(X, weights, cells.labels, cells.means))
+        assert (cells.labels == cells.labels[7]).sum() == 1
+
+
+def test_the_importance_sample_is_unbiased_and_keeps_an_outlier():
+    rng = np.random.default_rng(7)
+    X, weights = rng.standard_t(3, (400, 3)), rng.lognormal(size=400)
+    X[7] = 100
+    # What each row adds to the mass, and to the SSE about some centres.
+    shares = np.column_stack([np.ones(400), naive.squared_distances(X, X[5:9]).min(axis=1)])
+    samples = [importance_sample(X, weights, 40, rng, SERIAL) for _ in range(600)]
+    estimates = np.array([sampled @ shares[rows] for rows, sampled in samples])
+    error = estimates.std(axis=0) / np.sqrt(len(samples))
+    assert (np.abs(estimates.mean(axis=0) - weights @ shares) < 4 * error).all()
+    assert (error < 0.02 * weights @ shares).all()
+    assert np.mean([7 in rows for rows, _ in samples]) > 0.95

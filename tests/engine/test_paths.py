@@ -1,0 +1,98 @@
+"""Each path of the default search, reached on small data: hard inputs, limits and threads."""
+
+import numpy as np
+import pytest
+from contract import assert_same_bits, blobs, fit_by_contract
+from scipy import sparse
+
+from rechw import HartiganWong, KMeans, RandomSwap
+from rechw.local import descent
+from rechw.search import ladder, levels, plans, regions
+
+# The shape (N, D, K) that leads to each path, and a function that only that path calls.
+PATHS = {
+    "cells": ((1500, 3, 6), levels, "Cells"),
+    "sample": ((2100, 24, 4), levels, "importance_sample"),
+    "gram": ((120, 60, 6), levels, "GramPoints"),
+    "projection": ((1000, 144, 4), levels, "principal_components"),
+    "shortlists": ((300, 150, 50), descent, "shortlists_of"),
+    "regions": ((600, 24, 70), ladder, "divided_start"),
+}
+
+
+@pytest.fixture(params=PATHS)
+def path(request, monkeypatch):
+    """(X, k) for a path. The test fails unless it is taken."""
+    (n_rows, n_columns, k), module, name = PATHS[request.param]
+    monkeypatch.setattr(descent, "_SHARED_WORK", 2e4)
+    if request.param in ("cells", "sample", "regions"):
+        monkeypatch.setattr(plans, "MAX_PASS_WORK", 1e4)
+        monkeypatch.setattr(regions, "MAX_PASS_WORK", 1e4)
+        monkeypatch.setattr(regions, "CALL_WORK", 1e5)
+    if request.param == "projection":
+        monkeypatch.setattr(levels, "_MAX_GRAM_ROWS", 0)
+    real, calls = getattr(module, name), []
+
+    def spy(*arguments):
+        calls.append(name)
+        return real(*arguments)
+
+    spy.__dict__.update(vars(real))
+    monkeypatch.setattr(module, name, spy)
+    yield blobs(0, n_rows, n_columns, k), k
+    assert calls
+
+
+def test_threads_change_no_bit(path):
+    X, k = path
+    alone = fit_by_contract(KMeans(k, n_jobs=1), X)
+    for n_jobs in (2, 3):
+        assert_same_bits(alone, KMeans(k, n_jobs=n_jobs, random_state=0).fit(X))
+
+
+def test_hard_rows_and_weights_keep_the_contract(path):
+    X, k = path
+    rng = np.random.default_rng(0)
+    fit_by_contract(KMeans(k), X, 10.0 ** rng.integers(-9, 10, len(X)))
+    fit_by_contract(KMeans(k), X * rng.standard_cauchy((len(X), 1)))
+    fit_by_contract(KMeans(k), (X * 1e-30).astype(np.float32))
+    fit_by_contract(KMeans(k), X[rng.zipf(1.2, len(X)) % len(X)])
+
+
+def test_starts_and_limits_keep_the_contract(path):
+    X, k = path
+    for options in ({"init": X[[0] * k]}, {"max_iter": 1}, {"time_limit": 0}, {"time_limit": 1e-3}):
+        fit_by_contract(KMeans(k, **options), X)
+
+
+def test_a_huge_outlier_takes_one_centre_and_spoils_no_other(path):
+    X, k = path
+    without = KMeans(k - 1, random_state=0).fit(X[1:]).inertia_
+    for dtype, far in [("f8", 1e12), ("f8", 1e200), ("f4", 1e37)]:
+        X[0] = far
+        model = KMeans(k, random_state=0).fit(X.astype(dtype))
+        assert model.converged_
+        assert model.inertia_ == pytest.approx(without, rel=0.03)
+
+
+@pytest.mark.parametrize("path", ["sample", "regions"], indirect=True)
+def test_sparse_rows_keep_the_contract(path):
+    X, k = path
+    fit_by_contract(KMeans(k), sparse.csr_array(X * (X > 1)))
+
+
+@pytest.mark.parametrize("path", ["regions"], indirect=True)
+def test_nearly_as_many_clusters_as_rows(path):
+    X = path[0][:150]
+    fit_by_contract(KMeans(148), X)
+    fit_by_contract(KMeans(148), np.vstack([X, np.zeros((400, X.shape[1]))]))
+
+
+@pytest.mark.parametrize("model", [HartiganWong(50), RandomSwap(50, n_swaps=60)], ids=str)
+def test_quick_transfer_and_swaps_on_threads(model, monkeypatch):
+    monkeypatch.setattr(descent, "_SHARED_WORK", 2e3)
+    X, weights = blobs(1, 300, 150, 9), 10.0 ** np.random.default_rng(1).integers(-4, 5, 300)
+    alone = fit_by_contract(type(model)(**model.get_params()).set_params(n_jobs=1), X, weights)
+    assert_same_bits(
+        alone, model.set_params(n_jobs=3, random_state=0).fit(X, sample_weight=weights)
+    )

@@ -17,6 +17,7 @@ from standings import plot, print_standings
 from rechw.methods import EFFORTS
 
 RIVALS = ("sklearn", "sklearn10", "intelex", "bkmeans", "flspp", "R")
+SLOW_TOOLS = ("high", "sklearn10", "bkmeans", "flspp", "R")
 
 
 def race(instances, tools, options):
@@ -43,7 +44,7 @@ def race(instances, tools, options):
 
 
 def seed_count(tool, options):
-    return options.seeds or (2 if tool == "high" else 5)
+    return options.seeds or (2 if tool in SLOW_TOOLS else 5)
 
 
 def thread_scaling(instances, efforts, options):
@@ -68,7 +69,7 @@ def parse_options():
     everyone = [*EFFORTS, *RIVALS]
     parser.add_argument("--tools", nargs="+", choices=everyone, default=everyone)
     parser.add_argument("--instances", nargs="+", metavar="NAME", help="default: all")
-    parser.add_argument("--seeds", type=int, help="default: 5, and 2 for high")
+    parser.add_argument("--seeds", type=int, help="default: 5, and 2 for the slow tools")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--data", type=Path, default=DATA_FOLDER, help="has race.csv and the sets")
     parser.add_argument("--held-out", action="store_true", help="race on other data")

@@ -10,11 +10,11 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from numba.core import event
 
 from rechw import metrics
 from rechw.api.function import kmeans
 from rechw.errors import InputError
+from rechw.kernels.jit import timing_preparation
 from rechw.methods import METHODS
 from rechw.metrics.labels import as_labels
 from rechw.points.nearest import nearest_labels
@@ -171,7 +171,7 @@ def timed_fit(method: Method, data: Dataset, seed: int, n_jobs: int | None) -> t
     """A fit and its seconds. One that spent over 1% on compiling or loading kernels is redone."""
     for _ in range(3):  # Bounded, since another thread of a Dask worker may be the one compiling.
         compiling: list[float] = []
-        with event.install_timer("numba:compiler_lock", compiling.append):
+        with timing_preparation(compiling.append):
             start = time.perf_counter()
             result = method.fit(data, seed, n_jobs)
             seconds = time.perf_counter() - start

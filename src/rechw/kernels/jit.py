@@ -175,3 +175,10 @@ def on_first_compile(notify: Callable[[], None]) -> Iterator[None]:
 
     with event.install_listener("numba:compile", Listener()):
         yield
+
+
+@contextmanager
+def timing_preparation(record: Callable[[float], None]) -> Iterator[None]:
+    """Pass `record` the seconds spent in the block on compiling or loading kernels, if any."""
+    with event.install_timer("numba:compiler_lock", record):
+        yield

@@ -141,16 +141,17 @@ def plot(results, path):
     axes = figure.subplots()
     ours = [positions[effort] for effort in EFFORTS if effort in positions]
     axes.plot([x for x, _ in ours], [y for _, y in ours], color="tab:blue", alpha=0.4)
-    # Labels alternate above and below in order of gap, which parts those of close rivals.
-    for rank, tool in enumerate(sorted(positions, key=lambda tool: -positions[tool][1])):
+    for tool, (x, y) in positions.items():
         color = "tab:blue" if tool in EFFORTS else "dimgray"
-        axes.scatter(*positions[tool], color=color, s=50, zorder=3)
+        axes.scatter(x, y, color=color, s=50, zorder=3)
+        # A label goes on the right, unless a neighbour is there.
+        is_left = any(x < a < 3 * x and y / 1.5 < b < y * 1.5 for a, b in positions.values())
         axes.annotate(
             TOOLS[tool].label,
-            positions[tool],
-            (0, -15 if rank % 2 and tool not in EFFORTS else 8),
+            (x, y),
+            (-7 if is_left else 7, 3),
             textcoords="offset points",
-            ha="center",
+            ha="right" if is_left else "left",
             color=color,
         )
     axes.set_xscale("log")

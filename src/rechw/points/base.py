@@ -117,7 +117,7 @@ class Points(ABC):
         """Each empty cluster takes a pass over the rows, and so a kernel call of its own."""
         counts = part.clusters["count"][: part.tally["k"][0]]
         if not counts.all():
-            for cluster in np.flatnonzero(counts == 0):
+            for cluster in np.flatnonzero(counts == 0).tolist():
                 fill(part, cluster)
 
     def prune_boldly(self, part: Partition) -> None:

@@ -108,6 +108,12 @@ def test_blank_cells_stop_drop_or_take_the_mean():
     assert filled.X.tolist() == [[1, 2], [1.75, 4], [4, 2.5], [7, 9]]
 
 
+def test_a_row_without_any_number_is_left_out_rather_than_invented():
+    features = select_features(np.array([[np.nan, np.nan], [1, np.nan], [3, 4]]), missing="mean")
+    assert features.kept.tolist() == [False, True, True]
+    assert features.X.tolist() == [[1, 4], [3, 4]]
+
+
 def test_filling_leaves_the_callers_array_alone():
     X = np.array([[1.0, np.nan], [3, 4]])
     assert select_features(X, missing="mean").X.tolist() == [[1, 4], [3, 4]]

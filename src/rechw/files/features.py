@@ -232,13 +232,26 @@ def _settle_blanks(
             notices.append(f"Left out {_rows(table, rows)}. First: {first}.")
         else:
             _refuse_text(table, [names[d] for d in np.flatnonzero(is_gap.any(axis=0))])
+            is_void = are_void(is_gap)
+            if is_void.any():
+                kept[rows[is_void]] = False
+                notices.append(f"Left out {_rows(table, rows[is_void])}, with no number at all.")
+                rows, is_gap = rows[~is_void], is_gap[~is_void]
             X = np.array(X)
             means = _means(X, kept, weights, names) if fill is None else fill
             X[rows] = np.where(is_gap, means, X[rows])
-            notices.append(f"Filled in {count} with the column's mean. First: {first}.")
+            if len(rows):
+                first = _describe(table, rows[0], names[np.argmax(is_gap[0])])
+                count = _counted(int(is_gap.sum()), "cell")
+                notices.append(f"Filled in {count} with the column's mean. First: {first}.")
     if not kept.any():
         raise InputError(f"every row of {table.source} has a blank cell; --exclude sparse columns")
     return as_matrix(X if kept.all() else X[kept], table.source)
+
+
+def are_void(is_gap: Array) -> Array:
+    """Rows with none of several features, such as a line of units. Means would invent a point."""
+    return np.logical_and(is_gap.all(axis=1), is_gap.shape[1] > 1)
 
 
 def _refuse_text(table: Table, names: list[str]) -> None:

@@ -13,7 +13,7 @@ from rechw.cli.distributed.sources import Piece
 from rechw.cli.options import Columns
 from rechw.errors import InputError
 from rechw.files import roles
-from rechw.files.features import choose_features
+from rechw.files.features import are_void, choose_features
 from rechw.files.numbers import to_numbers
 from rechw.files.table import Table
 from rechw.preprocessing import Scaling
@@ -61,8 +61,7 @@ class Recipe:
                 is_gap, self.names, "is blank or not a finite number; use --missing drop or mean"
             )
         kept = ~has_no_weight
-        if self.missing == "drop":
-            kept &= ~is_gap.any(axis=1)
+        kept &= ~(is_gap.any(axis=1) if self.missing == "drop" else are_void(is_gap))
         if is_gap.any():
             X = np.where(is_gap, np.nan if self.fill is None else self.fill, X).astype(self.dtype)
         X[~kept] = 0

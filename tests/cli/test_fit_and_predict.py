@@ -166,8 +166,10 @@ def test_the_bar_shows_on_a_terminal_once_work_is_long(monkeypatch):
 def test_compiling_is_announced_once(capsys):
     import numba
 
-    with progress.compile_notice():
-        assert numba.njit(lambda: 1)() + numba.njit(lambda: 2)() == 3
+    progress.announce_compiling.cache_clear()
+    for _ in range(2):
+        with progress.compile_notice():
+            assert numba.njit(lambda: 1)() + numba.njit(lambda: 2)() == 3
     assert capsys.readouterr().err.count("compiling") == 1
 
 

@@ -4,6 +4,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from typing import Any
 
 from rechw.cli.output import notice, number
@@ -11,12 +12,18 @@ from rechw.cli.output import notice, number
 QUIET_SECONDS = 0.5
 
 
+@cache
+def announce_compiling() -> None:
+    """Once in a process, however many of a command's steps compile."""
+    notice("First run: compiling for this machine. This is cached.")
+
+
 @contextmanager
 def compile_notice() -> Iterator[None]:
     """Explain the wait if anything inside the block has to be compiled."""
     from rechw.kernels.jit import on_first_compile
 
-    with on_first_compile(lambda: notice("First run: compiling for this machine. This is cached.")):
+    with on_first_compile(announce_compiling):
         yield
 
 

@@ -14,7 +14,7 @@ from sklearn.datasets import load_sample_image
 
 from rechw import KMeans, distributed
 from rechw.distributed.blocks import FAN_IN, Place
-from rechw.distributed.summaries import quota, summary_size
+from rechw.distributed.budgets import Border, quota, summary_size
 from rechw.workers import row_blocks
 
 N_BLOCKS = 8
@@ -51,14 +51,19 @@ def bytes_sent(client):
     return sum(client.run(lambda dask_worker: dask_worker.transfer_outgoing_bytes_total).values())
 
 
-def modelled_bytes(n_columns, k, n_iter):
+def modelled_bytes(n_rows, n_columns, k, n_iter):
     """The most that a fit moves: the output of every node of the tree, in every pass."""
     size, counts = summary_size(k, n_columns, "normal"), [N_BLOCKS]
     while counts[-1] > 1:
         counts.append(-(-counts[-1] // FAN_IN))
-    rows = sum(count * quota(size, Place(0, 0, 1 / count)) for count in counts)
-    finishing = rows * (8 * n_columns + 20) + sum(counts) * k * (8 * n_columns + 8)
-    return 2 * rows * (8 * n_columns + 8) + n_iter * finishing
+
+    def rows_sent(size):
+        return sum(count * quota(size, Place(0, 0, 1 / count)) for count in counts)
+
+    border = Border.of(size, n_rows, n_columns)
+    border_rows = sum(rows_sent(border.at(number)) for number in range(1, n_iter + 1))
+    other_rows = 2 * rows_sent(size) + n_iter * sum(counts) * k
+    return border_rows * (8 * n_columns + 20) + other_rows * (8 * n_columns + 8)
 
 
 def race(client, name, X, k, rival_class):
@@ -76,7 +81,7 @@ def race(client, name, X, k, rival_class):
         time_ratio = seconds / timed(rival, lazy)
         sse_ratio = neutral_sse(X, ours.cluster_centers_) / neutral_sse(X, rival.cluster_centers_)
         versus = [f"{sse_ratio:.4f}", f"{time_ratio:.3f}"]
-    bound = modelled_bytes(X.shape[1], k, ours.n_iter_)
+    bound = modelled_bytes(*X.shape, k, ours.n_iter_)
     cells = [name, f"{len(X):,} x {X.shape[1]}", k, *versus, f"{n_passes:g} ({1 + ours.n_iter_})"]
     return [*cells, f"{moved / bound:.2f}", f"{moved / X.nbytes:.3f}"]
 

@@ -1,5 +1,6 @@
 """The contract of a fit on awkward blocks, without a cluster."""
 
+import pickle
 import subprocess
 import sys
 import warnings
@@ -15,7 +16,7 @@ from hypothesis import strategies as st
 
 import rechw
 from rechw import InputError, KMeans, distributed
-from rechw.distributed import blocks, summaries
+from rechw.distributed import blocks, budgets, summaries
 from rechw.errors import FewDistinctRowsWarning
 
 pytestmark = pytest.mark.usefixtures("in_process")
@@ -24,7 +25,7 @@ pytestmark = pytest.mark.usefixtures("in_process")
 @pytest.fixture
 def tiny_summaries(monkeypatch):
     """So that small data is summarised, and few of its rows are loose."""
-    monkeypatch.setattr(summaries, "ROWS_PER_CLUSTER", dict.fromkeys(rechw.methods.EFFORTS, 1))
+    monkeypatch.setattr(budgets, "ROWS_PER_CLUSTER", dict.fromkeys(rechw.methods.EFFORTS, 1))
 
 
 def blobs(n=600, k=5, d=3, seed=0):
@@ -86,13 +87,39 @@ def test_high_effort_reaches_a_hartigan_optimum(seed, k, dtype, is_weighted):
     X = rng.standard_t(2, size=(500, 2)).round(1).astype(dtype)
     weights = rng.integers(4, size=500) * rng.random(500) if is_weighted else None
     with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(summaries.ROWS_PER_CLUSTER, "high", 1)
+        patch.setitem(budgets.ROWS_PER_CLUSTER, "high", 1)
         result = distributed.fit(
             da.from_array(X, (170, 2)), k, sample_weight=weights, effort="high", random_state=seed
         )
     assert result.converged
     assert result.centers.dtype == dtype
     assert_contract(X, result, weights)
+
+
+def test_normal_converges_on_data_without_clusters(tiny_summaries):
+    X = np.random.default_rng(0).normal(size=(6000, 8))
+    result = distributed.fit(da.from_array(X, (3000, 8)), 6, random_state=0)
+    assert result.converged
+    assert_contract(X, result)
+    assert result.n_iter <= 25  # A border that stayed at the summary's size would take far more.
+
+
+def test_only_high_goes_on_where_the_border_must_stay_narrow(monkeypatch, tiny_summaries):
+    monkeypatch.setattr(budgets, "GATHERED_BYTES", 0)
+    X = np.random.default_rng(0).normal(size=(6000, 8))
+    normal, high = (
+        distributed.fit(da.from_array(X), 6, effort=effort, random_state=0)
+        for effort in ("normal", "high")
+    )
+    assert (normal.converged, high.converged) == (False, True)
+    assert 10 <= normal.n_iter < high.n_iter
+    assert_contract(X, normal)
+
+
+@pytest.mark.parametrize("n_rows", [10**5, 10**9])
+def test_the_border_never_holds_the_data(n_rows):
+    widest = budgets.Border.of(10_000, n_rows, 32).at(1000)
+    assert 10_000 < widest <= min(n_rows / 4, 2**26 / (8 * 32))
 
 
 def test_tall_columns_are_not_joined_into_one_block(monkeypatch):
@@ -110,6 +137,7 @@ def test_the_estimator_is_lazy_and_agrees_with_memory():
     np.testing.assert_allclose(distances, np.sqrt(squares(X, model.cluster_centers_)))
     assert model.score(frame) == pytest.approx(-model.inertia_)
     np.testing.assert_array_equal(frame.assign(cluster=labels).compute().cluster, labels)
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).predict(frame), labels)
     with pytest.raises(InputError, match="2 columns, but the centres have 3"):
         distributed.predict(da.zeros((4, 2)), model.cluster_centers_)
 
@@ -211,6 +239,10 @@ def frame_of(**columns):
         (da.ones((1, 2)), {}, "more clusters than rows"),
         (da.ones((0, 2)), {}, "no rows"),
         (da.ones(5), {}, "2-D"),
+        (frame_of(a=[1, 2]).a, {}, "2-D"),
+        (da.arange(900.0, chunks=300)[:, None] * 1e200, {}, "do not fit in float64"),
+        (da.arange(900.0, chunks=300)[:, None] / 1e200, {}, "do not fit in float64"),
+        (frame_of(a=range(6)), {"sample_weight": frame_of(w=range(4)).w}, "3 rows has 2 weights"),
         (da.ones((5, 1), dtype=complex), {}, "Complex"),
         (frame_of(a=[1, 2], b=["x", "y"]), {}, "column 'b'"),
         (frame_of(a=pd.array([1, 2, None], "Int64")), {}, "NaN at row 2"),
@@ -219,7 +251,7 @@ def frame_of(**columns):
         (da.ones((9, 1), chunks=2), {"sample_weight": np.ones(8)}, "each of the 9 rows"),
     ],
 )
-def test_bad_data_is_refused(X, options, message):
+def test_bad_data_is_refused(X, options, message, tiny_summaries):
     with pytest.raises(InputError, match=message):
         distributed.fit(X, 2, **options)
 

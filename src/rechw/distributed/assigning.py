@@ -16,7 +16,7 @@ from rechw.workers import Workers
 
 
 def lazy_labels(X: Any, centers: Array) -> da.Array:
-    return _map_rows(as_row_blocks(X), centers, _labels, np.empty(0, np.int32))
+    return _map_rows(as_row_blocks(X), centers, nearest_labels, np.empty(0, np.int32))
 
 
 def lazy_distances(X: Any, centers: Array) -> da.Array:
@@ -26,17 +26,13 @@ def lazy_distances(X: Any, centers: Array) -> da.Array:
 
 def total_sse(X: Any, centers: Array, sample_weight: Any) -> float:
     blocks = Blocks(X, sample_weight)
-    require_same_columns(blocks.array, centers)
+    _require_same_columns(blocks.array, centers)
     return float(blocks.reduce(partial(_sse, centers), lambda parts, _: sum(parts)).value)
 
 
-def require_same_columns(X: da.Array, centers: Array) -> None:
+def _require_same_columns(X: da.Array, centers: Array) -> None:
     if X.shape[1] != centers.shape[1]:
         raise InputError(f"X has {X.shape[1]} columns, but the centres have {centers.shape[1]}")
-
-
-def _labels(rows: Array, centers: Array, workers: Workers) -> Array:
-    return nearest_labels(rows, centers, workers)
 
 
 def _sse(centers: Array, rows: Array, weights: Array, _: Place) -> float:
@@ -45,24 +41,30 @@ def _sse(centers: Array, rows: Array, weights: Array, _: Place) -> float:
 
 def _map_rows(X: da.Array, centers: Array, measure: Callable[..., Array], empty: Array) -> da.Array:
     """`measure` on each block. `empty` is its result for a block without rows."""
-    require_same_columns(X, centers)
+    _require_same_columns(X, centers)
     centers = np.array(centers)  # The caller may change its own before the result is computed.
-    starts = np.cumsum((0, *X.chunks[0]))
-
-    def apply(block: Array, block_id: tuple[int, ...]) -> Array:
-        if len(block) == 0:
-            return empty
-        try:
-            rows = as_matrix(block)
-        except InputError as error:
-            if np.isnan(start := starts[block_id[0]]):
-                raise InputError(f"in block {block_id[0]}, {error}") from None
-            raise shifted(error, int(start)) from None
-        return measure(rows, centers, Workers(1)).astype(empty.dtype, copy=False)
-
     return X.map_blocks(
-        apply,
+        partial(_measure_block, measure, centers, empty, np.cumsum((0, *X.chunks[0]))),
         chunks=(X.chunks[0], *empty.shape[1:]),
         drop_axis=1 if empty.ndim == 1 else None,
         meta=empty,
     )
+
+
+def _measure_block(
+    measure: Callable[..., Array],
+    centers: Array,
+    empty: Array,
+    starts: Array,
+    block: Array,
+    block_id: tuple[int, ...],
+) -> Array:
+    if len(block) == 0:
+        return empty
+    try:
+        rows = as_matrix(block)
+    except InputError as error:
+        if np.isnan(start := starts[block_id[0]]):
+            raise InputError(f"in block {block_id[0]}, {error}") from None
+        raise shifted(error, int(start)) from None
+    return measure(rows, centers, Workers(1)).astype(empty.dtype, copy=False)

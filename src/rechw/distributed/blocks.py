@@ -39,7 +39,7 @@ class Part(NamedTuple):
 
 def as_row_blocks(X: Any) -> da.Array:
     """X as a 2-D Dask array of float32 or float64 whose blocks hold whole rows."""
-    if hasattr(X, "columns"):
+    if hasattr(X, "columns") and X.ndim == 2:
         X = _frame_values(X)
     if not isinstance(X, da.Array) or X.ndim != 2:
         raise InputError("X must be a Dask data frame, or a 2-D Dask array with a row a point")
@@ -131,7 +131,12 @@ class Blocks:
 
 
 def _visit(visit: Callable[..., Any], block: Array, weights: Any, *place: Any) -> Part:
-    if len(block) == 0 and np.size(weights) <= 1:
+    if np.ndim(weights) and len(weights) != len(block):
+        raise InputError(
+            f"a block of {len(block):,} rows has {len(weights):,} weights; "
+            "take sample_weight from the same frame as X, after any filtering"
+        )
+    if len(block) == 0:
         return Part(0, None)
     try:
         rows = as_matrix(block)

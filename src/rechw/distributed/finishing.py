@@ -2,13 +2,15 @@
 
 import warnings
 from collections.abc import Iterator
+from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from rechw.api.function import kmeans
 from rechw.distributed.blocks import Blocks
-from rechw.distributed.survey import Solution, Survey, offset_sums, survey_blocks
+from rechw.distributed.budgets import Border
+from rechw.distributed.survey import Candidate, Survey, offset_sums, survey_blocks
 from rechw.errors import FewDistinctRowsWarning
 from rechw.result import Array, Result
 
@@ -35,33 +37,35 @@ def cluster_rows(rows: Array, weights: Array, k: int, **options: Any) -> Result:
         return kmeans(rows, k, sample_weight=weights, **options)
 
 
-def passes(blocks: Blocks, starts: list[Solution], size: int, n_jobs: int | None) -> Iterator[Pass]:
+def passes(
+    blocks: Blocks, starts: list[Candidate], border: Border, n_jobs: int | None
+) -> Iterator[Pass]:
     """Improve the best of `starts`, one pass an item, until no pass can lower the SSE."""
-    surveys = survey_blocks(blocks, starts, size)
-    solution, survey = min(zip(starts, surveys, strict=True), key=lambda pair: pair[1].sse)
+    surveys = survey_blocks(blocks, starts, border.at(1))
+    candidate, survey = min(zip(starts, surveys, strict=True), key=lambda pair: pair[1].sse)
     lowest, n_stalls = np.inf, 0
-    while True:
+    for next_pass in count(2):
         n_stalls += survey.sse >= lowest
         lowest = min(lowest, survey.sse)
-        improved, gain, converged = _improve(solution, survey, n_jobs)
-        yield Pass(solution.centers, survey.sse, survey.whole_masses, gain, converged)
+        improved, gain, converged = _improve(candidate, survey, n_jobs)
+        yield Pass(candidate.centers, survey.sse, survey.whole_masses, gain, converged)
         if converged or n_stalls == MOST_STALLS:
             return
-        solution, (survey,) = improved, survey_blocks(blocks, [improved], size)
+        candidate, (survey,) = improved, survey_blocks(blocks, [improved], border.at(next_pass))
 
 
 def _improve(
-    solution: Solution, survey: Survey, n_jobs: int | None
-) -> tuple[Solution, float, bool]:
-    """Sweep the lumps and loose rows: the next solution, its gain, and whether none was needed."""
-    centers, k, loose = solution.centers, len(solution.centers), survey.loose
+    candidate: Candidate, survey: Survey, n_jobs: int | None
+) -> tuple[Candidate, float, bool]:
+    """Sweep the lumps and border rows: the next candidate, its gain, and whether none moved."""
+    centers, k, border = candidate.centers, len(candidate.centers), survey.border
     if survey.sse == 0:
-        return solution, 0.0, True
+        return candidate, 0.0, True
     held = np.flatnonzero(survey.masses)
     lumps = centers[held] + survey.offsets[held] / survey.masses[held, None]
-    rows = np.concatenate([lumps, loose.rows])
-    weights = np.concatenate([survey.masses[held], loose.weights])
-    labels = np.concatenate([held, loose.labels])
+    rows = np.concatenate([lumps, border.rows])
+    weights = np.concatenate([survey.masses[held], border.weights])
+    labels = np.concatenate([held, border.labels])
 
     start = centers.astype(np.float64)
     swept = cluster_rows(
@@ -84,11 +88,11 @@ def _improve(
         np.array_equal(new_labels, labels)
         and masses.all()
         and (np.abs(means - centers) <= rounding).all()
-        # The loose rows were the most eager to move only if the survey knew the true weights.
-        and _same_masses(masses, solution.masses)
+        # The border rows were the most eager to move only if the survey knew the true weights.
+        and _same_masses(masses, candidate.masses)
     )
     gain = weights @ np.square(rows - start[labels]).sum(axis=1) - swept.inertia
-    return Solution(means, masses), float(gain), bool(converged)
+    return Candidate(means, masses), float(gain), bool(converged)
 
 
 def _same_masses(these: Array, those: Array) -> bool:

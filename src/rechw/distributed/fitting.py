@@ -4,8 +4,8 @@ import sys
 import time
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -13,9 +13,10 @@ from rechw.api.finishing import by_falling_size
 from rechw.api.options import checked_options
 from rechw.distributed.assigning import lazy_labels
 from rechw.distributed.blocks import Blocks
-from rechw.distributed.finishing import Pass, cluster_rows, passes
-from rechw.distributed.summaries import summarize_blocks, summary_size
-from rechw.distributed.survey import Solution
+from rechw.distributed.budgets import Border, Limits, summary_size
+from rechw.distributed.finishing import cluster_rows, passes
+from rechw.distributed.summaries import summarize_blocks
+from rechw.distributed.survey import Candidate
 from rechw.errors import FewDistinctRowsWarning
 from rechw.points.nearest import nearest_labels
 from rechw.result import Array, Result, Step
@@ -24,37 +25,9 @@ from rechw.workers import Workers, thread_count
 
 Progress = Callable[[float, float], None]
 
-
-class Patience(NamedTuple):
-    """After `n_passes`, go on only while a pass saves `least_gain` of the SSE."""
-
-    n_passes: int
-    least_gain: float
-
-
-PATIENCE = {"fast": Patience(1, 1e-3), "normal": Patience(5, 1e-4), "high": Patience(1, -np.inf)}
 # A search's budget grows with its rows, so one round would spend less on the summary than the data
 # deserves. Rounds cost little beside a pass.
 ROUNDS = {"fast": 2, "normal": 4, "high": 2}
-
-
-@dataclass(frozen=True)
-class Limits:
-    """When the finishing passes stop short of convergence. `deadline` is a clock reading."""
-
-    patience: Patience
-    max_passes: float
-    deadline: float
-
-    def are_reached(self, n_passes: int, latest: Pass, pass_seconds: float) -> bool:
-        if not latest.masses.all():
-            return False
-        is_slow = latest.gain < self.patience.least_gain * latest.sse
-        return (
-            (n_passes >= self.patience.n_passes and is_slow)
-            or n_passes >= self.max_passes
-            or time.monotonic() + pass_seconds > self.deadline
-        )
 
 
 def fit_blocks(
@@ -73,21 +46,18 @@ def fit_blocks(
     n_rows, n_columns = blocks.array.shape
     k = as_cluster_count(k, n_rows if n_rows > 0 else sys.maxsize)  # NaN if it is unknown.
     options = checked_options("kmeans", options, k, n_columns)
-    n_jobs, rng, limits = (
-        thread_count(n_jobs),
-        as_generator(random_state),
-        _limits(options, started),
-    )
+    n_jobs, rng = thread_count(n_jobs), as_generator(random_state)
+    deadline = np.inf if options["time_limit"] is None else started + options["time_limit"]
     given = options["init"] if isinstance(options["init"], np.ndarray) else None
 
     size = summary_size(k, n_columns, options["effort"])
     require_memory(48 * size * (n_columns + 4), f"A summary for {k:,} clusters")
-    n_rows, (rows, weights) = summarize_blocks(blocks, size, int(rng.integers(2**63)))
+    n_rows, rows, weights = summarize_blocks(blocks, size, int(rng.integers(2**63)))
     k = as_cluster_count(k, n_rows)
     search_started = time.monotonic()
     if options["time_limit"] is not None:
         # Keep back time for two finishing passes, each taken to last as long as the first pass.
-        spare = limits.deadline - search_started - 2 * (search_started - started)
+        spare = deadline - search_started - 2 * (search_started - started)
         options["time_limit"] = max(0.9 * spare, 1e-3)
     found = _search(rows, weights, k, n_jobs, rng, report, options)
     history = [Step(search_started - started + at, sse) for at, sse in found.history]
@@ -98,12 +68,15 @@ def fit_blocks(
         for centers in (found.centers, given)
         if centers is not None
     ]
+    border = Border.of(size, n_rows, n_columns)
+    limits = Limits.of(options, border.most / n_rows, deadline)
     pass_started = time.monotonic()
-    for n_passes, latest in enumerate(passes(blocks, starts, size, n_jobs), start=1):
+    for n_passes, latest in enumerate(passes(blocks, starts, border, n_jobs), start=1):
         now = time.monotonic()
         history.append(Step(now - started, latest.sse))
         report(1 - 0.5 ** (n_passes + 1), latest.sse)
-        if limits.are_reached(n_passes, latest, now - pass_started):
+        is_over = limits.are_reached(n_passes, latest.gain, latest.sse, now - pass_started)
+        if is_over and latest.masses.all():
             break
         pass_started = now
     report(1.0, latest.sse)
@@ -155,15 +128,6 @@ def _search(
     return found
 
 
-def _limits(options: dict[str, Any], started: float) -> Limits:
-    tol, time_limit = options["tol"], options["time_limit"]
-    return Limits(
-        Patience(1, tol) if tol else PATIENCE[options["effort"]],
-        options["max_iter"] or np.inf,
-        np.inf if time_limit is None else started + time_limit,
-    )
-
-
-def _weighed(centers: Array, rows: Array, weights: Array) -> Solution:
+def _weighed(centers: Array, rows: Array, weights: Array) -> Candidate:
     labels = nearest_labels(as_matrix(rows), centers, Workers(1))
-    return Solution(centers, np.bincount(labels, weights, len(centers)))
+    return Candidate(centers, np.bincount(labels, weights, len(centers)))

@@ -4,29 +4,29 @@ from functools import partial
 
 import numpy as np
 
-from rechw.distributed.blocks import FAN_IN, Blocks, Part, Place
+from rechw.distributed.blocks import Blocks, Place
+from rechw.distributed.budgets import quota
+from rechw.errors import InputError
+from rechw.points.frame import in_searchable_range, magnitude
 from rechw.points.summary import summarize
 from rechw.result import Array
 from rechw.validation import as_matrix, as_weights
 
-SUMMARY_BYTES = 2**26
-ROWS_PER_CLUSTER = {"fast": 100, "normal": 400, "high": 1000}
+# Beyond these magnitudes, a sum of squares overflows or vanishes in float64.
+SMALLEST, LARGEST = 1e-145, 1e145
 
 
-def summary_size(k: int, n_columns: int, effort: str) -> int:
-    """How many rows the root of the tree aims for. It may hold twice as many."""
-    wanted = ROWS_PER_CLUSTER[effort] * max(k, 25)
-    return max(min(wanted, SUMMARY_BYTES // (8 * n_columns)), 16 * k)
-
-
-def quota(size: int, place: Place) -> int:
-    """A node's part of `size` rows. The floor serves a small block that holds many clusters."""
-    return max(round(size * place.share), size // FAN_IN)
-
-
-def summarize_blocks(blocks: Blocks, size: int, seed: int) -> Part:
-    """The value is (rows, weights)."""
-    return blocks.reduce(partial(_shrink, size, seed), partial(_pool, size, seed))
+def summarize_blocks(blocks: Blocks, size: int, seed: int) -> tuple[int, Array, Array]:
+    """The number of rows in the data, and the summary's rows and weights."""
+    n_rows, (rows, weights) = blocks.reduce(
+        partial(_shrink, size, seed), partial(_pool, size, seed)
+    )
+    if (largest := magnitude(rows)) and not SMALLEST < largest < LARGEST:
+        raise InputError(
+            f"X has values of about {largest:.0e}, whose squares do not fit in float64; "
+            "scale it first"
+        )
+    return n_rows, rows, weights
 
 
 def _shrink(size: int, seed: int, rows: Array, weights: Array, place: Place) -> tuple[Array, Array]:
@@ -34,7 +34,9 @@ def _shrink(size: int, seed: int, rows: Array, weights: Array, place: Place) -> 
     if len(rows) <= 2 * quota(size, place):
         return rows, weights
     rng = np.random.default_rng([seed, place.level, place.position])
-    return summarize(rows, weights, quota(size, place), rng)
+    scaled, scale = in_searchable_range(rows)
+    scaled, weights = summarize(scaled, weights, quota(size, place), rng)
+    return (scaled / scale).astype(rows.dtype), weights
 
 
 def _pool(

@@ -1,8 +1,8 @@
-"""A finishing pass: the exact SSE of some centres, and the rows that might change cluster.
+"""A finishing pass: the exact SSE of some centres, and the rows on their clusters' borders.
 
-The other rows are folded into one sum a cluster. Any clustering of the loose rows and these K
+The other rows are folded into one sum a cluster. Any clustering of the border rows and these K
 lumps is a clustering of all the data, whose SSE differs only by a constant. So one pass pays for
-as many of Hartigan's sweeps as the loose rows need.
+as many of Hartigan's sweeps as the border rows need.
 """
 
 from functools import partial
@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rechw.distributed.blocks import Blocks, Place
-from rechw.distributed.summaries import quota
+from rechw.distributed.budgets import quota
 from rechw.points.nearest import center_distances, nearest
 from rechw.points.sums import cluster_sums
 from rechw.result import Array
@@ -23,21 +23,21 @@ LEAST_URGE = 0.5
 SLAB_CELLS = 2**16
 
 
-class Solution(NamedTuple):
+class Candidate(NamedTuple):
     """(K, D) centres, and the (K,) weights that their clusters are expected to have."""
 
     centers: Array
     masses: Array
 
 
-class Loose(NamedTuple):
+class BorderRows(NamedTuple):
     rows: Array
     weights: Array
     labels: Array
     urges: Array
 
-    def take(self, index: Array) -> "Loose":
-        return Loose(*(field[index] for field in self))
+    def take(self, index: Array) -> "BorderRows":
+        return BorderRows(*(field[index] for field in self))
 
 
 class Survey(NamedTuple):
@@ -45,54 +45,59 @@ class Survey(NamedTuple):
 
     Attributes:
         sse: Over all rows.
-        offsets: (K, D) weighted sums of offsets, without the loose rows.
-        masses: (K,) sums of weights, without the loose rows.
-        loose: The rows with the greatest urge to move.
+        offsets: (K, D) weighted sums of offsets, without the border rows.
+        masses: (K,) sums of weights, without the border rows.
+        border: The rows with the greatest urge to move.
     """
 
     sse: float
     offsets: Array
     masses: Array
-    loose: Loose
+    border: BorderRows
 
     @property
     def whole_masses(self) -> Array:
-        return self.masses + np.bincount(self.loose.labels, self.loose.weights, len(self.masses))
+        return self.masses + np.bincount(self.border.labels, self.border.weights, len(self.masses))
 
 
-def survey_blocks(blocks: Blocks, solutions: list[Solution], size: int) -> list[Survey]:
-    """Survey each solution, all in one pass, keeping at most `size` loose rows for each."""
-    gaps = [_gaps(solution.centers) for solution in solutions]
-    visit, merge = partial(_visit, solutions, gaps, size), partial(_merge, solutions, size)
+def survey_blocks(blocks: Blocks, candidates: list[Candidate], size: int) -> list[Survey]:
+    """Survey each candidate, all in one pass, keeping at most `size` border rows for each."""
+    gaps = [_gaps(candidate.centers) for candidate in candidates]
+    visit, merge = partial(_visit, candidates, gaps, size), partial(_merge, candidates, size)
     return blocks.reduce(visit, merge).value
 
 
 def _visit(
-    solutions: list[Solution], gaps: list[Array], size: int, X: Array, weights: Array, place: Place
+    candidates: list[Candidate],
+    gaps: list[Array],
+    size: int,
+    X: Array,
+    weights: Array,
+    place: Place,
 ) -> list[Survey]:
     surveys = []
-    for solution, gap in zip(solutions, gaps, strict=True):
-        labels, squares = nearest(X, solution.centers, Workers(1))
-        urges = _urges(X, weights, labels, squares, solution, gap)
+    for candidate, gap in zip(candidates, gaps, strict=True):
+        labels, squares = nearest(X, candidate.centers, Workers(1))
+        urges = _urges(X, weights, labels, squares, candidate, gap)
         chosen = _greatest(urges, quota(size, place))
         folded = weights.copy()
         folded[chosen] = 0.0
         surveys.append(
             Survey(
                 float(np.sum(weights * squares)),
-                *offset_sums(X, folded, labels, solution.centers),
-                Loose(X, weights, labels, urges).take(chosen),
+                *offset_sums(X, folded, labels, candidate.centers),
+                BorderRows(X, weights, labels, urges).take(chosen),
             )
         )
     return surveys
 
 
 def _merge(
-    solutions: list[Solution], size: int, parts: list[list[Survey]], place: Place
+    candidates: list[Candidate], size: int, parts: list[list[Survey]], place: Place
 ) -> list[Survey]:
     return [
-        _trimmed(_joined(surveys), solution.centers, quota(size, place))
-        for solution, *surveys in zip(solutions, *parts, strict=True)
+        _trimmed(_joined(surveys), candidate.centers, quota(size, place))
+        for candidate, *surveys in zip(candidates, *parts, strict=True)
     ]
 
 
@@ -101,18 +106,18 @@ def _joined(surveys: list[Survey]) -> Survey:
         sum(survey.sse for survey in surveys),
         np.sum([survey.offsets for survey in surveys], axis=0),
         np.sum([survey.masses for survey in surveys], axis=0),
-        Loose(*map(np.concatenate, zip(*(survey.loose for survey in surveys), strict=True))),
+        BorderRows(*map(np.concatenate, zip(*(survey.border for survey in surveys), strict=True))),
     )
 
 
 def _trimmed(survey: Survey, centers: Array, n_kept: int) -> Survey:
-    chosen = _greatest(survey.loose.urges, n_kept)
-    rest = survey.loose.take(np.delete(np.arange(len(survey.loose.urges)), chosen))
+    chosen = _greatest(survey.border.urges, n_kept)
+    rest = survey.border.take(np.delete(np.arange(len(survey.border.urges)), chosen))
     offsets, masses = offset_sums(rest.rows, rest.weights, rest.labels, centers)
     return survey._replace(
         offsets=survey.offsets + offsets,
         masses=survey.masses + masses,
-        loose=survey.loose.take(chosen),
+        border=survey.border.take(chosen),
     )
 
 
@@ -150,9 +155,9 @@ def _gaps(centers: Array) -> Array:
 
 
 def _urges(
-    X: Array, weights: Array, labels: Array, squares: Array, solution: Solution, gaps: Array
+    X: Array, weights: Array, labels: Array, squares: Array, candidate: Candidate, gaps: Array
 ) -> Array:
-    centers, masses = solution
+    centers, masses = candidate
     if not masses.all():  # An empty cluster takes any row for nothing: offer it the costliest.
         costs = weights * squares
         return np.where(costs > 0, 1 + np.log1p(costs), 0.0)

@@ -1,0 +1,76 @@
+"""How many rows a fit may gather in one place, and how many passes it may spend."""
+
+import sys
+import time
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from rechw.distributed.blocks import FAN_IN, Place
+
+GATHERED_BYTES = 2**26
+ROWS_PER_CLUSTER = {"fast": 100, "normal": 400, "high": 1000}
+
+
+def summary_size(k: int, n_columns: int, effort: str) -> int:
+    """How many rows the summary aims for. It may hold twice as many."""
+    wanted = ROWS_PER_CLUSTER[effort] * max(k, 25)
+    return max(min(wanted, GATHERED_BYTES // (8 * n_columns)), 16 * k)
+
+
+def quota(size: int, place: Place) -> int:
+    """A node's part of `size` rows. The floor serves a small block that holds many clusters."""
+    return max(round(size * place.share), size // FAN_IN)
+
+
+class Border(NamedTuple):
+    """How many of the rows nearest to changing cluster a finishing pass may gather.
+
+    Centres move only as far in a pass as its border is wide. Most fits need two passes, so the
+    border starts at the summary's size and widens after that.
+    """
+
+    least: int
+    most: int
+
+    @classmethod
+    def of(cls, size: int, n_rows: int, n_columns: int) -> Self:
+        return cls(size, max(size, min(n_rows // 4, GATHERED_BYTES // (8 * n_columns + 20))))
+
+    def at(self, pass_number: int) -> int:
+        return min(self.least << 2 * max(0, pass_number - 2), self.most)
+
+
+@dataclass(frozen=True)
+class Limits:
+    """When the finishing passes stop short of convergence.
+
+    From pass number `patience` on, a pass has to save `least_gain` of the SSE.
+    """
+
+    patience: int
+    least_gain: float
+    max_passes: float
+    deadline: float
+
+    @classmethod
+    def of(cls, options: dict[str, Any], border_share: float, deadline: float) -> Self:
+        """`border_share` is the part of all rows that the widest border holds."""
+        if options["tol"]:
+            rule = 1, options["tol"]
+        elif options["effort"] == "fast":
+            rule = 1, 1e-3
+        elif options["effort"] == "normal" and border_share < 1 / 8:
+            # The passes to convergence grow as the border narrows, into the hundreds.
+            rule = 10, 1e-4
+        else:
+            rule = sys.maxsize, 0.0
+        return cls(*rule, options["max_iter"] or np.inf, deadline)
+
+    def are_reached(self, n_passes: int, gain: float, sse: float, pass_seconds: float) -> bool:
+        return (
+            (n_passes >= self.patience and gain < self.least_gain * sse)
+            or n_passes >= self.max_passes
+            or time.monotonic() + pass_seconds > self.deadline
+        )

@@ -59,24 +59,6 @@ def test_a_first_column_of_different_whole_numbers_is_pointed_out():
     assert any("kunde could be identifiers" in line for line in notices)
 
 
-@pytest.mark.parametrize(
-    ("ending", "n_rows"),
-    [
-        ("Average,3.33,30", 3),
-        ("Total,10,90\nMean:,3.3,30", 3),
-        ("Average,3.33,30\nTotal,10,90", 3),
-        ("Mean,9,70", 4),
-        ("Mean Street,3.33,30", 4),
-    ],
-)
-def test_a_last_row_is_left_out_if_its_label_and_numbers_summarise(tmp_path, ending, n_rows):
-    path = tmp_path / "shops.csv"
-    path.write_text(f"shop,a,b\nx,1,20\ny,2,30\nz,7,40\n{ending}\n")
-    features = select_features(path)
-    assert len(features.X) == n_rows
-    assert ("a row of averages" in " ".join(features.notices)) == (n_rows == 3)
-
-
 def test_means_do_not_stand_in_for_a_column_of_text():
     frame = pl.DataFrame({"mass": ["12 kg", "9 kg", "7"], "b": [1.5, 2, 3]})
     with pytest.raises(InputError, match="'mass' holds mostly text, such as '12 kg'"):

@@ -8,11 +8,13 @@ import polars as pl
 import pytest
 import scipy.io
 import scipy.sparse
+import xlsxwriter
 
 from rechw import validation
 from rechw.errors import InputError
 from rechw.files.features import select_features
-from rechw.files.reading import read_labels, read_table
+from rechw.files.labels import read_labels
+from rechw.files.reading import read_table
 
 X = np.array([[1.5, 2], [3, 4.25], [5, 7]])
 
@@ -101,11 +103,38 @@ def test_numbers_beside_text_in_a_sheet_keep_their_digits(tmp_path):
     assert features.table.frame["when"][0] == day
 
 
+def test_a_time_of_day_gains_no_date(tmp_path):
+    time = datetime.time(13, 4)
+    path = workbook(tmp_path / "x.xlsx", data=[["a", "at"], [1.5, time], [2, None]])
+    assert read_table(path).frame["at"].to_list() == [time, None]
+
+
 def test_a_sheet_keeps_its_n_a_and_does_not_take_numbers_for_thousands(tmp_path):
     path = workbook(tmp_path / "x.xlsx", data=[["a"], [1.5], ["n/a"], [2]])
     assert read_table(path).frame["a"].to_list() == ["1.5", "n/a", "2"]
     with pytest.raises(InputError, match="--decimal"):
         read_table(workbook(path, data=[["a"], [1.234], ["12,5"], [2]]))
+
+
+def test_formulas_that_were_never_computed_are_refused(tmp_path):
+    rows = [["a", "b"], [1.5, "=A2*2"], [4, "=A3*2"]]
+    path = workbook(tmp_path / "x.xlsx", plain=X.tolist(), derived=rows)
+    assert len(read_table(path, sheet="plain")) == 3
+    with pytest.raises(InputError, match=r"2 formulas with no saved value \(first: B2\)"):
+        read_table(path, sheet="derived")
+
+    def written(values):
+        with xlsxwriter.Workbook(path) as book:
+            sheet = book.add_worksheet()
+            for row, value in enumerate(values):
+                sheet.write(row, 0, row + 0.5)
+                sheet.write_formula(row, 1, "=A1*2", value=value)
+        return read_table(path)
+
+    assert written([0, 3]).frame["x2"].to_list() == [0, 3]
+    assert "1 error such as #N/A" in written([1, 3, "#DIV/0!"]).notices[0]
+    with pytest.raises(InputError, match="no saved value"):
+        written([0, 0])
 
 
 def test_what_would_not_fit_in_memory_is_refused_unread(tmp_path, monkeypatch):

@@ -10,7 +10,8 @@ import pytest
 from rechw.errors import InputError
 from rechw.files.atomic import atomic_write, check_destination
 from rechw.files.features import select_features
-from rechw.files.reading import read_labels
+from rechw.files.labels import read_labels
+from rechw.files.reading import read_table
 from rechw.files.writing import write_result
 
 ROWS = [
@@ -80,6 +81,12 @@ def test_a_semicolon_file_comes_back_in_its_own_dialect(write, tmp_path):
     expected = "\ufeffä;cluster;cluster_2;distance\n1,5;7;1;0,5\n-2,5;7;;\n3;7;0;2,0\n"
     assert path.read_text("utf-8") == expected
     assert "cluster_2" in notices[0]
+
+
+def test_accents_from_a_windows_file_come_back_readable_by_excel(write, tmp_path):
+    (tmp_path / "win.csv").write_text("größe\n1.5\n2\n3\n", "cp1252")
+    path, _ = write("out.csv", read_table(tmp_path / "win.csv", encoding="cp1252"))
+    assert path.read_text("utf-8").startswith("\ufeffgröße,")
 
 
 def test_typed_columns_reach_every_format(write):

@@ -76,6 +76,7 @@ def score(
         scores = {
             "n_rows": len(found),
             "columns": features.names,
+            "scale": features.scaling.method,
             "k": len(set(found.tolist())),
             "sse": certificate.sse,
             "distortion": metrics.distortion(X, found, sample_weight=weights),
@@ -96,7 +97,7 @@ def score(
 def _load(data: str, labels: str, reading: Reading, columns: Columns) -> tuple["Features", "Array"]:
     """The features, and the label of each of their rows."""
     from rechw.files.features import select_features
-    from rechw.files.reading import as_labels, read_labels
+    from rechw.files.labels import as_labels, read_labels
 
     table = load_table(data, reading)
     if table.named(labels) is None and Path(labels).is_file():
@@ -164,7 +165,7 @@ def _centroid_index(source: str, features: "Features", found: "Array") -> int:
 
 
 def _describe(scores: dict[str, Any]) -> None:
-    say(f"Rows: {scores['n_rows']:,}   Clusters: {scores['k']:,}\n")
+    say(f"Rows: {scores['n_rows']:,}   Clusters: {scores['k']:,}   Scaling: {scores['scale']}\n")
     titles = dict(_TITLES)
     if scores["silhouette_rows"] < scores["n_rows"]:
         titles["silhouette"] += f" (from {scores['silhouette_rows']:,} rows)"
@@ -177,6 +178,7 @@ def _describe(scores: dict[str, Any]) -> None:
             f"Not a Hartigan optimum: moving row {move['row']} from cluster {move['source']!r} "
             f"to {move['target']!r} lowers the SSE by {number(move['gain'])}."
         )
+        say("This holds for these columns, --scale and --weights; the fit's may have differed.")
         return
     say("A Hartigan optimum: no move of a single row lowers the SSE.")
     if scores["certificate"]["proven"]:

@@ -10,7 +10,8 @@ from rechw.errors import InputError
 from rechw.experiments import published
 from rechw.experiments.runs import Dataset
 from rechw.files.features import Features, select_features
-from rechw.files.reading import as_labels, read_labels, read_table
+from rechw.files.labels import as_labels, read_labels
+from rechw.files.reading import read_table
 from rechw.preprocessing import fit_scaling, select_columns
 from rechw.result import Array
 

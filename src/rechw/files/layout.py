@@ -121,33 +121,36 @@ class _Grid:
         """None if it could be either."""
         if not self.numeric.any():
             return not self.is_number[index].any()
-        numbers = self._whole_numbers(index)
+        numbers = self._plain_numbers(index)
         has_numbers = self._has_number(index)
         if self._has_text(index):
             return True if not has_numbers or (numbers and min(numbers) in YEARS) else None
         if not has_numbers:  # Na could be sodium, or no value.
             return None if self.is_filled[index].any() else False
-        # Columns called 0, 1, 2 or 2019, 2020 count up, where the rows below them do not.
-        following = range(index + 1, min(index + 3, len(self.rows)))
-        below = [self._whole_numbers(row) for row in following]
-        if not (_counts_up(numbers) and (numbers[0] == 0 or numbers[0] in YEARS) and below):
+        # Numbers may name columns if they follow a pattern that the rows below them do not.
+        has_label = bool(self.is_text[index].any())
+        below = [self._plain_numbers(row) for row in range(len(self.rows))[index + 1 : index + 3]]
+        if not below or not _may_be_names(numbers, has_label):
             return False
-        are_small = numbers == [0, 1] and all(row and max(row) < 100 for row in below)
-        return False if are_small or any(map(_counts_up, below)) else None
+        are_small = numbers == [0, 1] and all(row and set(row) <= set(range(100)) for row in below)
+        return False if are_small or all(_may_be_names(row, has_label) for row in below) else None
 
-    def _whole_numbers(self, index: int) -> list[int]:
-        """The row's numbers, if all of them are short runs of digits."""
+    def _plain_numbers(self, index: int) -> list[float]:
+        """The row's numbers, if all of them are short and have no sign."""
         columns = np.flatnonzero(self.is_number[index] & self.numeric).tolist()
-        cells = [self.rows[index][column].strip() for column in columns]
-        return [int(cell) for cell in cells] if all(map(_is_digits, cells)) else []
+        cells = [self.rows[index][column].strip().replace(",", ".") for column in columns]
+        is_plain = all(re.fullmatch(r"[0-9]{1,7}(\.[0-9]{1,3})?", cell) for cell in cells)
+        return list(map(float, cells)) if is_plain else []
 
 
-def _is_digits(cell: str) -> bool:
-    return cell.isdecimal() and len(cell) < 8
-
-
-def _counts_up(numbers: list[int]) -> bool:
-    return len(numbers) > 1 and all(b == a + 1 for a, b in pairwise(numbers))
+def _may_be_names(numbers: list[float], has_label: bool) -> bool:
+    """Positions, years, or equal steps such as wavelengths. Beside a label, fewer suffice."""
+    steps = {round(b - a, 3) for a, b in pairwise(numbers)}
+    if steps == {1} and (numbers[0] == 0 or numbers[0] in YEARS):
+        return True
+    if all(number in YEARS for number in numbers):
+        return len(numbers) >= (1 if has_label else 3)
+    return len(steps) == 1 and steps != {0} and len(numbers) >= (3 if has_label else 5)
 
 
 def _is_remark(row: Sequence[str]) -> bool:

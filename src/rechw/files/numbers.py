@@ -16,7 +16,7 @@ _NO_VALUE = (
     r"(?i)^\s*(|[-–—?.]|--|n[/.]?a\.?|[+-]?nan|<na>|null|none|missing|unknown|\\N"
     r"|#(n/a|div/0!|value!|ref!|name\?|num!|null!))\s*$"
 )
-_OTHER_MARK = {".": ",", ",": "."}
+OTHER_MARK = {".": ",", ",": "."}
 
 
 def sampled(cells: pl.Series) -> pl.Series:
@@ -67,9 +67,8 @@ def to_numbers(cells: pl.Series, mark: str) -> pl.Series:
 def looks_numeric(cells: pl.Series) -> pl.Series:
     """Whether each text cell is a number under either decimal mark."""
     bare = cells.str.replace(UNITS, "")
-    return (_dressed(bare, ".").is_not_null() | _dressed(bare, ",").is_not_null()) & ~is_blank(
-        cells
-    )
+    point, comma = (_dressed(bare, mark).is_not_null() for mark in ".,")
+    return (point | comma) & ~is_blank(cells)
 
 
 def _plain(cells: Cells, mark: str) -> Cells:
@@ -86,7 +85,7 @@ def _dressed(cells: pl.Series, mark: str) -> pl.Series:
     text = text.str.strip_chars().str.replace("−", "-", literal=True)
     # Accountants write -12 as (12) or 12-.
     text = text.str.replace(r"^(?:\((\d.*)\)|(\d.*)-)$", "-${1}${2}")
-    group = f"[{_OTHER_MARK[mark]} '’]"
+    group = f"[{OTHER_MARK[mark]} '’]"
     grouped = rf"^[+-]?[1-9]\d{{0,2}}({group}\d\d)*({group}\d{{3}})+([{mark}]\d*)?$"
     text = pl.when(text.str.contains(grouped)).then(text.str.replace_all(group, "")).otherwise(text)
     return _plain(pl.select(text).to_series(), mark)

@@ -1,5 +1,7 @@
 """One way in for every kind of table: a file, standard input, a data frame or an array."""
 
+import gzip
+import json
 import os
 import sys
 from collections.abc import Iterator
@@ -13,12 +15,11 @@ import polars as pl
 
 from rechw.errors import InputError
 from rechw.files import arrays
+from rechw.files.arff import read_arff
 from rechw.files.atomic import Location
+from rechw.files.delimited import read_delimited
 from rechw.files.limits import read_bounded
-from rechw.files.numbers import is_blank
 from rechw.files.table import Table
-from rechw.files.text import decode, read_text
-from rechw.result import Array
 from rechw.validation import as_choice, as_count, is_sparse, require_memory
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
@@ -51,27 +52,25 @@ def read_table(
     What is None is read off the file. Where the file is ambiguous, `InputError` says so.
     """
     if separator is not None:
-        separator = _SEPARATOR_NAMES.get(separator, separator)
-        if (
-            len(separator.encode(errors="replace")) != 1
-            or separator.isalnum()
-            or separator in '"\r\n'
-        ):
-            raise InputError(f"the separator must be one symbol, tab or space; got {separator!r}")
+        separator = _as_separator(separator)
     if decimal is not None:
         decimal = _DECIMAL_NAMES[as_choice(decimal, "decimal mark", _DECIMAL_NAMES)]
     if skip_rows is not None:
         skip_rows = min(as_count(skip_rows, "skip_rows", least=0), 2**31)
-    path, name, suffix = Path(source), _name(source), _suffix(source)
+    path, name, suffix = Path(source), _name(source), format_of(source)
     if skip_rows and suffix in _WITHOUT_LINES:
         raise InputError(f"--skip-rows passes over lines of text or a sheet; {name} is neither")
     grid: dict[str, Any] = {"decimal": decimal, "header": header, "skip_rows": skip_rows}
+    if str(source) != "-" and not path.exists():
+        raise InputError(f"there is no file {source}")
+    if path.is_dir():
+        raise InputError(f"{source or '.'} is a folder, not a file")
     with _reading(source):
         match suffix:
             case ".parquet" | ".pq":
                 return replace(_read_parquet(path), decimal=decimal)
             case ".xlsx" | ".xlsm":
-                from rechw.files.workbook import read_workbook
+                from rechw.files.xlsx_reading import read_workbook
 
                 return read_workbook(path, sheet=sheet, **grid)
             case ".npy":
@@ -80,13 +79,15 @@ def read_table(
                 return arrays.read_npz(path, sheet)
             case ".mat":
                 return arrays.read_mat(path, sheet)
-            case ".arff":
-                return arrays.read_arff(decode(_content(source), name, encoding), name)
-            case ".pa":
-                return _read_partition(decode(_content(source), name, encoding), name)
         if suffix in _NOT_READ:
             raise InputError(f"cannot read a table from {name}; save it as CSV, xlsx or Parquet")
-        return read_text(_content(source), name, separator=separator, encoding=encoding, **grid)
+        text, is_utf8 = _read_text(source, encoding)
+        if suffix == ".arff":
+            return read_arff(text, name)
+        if suffix == ".pa":
+            return _read_partition(text, name)
+        table = read_delimited(text, name, separator=separator, **grid)
+        return replace(table, needs_bom=not is_utf8)
 
 
 def as_table(data: Any) -> Table:
@@ -101,7 +102,7 @@ def as_table(data: Any) -> Table:
     if is_pandas(data):
         columns = [_from_pandas(cells).alias(str(i)) for i, (_, cells) in enumerate(data.items())]
         return Table("the table", pl.DataFrame(columns), [str(name) for name in data.columns])
-    with _reading("the array", is_file=False):
+    with _reading("the array"):
         array = data if is_sparse(data) else np.asarray(data)
         if not array.ndim:
             raise InputError(
@@ -114,53 +115,20 @@ def is_pandas(data: Any) -> bool:
     return "pandas" in sys.modules and isinstance(data, sys.modules["pandas"].DataFrame)
 
 
-def read_labels(source: Location, n_rows: int) -> Array:
-    """One label for each row: a file's only column, its `cluster` column, or its y array."""
-    table = read_table(source, header=None if _suffix(source) != ".txt" else False)
-    if len(table.names) == 1 and table.header is not None and len(table) == n_rows - 1:
-        table = read_table(source, header=False)  # Its first label looked like a name.
-    names = list(filter(None, map(table.named, ("cluster", "label", "class", "y"))))
-    if len(table.names) > 1 and not names:
-        raise InputError(
-            f"{table.source} has {len(table.names)} columns; labels need one, or one called cluster"
-        )
-    cells = table.column((names or table.names)[0])
-    if len(cells) == n_rows + 1 and cells.dtype == pl.String and (cells == cells[0]).sum() == 1:
-        cells = cells[1:] if table.header is None and cells[0].isidentifier() else cells
-    if len(cells) != n_rows:
-        raise InputError(f"{table.source} has {len(cells):,} labels, but there are {n_rows:,} rows")
-    return as_labels(cells)
-
-
-def as_labels(cells: pl.Series) -> Array:
-    """Integers where all the cells are such, and otherwise text, in which a blank is ""."""
-    if cells.dtype.is_nested() or cells.dtype == pl.Object:
-        raise InputError(f"column {cells.name!r} holds {cells.dtype} values, not labels")
-    text = cells.cast(pl.String).str.strip_chars()
-    whole = text.str.strip_suffix(".0").cast(pl.Int64, strict=False)
-    if not whole.has_nulls():
-        return whole.to_numpy()
-    return (
-        text.scatter((is_blank(cells) & ~text.str.contains(r"\pL")).arg_true(), "")
-        .fill_null("")
-        .to_numpy()
-    )
+def format_of(source: Location) -> str:
+    return Path(str(source).lower().removesuffix(".gz")).suffix
 
 
 @contextmanager
-def _reading(source: Location, is_file: bool = True) -> Iterator[None]:
+def _reading(source: Location) -> Iterator[None]:
     """The libraries meet a damaged file with exceptions of every kind."""
-    if is_file and str(source) != "-" and not Path(source).exists():
-        raise InputError(f"there is no file {source}")
-    if is_file and Path(source).is_dir():
-        raise InputError(f"{source or '.'} is a folder, not a file")
     try:
         yield
     except (InputError, MemoryError, PermissionError):
         raise
     except (Exception, pl.exceptions.PanicException) as error:
         cause = str(error).strip().split("\n")[0][:200] or type(error).__name__
-        kind = _suffix(source)[1:] or "a table"
+        kind = format_of(source)[1:] or "a table"
         raise InputError(f"cannot read {_name(source)} as {kind}: {cause}") from error
 
 
@@ -168,15 +136,33 @@ def _name(source: Location) -> str:
     return "standard input" if str(source) == "-" else str(source)
 
 
-def _suffix(source: Location) -> str:
-    return Path(str(source).lower().removesuffix(".gz")).suffix
+def _as_separator(name: str) -> str:
+    separator = _SEPARATOR_NAMES.get(name, name)
+    if len(separator) != 1 or not separator.isascii() or separator.isalnum() or name in '"\r\n':
+        raise InputError(f"the separator must be one symbol, tab or space; got {name!r}")
+    return separator
 
 
-def _content(source: Location) -> bytes:
+def _read_text(source: Location, encoding: str | None) -> tuple[str, bool]:
+    """The text of a file, and whether it was plain UTF-8."""
+    name = _name(source)
     if str(source) == "-":
-        return read_bounded(sys.stdin.buffer, _name(source))
-    with Path(source).open("rb") as stream:
-        return read_bounded(stream, str(source))
+        content = read_bounded(sys.stdin.buffer, name)
+    else:
+        opener: Any = gzip.open if name.lower().endswith(".gz") else open
+        with opener(source, "rb") as stream:
+            content = read_bounded(stream, name)
+    encoding = encoding or json.detect_encoding(content)
+    try:
+        return content.decode(encoding).removeprefix("\ufeff"), encoding == "utf-8"
+    except LookupError:
+        raise InputError(f"unknown encoding {encoding!r}") from None
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise InputError(
+            f"{name}, line {line}: not {error.encoding} text. If it is a text file, name its "
+            "encoding, such as --encoding cp1252 for Excel in Western Europe and the Americas"
+        ) from None
 
 
 def _read_parquet(path: Path) -> Table:

@@ -1,12 +1,13 @@
-"""Tells measurements from the rest of a table: text, identifiers, units and totals."""
+"""Tells a table's measurements from its other columns: text, dates and identifiers."""
 
 import re
 
 import numpy as np
 import polars as pl
 
-from rechw.files.numbers import is_blank, sampled, to_numbers
-from rechw.files.table import Table
+from rechw.errors import InputError
+from rechw.files.numbers import OTHER_MARK, is_blank, sampled, to_numbers
+from rechw.files.table import Table, listed
 from rechw.result import Array
 
 _THINGS = "account|customer|client|user|member|patient|subject|employee|order|invoice|product|store"
@@ -20,14 +21,71 @@ _NUMBERING = re.compile(
 )
 _TIMING = re.compile(r"(^| )(joined|created|updated|since|day|datum|at|on)$")
 _LABELLING = ("label", "class", "target")
-_TOTAL = re.compile(r"(?i)\b(total[es]?|totaal|sum|summe|suma|somme|gesamt)\b")
-_AVERAGE = re.compile(r"(?i)^\s*(average|avg|mean|mittelwert|durchschnitt|moyenne)\W*$")
 # Fewer rows than this count up, or all differ, too easily by chance.
 _TELLING_ROWS = 10
 # The years 2000 to 2039, in the days that spreadsheets count.
 _SERIAL_DATES = (36526, 51135)
 # Day numbers since 1927, yyyymmdd and timestamps are all above this; orders_to_date is not.
 _LEAST_DATE = 10_000
+
+
+def choose_features(
+    table: Table, chosen: list[str] | None, skipped: dict[str, str], notices: list[str]
+) -> tuple[list[str], list[pl.Series]]:
+    """The features' names and, unless the table is a bare matrix, their numbers.
+
+    Adds to `skipped` why each other column is left out, and to `notices` what was decided.
+    """
+    names = [name for name in (table.names if chosen is None else chosen) if name not in skipped]
+    if others := [name for name in names if name not in table.positions]:
+        raise InputError(f"{others[0]} is another array of {table.source}; read it with --sheet")
+    values: dict[str, pl.Series] = {}
+    if not table.is_matrix:
+        for name in names:
+            found = _feature(table, name) if chosen is None else table.numbers(name)
+            if isinstance(found, str):
+                skipped[name] = found
+            else:
+                values[name] = found
+        names = list(values)
+    reasons = [f"{name} ({skipped[name]})" for name in table.names if name in skipped]
+    if not names:
+        raise InputError(
+            f"{table.source} has no column to cluster. Skipped: {listed(reasons)}. "
+            "Name the features with --columns, or check --separator and --decimal"
+        )
+    unnamed = " (the file names none)" if table.header is None and not table.is_matrix else ""
+    notices.append(f"Columns used: {listed(names, 100 if table.header else 8)}{unnamed}")
+    if reasons:
+        notices.append(f"Columns skipped: {listed(reasons, 100)}")
+    if chosen is None and len(values) > 1:
+        doubts = {name: _doubt(values[name], table.positions[name] == 0) for name in names}
+        for kind in sorted(set(filter(None, doubts.values()))):
+            doubtful = listed([name for name in doubts if doubts[name] == kind])
+            notices.append(f"The numbers in {doubtful} could be {kind}; if so, use --exclude.")
+    return names, list(values.values())
+
+
+def _feature(table: Table, name: str) -> pl.Series | str:
+    """A column's numbers, or why it is not a feature."""
+    found = measure(table, name)
+    if isinstance(found, str):
+        _check_decimal_mark(table, name)
+        return found
+    return (len(table.names) > 1 and _other_role(table, name, found)) or found
+
+
+def _check_decimal_mark(table: Table, name: str) -> None:
+    """A column that is numbers only under the other mark puts the table's mark in doubt."""
+    if table.decimal or table.separator in (None, ","):
+        return
+    values, text = _split(sampled(table.column(name)), OTHER_MARK[table.decimal_mark])
+    if values.count() > len(text):
+        raise InputError(
+            f"{table.source} has both decimal points and decimal commas, and column {name!r} "
+            "differs from the others; say which the features use with --decimal point or "
+            "--decimal comma"
+        )
 
 
 def measure(table: Table, name: str) -> pl.Series | str:
@@ -60,7 +118,7 @@ def _split(cells: pl.Series, mark: str) -> tuple[pl.Series, pl.Series]:
     return values, others.filter(~is_blank(others))
 
 
-def other_role(table: Table, name: str, values: pl.Series) -> str | None:
+def _other_role(table: Table, name: str, values: pl.Series) -> str | None:
     """Why a column of numbers is not a feature, if it is not."""
     position = table.positions[name]
     if _is_result(table, position, "cluster") or (
@@ -93,7 +151,7 @@ def other_role(table: Table, name: str, values: pl.Series) -> str | None:
     return None
 
 
-def doubt(values: pl.Series, is_first: bool) -> str | None:
+def _doubt(values: pl.Series, is_first: bool) -> str | None:
     """What a feature may be instead, where its values alone cannot settle that."""
     numbers = _whole_numbers(values)
     if numbers is None or len(numbers) < 5:
@@ -107,54 +165,6 @@ def doubt(values: pl.Series, is_first: bool) -> str | None:
     ):
         return "identifiers"
     return None
-
-
-def extra_rows(table: Table, names: list[str], features: list[pl.Series]) -> dict[int, str]:
-    """The rows of a file that are not data: units below the header, and summaries at the end."""
-    if table.row_numbers is None or table.header is None or len(table) < 3:
-        return {}
-    extras = {}
-    if len(names) > 1 and all(values[0] is None for values in features):
-        cells = pl.Series(
-            [table.column(name)[:1].cast(pl.String)[0] for name in names], dtype=pl.String
-        )
-        if not is_blank(cells).all():
-            extras[0] = "units"
-    end = len(table)
-    while end > 2 and (summary := _summary(table, features, end - 1)):
-        end -= 1
-        extras[end] = summary
-    return dict(sorted(extras.items()))
-
-
-def _summary(table: Table, features: list[pl.Series], row: int) -> str | None:
-    """What `row` says of the data above it, if it is a row of totals or averages."""
-    texts = [cell for cell in table.frame.row(row) if isinstance(cell, str)]
-    is_average = any(map(_AVERAGE.search, texts))
-    is_total = any(map(_TOTAL.search, texts))
-    # A labelled row may stand below the other kind of summary, which it does not count.
-    for end in (row, row - 1) if is_average or is_total else ():
-        if is_average and any(_is_mean(values[row], values[:end]) for values in features):
-            return "averages"
-        if is_total and any(_is_sum(values[row], values[:end]) for values in features):
-            return "totals"
-    is_telling = len(features) * len(table) > 2 * _TELLING_ROWS and row == len(table) - 1
-    if is_telling and all(_is_sum(values[row], values[:row]) for values in features):
-        return "totals"
-    return None
-
-
-def _is_sum(value: float | None, above: pl.Series) -> bool:
-    if not value:
-        return False
-    return abs(value - float(above.sum())) < 1e-4 * abs(value) and (above != 0).sum() > 1
-
-
-def _is_mean(value: float | None, above: pl.Series) -> bool:
-    """Loosely, since averages are written rounded."""
-    if not value or above.count() < 2:
-        return False
-    return abs(value - float(above.sum()) / above.count()) < 0.01 * abs(value)
 
 
 def _is_result(table: Table, position: int, word: str) -> bool:

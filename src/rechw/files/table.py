@@ -29,7 +29,7 @@ class Table:
         row_numbers: Where each row stands in the file, as a spreadsheet would count.
         separator: Between the cells of a text file.
         decimal: The decimal mark, if the user or the format settles it.
-        has_bom: Whether the file began with the mark that tells Excel that it is Unicode.
+        needs_bom: Whether a UTF-8 copy needs the mark without which Excel garbles its accents.
         vectors: The other arrays of an archive that have one value for each row.
         notices: What was passed over while reading.
     """
@@ -40,7 +40,7 @@ class Table:
     row_numbers: Array | None = None
     separator: str | None = None
     decimal: str | None = None
-    has_bom: bool = False
+    needs_bom: bool = False
     vectors: Mapping[str, Array] = field(default_factory=dict)
     notices: Sequence[str] = ()
 
@@ -118,6 +118,10 @@ class Table:
     def place(self, row: int, name: str) -> str:
         return f"{self.source}, row {self.row_number(row)}, column {name!r}"
 
+    def listed_rows(self, rows: Sequence[int] | Array) -> str:
+        numbers = ", ".join(str(self.row_number(row)) for row in rows[:5])
+        return f"{counted(len(rows), 'row')} ({numbers}{', ...' if len(rows) > 5 else ''})"
+
     def named(self, name: str) -> str | None:
         """The one column with this name; letter case, spacing and accent coding aside."""
         if name in self.positions or name in self.vectors:
@@ -192,6 +196,10 @@ def free_name(name: str, taken: Any) -> str:
 def listed(items: Any, limit: int = 20) -> str:
     shown = ", ".join(map(str, items[:limit]))
     return shown if len(items) <= limit else f"{shown} and {len(items) - limit:,} more"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _folded(name: str) -> str:

@@ -10,8 +10,8 @@ from rechw.files.atomic import Location, atomic_write
 from rechw.files.features import Features
 from rechw.files.limits import check_width
 from rechw.files.numbers import UNITS, columns_matching
-from rechw.files.sheets import EXCEL_COLUMNS, EXCEL_ROWS, Column, write_workbook
 from rechw.files.table import Table, free_name, renamed
+from rechw.files.xlsx_writing import EXCEL_COLUMNS, EXCEL_ROWS, Column, write_workbook
 from rechw.result import Array
 
 LABEL_FORMATS = (".txt", ".npy", ".pa")
@@ -77,7 +77,7 @@ def write_result(path: Location, features: Features, labels: Array, distances: A
         if table.decimal_mark == ",":
             added[1] = added[1].cast(pl.String).str.replace(".", ",", literal=True)
         return notices + write_csv(
-            path, table.frame.hstack(added), header, separator, table.has_bom
+            path, table.frame.hstack(added), header, separator, table.needs_bom
         )
     frame = typed_frame(features).hstack(added)
     with atomic_write(path) as scratch:

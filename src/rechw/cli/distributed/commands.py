@@ -25,7 +25,8 @@ from rechw.cli.summary import print_assigned, print_summary
 from rechw.distributed.blocks import Weightless
 from rechw.errors import InputError
 from rechw.files.atomic import check_destination
-from rechw.files.features import MISSING, Features, dominance_notices
+from rechw.files.blanks import MISSING
+from rechw.files.features import Features, dominance_notices
 from rechw.files.table import Table
 from rechw.files.writing import LABEL_FORMATS, TABLE_FORMATS
 from rechw.model import Clustering, Model

@@ -13,7 +13,7 @@ from rechw.cli.distributed.sources import Piece
 from rechw.cli.options import Columns
 from rechw.errors import InputError
 from rechw.files import roles
-from rechw.files.features import are_void, choose_features
+from rechw.files.blanks import are_void
 from rechw.files.numbers import to_numbers
 from rechw.files.table import Table
 from rechw.preprocessing import Scaling
@@ -82,7 +82,7 @@ class Recipe:
             n_rows = piece.rows.stop - piece.rows.start
             X.append(da.from_delayed(loaded[0], (n_rows, len(self.names)), self.dtype))
             weights.append(da.from_delayed(loaded[1], (n_rows,), np.float64))
-        is_weighted = self.weights or self.missing == "drop"
+        is_weighted = self.weights or self.missing != "error"
         return da.concatenate(X), da.concatenate(weights) if is_weighted else None
 
 
@@ -114,7 +114,7 @@ def choose_columns(
     chosen = None if columns.columns is None else sample.resolve(columns.columns)
     if chosen is None and not sample.is_matrix:
         sample = _with_late_values(sample, pieces, skipped)
-    names, _ = choose_features(sample, chosen, skipped, notices)
+    names, _ = roles.choose_features(sample, chosen, skipped, notices)
     return recipe_for(sample, names, weights, columns.missing), skipped
 
 

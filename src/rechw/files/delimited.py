@@ -1,9 +1,7 @@
 """CSV, TSV and whitespace text."""
 
 import csv
-import gzip
 import io
-import json
 import re
 from contextlib import suppress
 from itertools import islice
@@ -12,7 +10,7 @@ import polars as pl
 
 from rechw.errors import InputError
 from rechw.files.layout import TOP_ROWS, Layout, Rows, find_layout, usual_width
-from rechw.files.limits import check_width, read_bounded
+from rechw.files.limits import check_width
 from rechw.files.numbers import looks_numeric
 from rechw.files.table import Table, table_of_rows
 from rechw.validation import require_memory
@@ -25,49 +23,26 @@ _WORD = r'"(?:[^"]|"")*"|\S+'
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 
 
-def decode(content: bytes, source: str, encoding: str | None = None) -> str:
-    """The text in a file's bytes, which may be gzipped."""
-    if content.startswith(b"\x1f\x8b"):
-        content = read_bounded(gzip.GzipFile(fileobj=io.BytesIO(content)), source)  # type: ignore[arg-type]
-    try:
-        text = content.decode(encoding or json.detect_encoding(content))
-    except LookupError:
-        raise InputError(f"unknown encoding {encoding!r}") from None
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise InputError(
-            f"{source}, line {line}: not {error.encoding} text. If it is a text file, name its "
-            "encoding, such as --encoding cp1252 for Excel in Western Europe and the Americas"
-        ) from None
-    return text if "\n" in text else text.replace("\r", "\n")
-
-
-def read_text(
-    content: bytes,
+def read_delimited(
+    text: str,
     source: str,
     *,
     separator: str | None,
     decimal: str | None,
     header: bool | None,
     skip_rows: int | None,
-    encoding: str | None,
 ) -> Table:
-    text = decode(content, source, encoding)
-    has_bom = content.startswith((b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff"))
-    text = text.removeprefix("\ufeff")
+    """The table in a text, with every cell as it was written."""
+    if "\n" not in text:
+        text = text.replace("\r", "\n")
     text = text[sum(len(line[0]) for line in islice(_LINE.finditer(text), skip_rows or 0)) :]
     if hint := re.match(r"sep=([^\w\s\"]|\t)(?=\r?\n)", text):  # Excel's way to name it.
         separator, text = separator or hint[1], text[hint.end() :]
     top = _top_lines(text)
     separator = separator or _find_separator(top, decimal)
     rows, lengths = _split(top, separator)
-    if (
-        separator == SPACE
-        and text.startswith('"')
-        and rows
-        and len(rows[0]) == usual_width(rows)[0] - 1
-    ):
-        rows = [["", *rows[0]], *rows[1:]]  # R gives its column of row names no name.
+    if top and top[0].startswith('"') and _has_row_names(rows, separator):
+        rows = [["", *rows[0]], *rows[1:]]
     check_width(max(map(len, rows), default=0), source)
     layout = find_layout(rows, source, header, skip_rows)
     body = text[lengths[layout.first - (skip_rows or 0)] :]
@@ -83,7 +58,6 @@ def read_text(
         header=layout.header,
         separator=separator,
         decimal=decimal,
-        has_bom=has_bom,
         notices=layout.notices,
     )
 
@@ -107,6 +81,14 @@ def _split(lines: list[str], separator: str) -> tuple[Rows, list[int]]:
             lengths.append(lengths[-1] + sum(map(len, lines[consumed : reader.line_num])))
             consumed = reader.line_num
     return rows, lengths
+
+
+def _has_row_names(rows: Rows, separator: str) -> bool:
+    """R quotes its header, and gives its column of row names no cell there."""
+    if len(rows) < 2 or len(rows[0]) != usual_width(rows)[0] - 1:
+        return False
+    is_title = len(rows[0]) == 1 and separator != SPACE
+    return not is_title and any(row and row[-1].strip() for row in rows[1:])
 
 
 def _find_separator(lines: list[str], decimal: str | None) -> str:

@@ -19,8 +19,8 @@ GERMAN = CLEAN.replace(",", ";").replace(".", ",")
 
 @pytest.fixture
 def read(tmp_path):
-    def read(content, **options):
-        path = tmp_path / "data [1].csv"
+    def read(content, suffix=".csv", **options):
+        path = tmp_path / f"data [1]{suffix}"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
         return select_features(read_table(path, **options))
 
@@ -32,7 +32,6 @@ VARIANTS = {
     "bom and crlf": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
     "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
-    "gzip": gzip.compress(CLEAN.encode()),
     "pipes": CLEAN.replace(",", "|"),
     "aligned": CLEAN.replace(",", "   ").replace("Bob", '  "Bob  B"'),
     "decimal comma": GERMAN,
@@ -54,6 +53,7 @@ VARIANTS = {
     "trailing separator in rows": CLEAN.replace("\n", ",\n").replace("spend,", "spend"),
     "units": CLEAN.replace("spend\n", "spend\n,years,EUR\n"),
     "R": '"age" "spend"\n"1" 34 1234.5\n"2" 41 -12.25\n"3" 29 99\n',
+    "R with tabs": '"age"\t"spend"\n"1"\t34\t1234.5\n"2"\t41\t-12.25\n"3"\t29\t99\n',
     "title with a year": "Report 2024\n\nage spend\n34 1234.5\n41 -12.25\n29 99\n",
     "totals": CLEAN + "Total,,1321.25\n",
     "index column": ",age,spend\n0,34,1234.5\n1,41,-12.25\n2,29,99\n",
@@ -91,6 +91,10 @@ def test_bare_numbers_keep_their_first_row(read, content):
         ('a,b\n"1,234",5\n7,8\n', "row 2.*--decimal", {"decimal": "point"}, [[1234, 5], [7, 8]]),
         ("0,1\n2.5,5\n7,1\n", "--header", {"header": True}, [[2.5, 5], [7, 1]]),
         ("c,2019,2020\na,2,5\nb,7,1\n", "--header", {"header": True}, [[2, 5], [7, 1]]),
+        ("c,2020,2010\na,2,5\nb,7,1\n", "--header", {"header": True}, [[2, 5], [7, 1]]),
+        ("c,2022\na,2\nb,7\n", "--header", {"header": True}, [[2], [7]]),
+        ("nm,400.5,401,401.5\na,2,5,3\n", "--header", {"header": True}, [[2, 5, 3]]),
+        ("m;a\n1.24;1,5\n2.24;3,5\n", "both decimal", {"decimal": "comma"}, [[1.5], [3.5]]),
         ("x\n1,5\n2,5\n", "--separator", {"decimal": "comma"}, [[1.5], [2.5]]),
         ("3 2\n1 5 3\n2 9 4\n", "--skip-rows 1", {"skip_rows": 1}, [[1, 5, 3], [2, 9, 4]]),
         ("é,b\n1,5\n".encode("cp1252"), "line 1.*--encoding", {"encoding": "cp1252"}, [[1, 5]]),
@@ -122,12 +126,18 @@ def test_one_cell_settles_the_decimal_mark_for_the_whole_table(read):
         ("a,b\n1,2\n3,10²\n5,6\n", "'10²'"),
         ("a,b\n1,0.2\n3,12%\n5,0.6\n", "'12%'"),
         ("a,b\nx,y\n", "no column to cluster"),
-        (gzip.compress(CLEAN.encode())[:-12], "cannot read"),
     ],
 )
 def test_damage_is_named(read, content, message):
     with pytest.raises(InputError, match=message):
         read(content)
+
+
+def test_gzip_whole_and_cut_short(read):
+    packed = gzip.compress(CLEAN.encode())
+    assert read(packed, ".CSV.GZ").X.tolist() == VALUES
+    with pytest.raises(InputError, match="cannot read"):
+        read(packed[:-12], ".csv.gz")
 
 
 def test_standard_input(monkeypatch):
@@ -138,7 +148,7 @@ def test_standard_input(monkeypatch):
 def test_a_file_that_unpacks_to_too_much_is_refused(read, monkeypatch):
     monkeypatch.setattr(limits, "memory_limit", lambda: 2**20)
     with pytest.raises(InputError, match="too much"):
-        read(gzip.compress(b"1,2\n" * 2**18))
+        read(gzip.compress(b"1,2\n" * 2**18), ".csv.gz")
 
 
 @given(

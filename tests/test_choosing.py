@@ -51,6 +51,8 @@ def test_benchmark_sets_with_the_default_range(benchmark_set, name, k):
         pytest.param(THREE + 1e9, 3, id="far from zero"),
         pytest.param(1e20 * THREE.astype(np.float32), 3, id="huge float32"),
         pytest.param(1e-30 * THREE.astype(np.float32), 3, id="tiny float32"),
+        pytest.param(1e200 * THREE, 3, id="huge"),
+        pytest.param(1e-200 * THREE, 3, id="tiny"),
         pytest.param(sparse.csr_array(THREE), 3, id="sparse"),
     ],
 )
@@ -74,6 +76,20 @@ def test_one_cloud_has_no_clear_k(kind, n_columns):
     for n_rows in (60, 800):
         choice = choose_k(CLOUDS[kind](rng, (n_rows, n_columns)), 16, random_state=0)
         assert (choice.k, choice.alternatives) == (None, ())
+
+
+def test_sparse_whole_numbers_are_one_cloud_too():
+    X = CLOUDS["whole numbers"](np.random.default_rng(0), (800, 1))
+    assert choose_k(sparse.csr_array(X), 16, random_state=0).k is None
+
+
+@pytest.mark.parametrize(("unit", "weight"), [(2.0**500, 2.0**-1030), (2.0**-400, 2.0**1020)])
+def test_figures_are_in_the_callers_units(unit, weight):
+    plain = choose_k(THREE, 4, min_k=3, random_state=0)
+    choice = choose_k(THREE * unit, 4, min_k=3, sample_weight=weight, random_state=0)
+    assert_allclose(choice.sse[0], plain.sse[0] * (unit * weight * unit))
+    assert_allclose(choice.explained[0], plain.explained[0])
+    assert_allclose(choice.centers[3], plain.centers[3] * unit)
 
 
 def test_groups_of_groups_give_the_finer_k_and_mention_the_coarser():
@@ -156,7 +172,6 @@ def test_threads_change_nothing_and_progress_ends_at_one():
         (THREE, {"min_k": 0}, "min_k must be"),
         (np.zeros((2000, 1)), {"max_k": 1001}, "the limit is 1,000"),
         (np.eye(2).repeat(9, axis=0), {"min_k": 4}, "only 2 rows are distinct"),
-        (1e200 * THREE, {"max_k": 4}, "too large or too small"),
         ([[1.0], [np.nan]], {}, "NaN"),
     ],
 )

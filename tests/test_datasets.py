@@ -52,3 +52,8 @@ def test_customers_fall_into_their_segments_once_scaled():
     X = table.drop("customer_id", "note", "segment").to_numpy()
     result = kmeans(fit_scaling(X).transform(X), 4, random_state=0)
     assert metrics.accuracy(table["segment"], result.labels) > 0.97
+
+
+def test_a_grid_that_would_overflow_is_refused():
+    with pytest.raises(InputError, match="too wide"):
+        make_grid(radius=1e307)

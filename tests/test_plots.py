@@ -42,6 +42,39 @@ def test_more_columns_are_projected_on_the_plane_that_holds_them(ax, form):
     assert ax.get_xlabel().startswith("Principal component 1")
 
 
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_the_unit_only_stretches_the_map(form, unit):
+    plain, scaled = plots.new_axes(rows=2)
+    rows = np.c_[X, X.sum(axis=1)]
+    plots.cluster_map(form(rows), LABELS, ax=plain)
+    plots.worst_case(form(rows * unit), LABELS, LABELS // 2 * 10**12, ax=scaled)
+    assert_allclose(points(scaled) / unit, points(plain), atol=1e-6)
+    assert len(scaled.patches) == 4
+
+
+def test_a_huge_constant_column_does_not_tilt_the_map(ax):
+    plots.cluster_map(np.c_[X, np.full(len(X), 1.7e18 + 256)], LABELS, ax=ax)
+    assert_allclose(points(ax).var(axis=0).sum(), X.var(axis=0).sum())
+
+
+def test_the_components_take_in_a_rare_far_cluster(ax):
+    rows, labels = np.random.default_rng(0).random((200_000, 3)) * [5, 5, 1], np.zeros(200_000, int)
+    rows[777, 2], labels[777] = 1000, 1
+    plots.cluster_map(rows, labels, ax=ax)
+    assert np.abs(points(ax)).max() > 990
+
+
+def test_centres_of_one_column_lie_among_their_rows(ax):
+    plots.partition([[0], [1], [10], [11]], [0, 0, 1, 1], [[0.5], [10.5]], ax=ax)
+    assert points(ax, 1).tolist() == [[0.5, 0], [10.5, 1]]
+
+
+def test_rounding_is_not_drawn_as_progress(ax):
+    plots.search_progress([Step(0.1, 782.264474), Step(0.2, 782.264481)], ax=ax)
+    assert np.ptp(ax.get_ylim()) > 0.5
+
+
 def test_a_sampled_map_keeps_a_rare_cluster(ax):
     rows, labels = np.random.default_rng(0).random((200_000, 2)), np.zeros(200_000, int)
     rows[777], labels[777] = 50, 1

@@ -49,7 +49,8 @@ def test_agrees_with_plain_averages(seed, shape, form):
         )
         assert_allclose(summary.sse[j], (mass @ (rows - center) ** 2).sum(), atol=1e-9)
         assert_allclose(summary.shares[j], mass.sum() / weights.sum())
-    assert_allclose(summary.total_ss, (weights @ (X - np.average(X, 0, weights)) ** 2).sum())
+    total = (weights @ (X - np.average(X, 0, weights)) ** 2).sum()
+    assert_allclose(summary.explained, 1 - summary.sse.sum() / total, atol=1e-12)
 
 
 def test_centres_are_in_original_units_and_the_sse_in_the_clustered_ones():
@@ -65,6 +66,13 @@ def test_columns_far_from_zero_keep_their_digits():
     assert readable(summary.centers[0, 0], summary.digits["age"]) == "1000000000021"
 
 
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_the_unit_changes_no_contrast(unit):
+    plain, summary = profile(PEOPLE, PAIRS), profile(PEOPLE * unit, PAIRS)
+    assert_allclose(summary.contrasts, plain.contrasts, atol=1e-12)
+    assert_allclose(summary.spreads / unit, plain.spreads)
+
+
 def test_empty_and_weightless_clusters_have_no_centre():
     summary = profile(PEOPLE, [0, 0, 0, 1], 3, sample_weight=[1, 1, 0, 0])
     assert summary.sizes.tolist() == [3, 1, 0]
@@ -75,7 +83,7 @@ def test_empty_and_weightless_clusters_have_no_centre():
 
 def test_identical_rows_explain_nothing():
     summary = profile(np.full((7, 2), 0.1), [0, 0, 0, 1, 1, 1, 1])
-    assert (summary.total_ss, summary.explained, summary.traits(0)) == (0, 0, [])
+    assert (summary.explained, summary.traits(0)) == (0, [])
 
 
 @pytest.mark.parametrize(

@@ -77,6 +77,13 @@ def test_one_cluster_has_a_map_and_no_silhouettes(X):
     assert not {"Silhouettes", "nan", "nan%"} & set(page.texts)
 
 
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_extreme_units_tell_the_same_story(unit, recwarn):
+    page = Page(render_report(PEOPLE * unit, kmeans(PEOPLE * unit, 2, random_state=0)))
+    assert {"98.8%", "0.89"} <= set(page.texts)
+    assert not recwarn
+
+
 def test_an_empty_cluster_is_called_empty():
     result = Result(PEOPLE[[0, 2, 2]], np.array([0, 0, 1, 1]), 40.0, 1, False)
     assert "empty" in Page(render_report(PEOPLE, result)).texts

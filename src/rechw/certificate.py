@@ -76,9 +76,9 @@ def certify(X: Any, labels: Any, *, sample_weight: Any = None) -> Certificate:
     """
     partition = Partition(X, labels, sample_weight)
     n_rows, n_columns = partition.X.shape
-    masses, sse = partition.masses, partition.sse
+    masses, sse = partition.masses, partition.total(partition.errors)
     squared_radii = np.zeros(partition.k)
-    np.maximum.at(squared_radii, partition.codes, partition.errors * (partition.weights > 0))
+    np.maximum.at(squared_radii, partition.codes, np.where(partition.weights, partition.errors, 0))
     radii = np.sqrt(squared_radii + _UNDERFLOW)
     reaches = np.sqrt((sse + _UNDERFLOW) / masses + _UNDERFLOW * (masses.sum() / masses))
     safety = 1 + 8 * EPSILON * (n_rows + MAX_CANCELLATION * n_columns)
@@ -101,7 +101,7 @@ def certify(X: Any, labels: Any, *, sample_weight: Any = None) -> Certificate:
     return Certificate(
         proven=bool(partition.k == 1 or margin > 1),
         margin=float(margin),
-        sse=sse,
+        sse=sse / partition.weight_scale,
         radius=radius,
         gap=gap,
         theorem_1=theorem(math.sqrt(partition.k - 1) + 3, "equal sizes", is_even),

@@ -66,6 +66,8 @@ def make_grid(
     if as_amount(radius, "radius") == 0:
         raise InputError("radius must be above 0")
     step = (as_amount(gap, "gap") + 2) * radius + 2 * as_amount(motion, "motion")
+    if not math.isfinite(2 * side * step + 10 * radius):
+        raise InputError("the grid is too wide for float64; lower radius, gap or motion")
     require_memory(80 * n_regular * (1 + as_amount(noise, "noise")), "The grid")
     n_noise = round(noise * n_regular)
     rng = as_generator(random_state)

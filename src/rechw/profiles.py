@@ -7,9 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rechw.errors import InputError
+from rechw.metrics.labels import as_cluster_numbers, cluster_members
+from rechw.metrics.magnitudes import in_safe_range, safe_weights, unscaled
+from rechw.metrics.moments import cluster_moments
+from rechw.metrics.partition import as_centers, squared_norms
 from rechw.result import Array
-from rechw.validation import Matrix, as_count, as_matrix, as_weights, is_sparse, require_memory
-from rechw.workers import row_blocks
+from rechw.validation import as_count, as_matrix, require_memory
 
 # A centre nearer than this to the overall mean, in standard deviations, is not worth a mention.
 NOTABLE_CONTRAST = 0.5
@@ -44,7 +47,7 @@ class Profile:
         mean: (D,) the mean of all rows.
         spread: (D,) the standard deviation of all rows.
         sse: (K,) each cluster's part of the SSE, in the units that were clustered.
-        total_ss: The SSE of all rows as one cluster, in those same units.
+        explained: The share of the variance there that the clusters explain; 0 if there is none.
     """
 
     columns: tuple[str, ...]
@@ -55,12 +58,7 @@ class Profile:
     mean: Array
     spread: Array
     sse: Array
-    total_ss: float
-
-    @property
-    def explained(self) -> float:
-        """The share of the variance that the clusters explain; 0 if there is no variance."""
-        return max(0.0, 1 - float(self.sse.sum()) / self.total_ss) if self.total_ss else 0.0
+    explained: float
 
     @property
     def contrasts(self) -> Array:
@@ -83,10 +81,10 @@ class Profile:
         """The columns that set a cluster apart, the most telling first."""
         center = self.centers[cluster]
         contrasts = self._standardized(center)
+        notable = np.flatnonzero(np.abs(contrasts) >= NOTABLE_CONTRAST)
         return [
             Trait(self.columns[d], float(center[d]), float(self.mean[d]), float(contrasts[d]))
-            for d in np.argsort(-np.abs(contrasts), kind="stable")[:limit]
-            if abs(contrasts[d]) >= NOTABLE_CONTRAST
+            for d in notable[np.argsort(-np.abs(contrasts[notable]), kind="stable")[:limit]]
         ]
 
     def telling_columns(self, limit: int) -> Array:
@@ -108,7 +106,7 @@ def profile(
     clustered: Any = None,
     centers: Any = None,
 ) -> Profile:
-    """Summarise a clustering in one pass over the rows.
+    """Summarise a clustering.
 
     Args:
         X: (N, D) rows in original units.
@@ -121,39 +119,41 @@ def profile(
         centers: The fit's centres, in the units that were clustered. The SSE is measured from
             them; they differ from the means only if the fit stopped early.
     """
-    rows = as_matrix(X)
+    rows, scale = in_safe_range(as_matrix(X))
     names = column_names(X, columns, rows.shape[1])
-    weights = as_weights(sample_weight, rows.shape[0])
+    weights, weight_scale = safe_weights(sample_weight, rows.shape[0])
     labels = as_cluster_numbers(labels, rows.shape[0])
     k = as_count(int(labels.max()) + 1 if k is None else k, "k", least=int(labels.max()) + 1)
     require_memory(64 * k * rows.shape[1], f"A profile of {k:,} clusters")
 
     members = cluster_members(labels, k)
-    original = fitted = _cluster_moments(rows, weights, members)
+    original = cluster_moments(rows, weights, members)
+    overall = original.pooled()
+    fitted, total, fitted_scale = original, overall, scale
     if clustered is not None and clustered is not X:
-        clustered = as_matrix(clustered, "clustered")
+        clustered, fitted_scale = in_safe_range(as_matrix(clustered, "clustered"))
         if clustered.shape[0] != len(labels):
             raise InputError(f"clustered has {clustered.shape[0]} rows, but X has {len(labels)}")
-        fitted = _cluster_moments(clustered, weights, members)
-    sse = fitted.scatter.sum(axis=1)
+        fitted = cluster_moments(clustered, weights, members)
+        total = fitted.pooled()
+    sse, total_ss = fitted.scatter.sum(axis=1), total.scatter.sum()
     if centers is not None:
-        centers = as_matrix(centers, "centers")
+        centers = as_centers(centers, "centers")
         if centers.shape != fitted.mean.shape:
             raise InputError(f"centers must have shape {fitted.mean.shape}; got {centers.shape}")
-        sse += fitted.mass * ((fitted.mean - centers) ** 2).sum(axis=1)
+        sse += fitted.mass * squared_norms(fitted.mean - centers * fitted_scale)
 
-    overall = _pooled(original)
     masses = np.where(original.mass, original.mass, np.nan)[:, None]
     return Profile(
         columns=names,
         sizes=np.array([len(rows) for rows in members]),
         shares=original.mass / overall.mass,
-        centers=np.where(np.isnan(masses), np.nan, original.mean),
-        spreads=np.sqrt(original.scatter / masses),
-        mean=overall.mean,
-        spread=np.sqrt(overall.scatter / overall.mass),
-        sse=sse,
-        total_ss=float(_pooled(fitted).scatter.sum()),
+        centers=original.mean / np.where(np.isnan(masses), np.nan, scale),
+        spreads=np.sqrt(original.scatter / masses) / scale,
+        mean=overall.mean / scale,
+        spread=np.sqrt(overall.scatter / overall.mass) / scale,
+        sse=unscaled(sse, fitted_scale, weight_scale),
+        explained=float(max(0, 1 - sse.sum() / total_ss)) if total_ss else 0.0,
     )
 
 
@@ -172,66 +172,3 @@ def column_names(X: Any, columns: Sequence[str] | None, n_columns: int) -> tuple
     if len(names) != n_columns:
         raise InputError(f"{len(names)} column names were given for {n_columns} columns")
     return tuple(map(str, names))
-
-
-def as_cluster_numbers(labels: Any, n_rows: int) -> Array:
-    labels = np.asarray(labels)
-    if labels.shape != (n_rows,) or labels.dtype.kind not in "iu" or labels.min() < 0:
-        raise InputError(
-            f"labels must be one cluster number, counted from 0, for each of the {n_rows} rows"
-        )
-    return labels
-
-
-def cluster_members(labels: Array, k: int) -> list[Array]:
-    """The row numbers of each cluster."""
-    require_memory(200 * k, f"Listing {k:,} clusters")
-    # NumPy sorts integers of up to 16 bits by radix, in linear time.
-    order = np.argsort(labels.astype(np.min_scalar_type(k)), kind="stable")
-    return np.split(order, np.cumsum(np.bincount(labels, minlength=k))[:-1])
-
-
-class _Moments(NamedTuple):
-    """The weight, column means and column sums of squares of a group, or of each of several."""
-
-    mass: Any
-    mean: Array
-    scatter: Array
-
-
-def _cluster_moments(X: Matrix, weights: Array, members: list[Array]) -> _Moments:
-    k, n_columns = len(members), X.shape[1]
-    moments = _Moments(np.zeros(k), np.zeros((k, n_columns)), np.zeros((k, n_columns)))
-    block_rows = X.shape[0] if is_sparse(X) else max(256, 2**16 // n_columns)
-    for j, rows in enumerate(members):
-        rows = rows[weights[rows] > 0]
-        blocks = [_moments(X, weights, rows[block]) for block in row_blocks(len(rows), block_rows)]
-        if blocks:
-            stacked = _Moments(*map(np.array, zip(*blocks, strict=True)))
-            moments.mass[j], moments.mean[j], moments.scatter[j] = _pooled(stacked)
-    return moments
-
-
-def _moments(X: Matrix, weights: Array, rows: Array) -> _Moments:
-    weights = weights[rows]
-    mass = weights.sum()
-    if is_sparse(X):
-        block = X[rows].astype(np.float64)
-        mean = weights @ block / mass
-        return _Moments(mass, mean, np.maximum(weights @ block.power(2) - mass * mean**2, 0))
-    # Columns become rows, which NumPy runs along much faster when there are few of them.
-    block = np.array(X.take(rows, axis=0).T, np.float64, order="C" if X.shape[1] < 16 else "K")
-    # Offsets from a member are exactly 0 in a constant column, and keep their digits far out.
-    origin = block[:, 0].copy()
-    block -= origin[:, None]
-    offset = block @ weights / mass
-    block -= offset[:, None]
-    return _Moments(mass, origin + offset, np.square(block, out=block) @ weights)
-
-
-def _pooled(groups: _Moments) -> _Moments:
-    mass = groups.mass.sum()
-    origin = groups.mean[np.argmax(groups.mass)]
-    mean = origin + groups.mass @ (groups.mean - origin) / mass
-    between = groups.mass @ (groups.mean - mean) ** 2
-    return _Moments(mass, mean, groups.scatter.sum(axis=0) + between)

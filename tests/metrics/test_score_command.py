@@ -34,6 +34,7 @@ def test_the_best_move_is_given_by_its_row_in_the_file(run, tmp_path):
     (tmp_path / "t.csv").write_text("x,w,cluster\n,1,\n0,1,low\n2,1,low\n3.5,1,high\n9,1,\n")
     printed = run("score", "t.csv", "--missing", "drop", "--weights", "w")
     assert "moving row 4 from cluster 'low' to 'high' lowers the SSE by 0.875" in printed
+    assert "Scaling: none" in printed
     assert "row 2 has no label" in run("score", "t.csv", "--missing", "mean", status=1)
 
 

@@ -83,6 +83,19 @@ def test_memory_does_not_grow_with_k():
     assert peak < 10 * X.nbytes
 
 
+def test_rows_past_the_budget_are_not_copied(monkeypatch):
+    X, labels = blobs(3100, 300, 3)
+    X = X.astype(np.float32)
+    kept = metrics.silhouette_rows(X, labels).values
+    monkeypatch.setattr("rechw.metrics.pairwise.MAX_KEPT_BYTES", 2**20)
+    tracemalloc.start()
+    converted = metrics.silhouette_rows(X, labels, n_jobs=1).values
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert converted.tobytes() == kept.tobytes()
+    assert peak < X.nbytes
+
+
 def test_a_sample_keeps_a_rare_cluster():
     X = np.random.default_rng(0).normal(size=(20_003, 2))
     labels = np.arange(len(X)) < 3

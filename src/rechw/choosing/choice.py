@@ -1,4 +1,4 @@
-"""Scores each K of a sweep, and recommends one or none."""
+"""Recommends one K of a sweep, or none."""
 
 import math
 from collections.abc import Callable
@@ -7,26 +7,25 @@ from typing import Any
 
 import numpy as np
 
-from rechw.choosing.sweep import descend, with_one_more
+from rechw import metrics
+from rechw.choosing.curves import bends, measure, peaks
+from rechw.choosing.sweep import descend
 from rechw.choosing.valleys import Valleys, ValleyTest
 from rechw.errors import InputError
-from rechw.metrics import silhouette
-from rechw.points.nearest import nearest
-from rechw.profiles import profile
+from rechw.metrics.compactness import variance_ratio
+from rechw.metrics.magnitudes import in_safe_range, safe_weights, unscaled
 from rechw.result import Array
 from rechw.validation import (
-    Matrix,
     as_cluster_count,
     as_count,
     as_generator,
     as_matrix,
-    as_weights,
+    read_only,
     require_memory,
 )
 from rechw.workers import Workers
 
 MAX_K = 1000
-_SILHOUETTE_ROWS = 1000
 _PEAKS_PER_INDEX = 2
 _COARSER = 0.8  # 48 clusters beside 50 are the same answer with two mistakes, not an alternative.
 
@@ -70,7 +69,7 @@ class KChoice:
             "calinski_harabasz": self.calinski_harabasz,
             "elbow": self.bend,
         }
-        return {name: next(iter(_peaks(self.ks, values)), None) for name, values in indices.items()}
+        return {name: next(iter(peaks(self.ks, values)), None) for name, values in indices.items()}
 
 
 def choose_k(
@@ -99,10 +98,11 @@ def choose_k(
         progress: Called with the share of the work that is done.
     """
     X = as_matrix(X)
-    weights = as_weights(sample_weight, X.shape[0])
+    weights, weight_scale = safe_weights(sample_weight, X.shape[0])
     if not weights.all():
         counted = np.flatnonzero(weights)
-        X, weights = as_matrix(X[counted]), as_weights(weights[counted], len(counted))
+        X, weights = as_matrix(X[counted]), read_only(weights[counted])
+    X, scale = in_safe_range(X)
     n_rows = X.shape[0]
     wanted = _range(min_k, max_k, n_rows)
     require_memory(8 * sum(wanted) * X.shape[1], f"Keeping the centres of {len(wanted)} fits")
@@ -114,19 +114,20 @@ def choose_k(
     if len(solutions[-1]) < wanted.start:
         raise InputError(f"min_k is {min_k}, but only {len(solutions[-1])} rows are distinct")
     with Workers(n_jobs) as workers:
-        sse, silhouettes = _measure(
+        sse, silhouettes = measure(
             X, weights, solutions, rng, workers, lambda done: report(0.6 + 0.35 * done)
         )
-        if len(sse) > 1 and not 0 < sse[0] < np.inf:
-            raise InputError("the values are too large or too small to square; rescale them")
         centers = {len(each): each for each in solutions if len(each) in wanted}
         ks = np.array(list(centers))
-        total = sse[0] if swept.start == 1 else _total_ss(X, weights)
-        sse, silhouettes, bends = (curve[-len(ks) :] for curve in (sse, silhouettes, _bends(sse)))
-        with np.errstate(divide="ignore", invalid="ignore"):
-            harabasz = (total - sse) / (ks - 1) / (sse / (n_rows - ks))
-        indices = (silhouettes, harabasz, bends)
-        proposed = {k for index in indices for k in _peaks(ks, index)[:_PEAKS_PER_INDEX]}
+        total = (
+            sse[0]
+            if swept.start == 1
+            else metrics.sse(X, np.zeros(n_rows, int), sample_weight=weights)
+        )
+        sse, silhouettes, bend = (curve[-len(ks) :] for curve in (sse, silhouettes, bends(sse)))
+        harabasz = variance_ratio(total - sse, sse, n_rows, ks)
+        indices = (silhouettes, harabasz, bend)
+        proposed = {k for index in indices for k in peaks(ks, index)[:_PEAKS_PER_INDEX]}
         test = ValleyTest(X, weights, rng)
         valleys = {k: test(centers[k], workers) for k in sorted(proposed)}
 
@@ -140,39 +141,14 @@ def choose_k(
             k for k in clear if k <= _COARSER * (best or 0) and not valleys[k].joined
         ),
         ks=ks,
-        sse=sse,
+        sse=unscaled(sse, scale, weight_scale),
         explained=np.maximum(0, total - sse) / (total or 1),
         silhouette=silhouettes,
         calinski_harabasz=harabasz,
-        bend=bends,
-        centers=centers,
+        bend=bend,
+        centers=centers if scale == 1 else {k: each / scale for k, each in centers.items()},
         valleys=valleys,
     )
-
-
-def _measure(
-    X: Matrix,
-    weights: Array,
-    solutions: list[Array],
-    rng: np.random.Generator,
-    workers: Workers,
-    progress: Callable[[float], None],
-) -> tuple[Array, Array]:
-    """Each solution's SSE and silhouette. One that is worse than the one before is replaced."""
-    sse, silhouettes = np.empty((2, len(solutions)))
-    # One sample serves every K, so that its noise does not pass for peaks.
-    sample = rng.choice(X.shape[0], min(X.shape[0], _SILHOUETTE_ROWS), replace=False)
-    for i in range(len(solutions)):
-        labels, distances = nearest(X, solutions[i], workers)
-        if i and (weights * distances).sum() > sse[i - 1]:
-            solutions[i] = with_one_more(X, weights, solutions[i - 1], workers)
-            labels, distances = nearest(X, solutions[i], workers)
-        sse[i] = (weights * distances).sum()
-        rare = np.flatnonzero(np.bincount(labels[sample], minlength=len(solutions[i])) < 2)
-        rows = np.unique(np.concatenate([sample, *(np.flatnonzero(labels == j)[:2] for j in rare)]))
-        silhouettes[i] = silhouette(X[rows], labels[rows], n_jobs=workers.n_threads)
-        progress((i + 1) / len(solutions))
-    return sse, silhouettes
 
 
 def _range(min_k: Any, max_k: Any, n_rows: int) -> range:
@@ -187,26 +163,6 @@ def _range(min_k: Any, max_k: Any, n_rows: int) -> range:
     return range(min_k, max_k + 1)
 
 
-def _total_ss(X: Matrix, weights: Array) -> float:
-    return profile(X, np.zeros(len(weights), np.int8), sample_weight=weights).total_ss
-
-
-def _bends(sse: Array) -> Array:
-    bends = np.full(len(sse), np.nan)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        falls = -np.diff(np.log(sse))
-        for i in range(1, len(falls)):
-            bends[i] = falls[i - 1] / falls[i : i + 3].max()
-    return bends
-
-
-def _peaks(ks: Array, values: Array) -> list[int]:
-    """The K of each local maximum, the highest first."""
-    padded = np.r_[-np.inf, np.where(np.isnan(values), -np.inf, values), -np.inf]
-    is_peak = (padded[1:-1] > padded[:-2]) & (padded[1:-1] >= padded[2:])
-    return ks[is_peak][np.argsort(-values[is_peak], kind="stable")].tolist()
-
-
 def _reason(k: int | None, valleys: dict[int, Valleys], ks: Array, is_exhaustive: bool) -> str:
     if k is None:
         return (
@@ -215,10 +171,13 @@ def _reason(k: int | None, valleys: dict[int, Valleys], ks: Array, is_exhaustive
         )
     found = valleys[k]
     count = f"All {k}" if found.separated == k else f"{found.separated} of the {k}"
-    reason = (
-        f"{'Both' if found.separated == k == 2 else count} clusters stand apart from their nearest "
-        f"neighbour: the rows are {found.depth:.0%} sparser between centres than at them."
+    valley = (
+        "almost no rows lie half way between centres"
+        if found.depth > 0.99
+        else f"the rows are {found.depth:.0%} sparser between centres than at them"
     )
+    count = "Both" if found.separated == k == 2 else count
+    reason = f"{count} clusters stand apart from their nearest neighbour: {valley}."
     if k == ks[-1] and not is_exhaustive:
         reason += " This is the largest K tried, so there may be more."
     return reason

@@ -10,7 +10,7 @@ from rechw.api.function import kmeans
 from rechw.errors import FewDistinctRowsWarning
 from rechw.points.nearest import nearest
 from rechw.points.summary import summarize
-from rechw.result import Array
+from rechw.result import Array, Result
 from rechw.seeding.pnn import merge
 from rechw.validation import Matrix, is_sparse
 from rechw.workers import Workers
@@ -49,28 +49,18 @@ def descend(
         if len(centers) <= ks[0]:
             return solutions[::-1]
         start, _ = merge(centers.astype(np.float64), masses, len(centers) - 1)
-        fit = kmeans(
-            X,
-            len(start),
-            method="hartigan-wong",
-            quick_transfer=False,
-            init=start,
-            tol=_TOLERANCE,
-            **common,
-        )
+        fit = _refined(X, start, tol=_TOLERANCE, **common)
 
 
 def with_one_more(X: Matrix, weights: Array, centers: Array, workers: Workers) -> Array:
     """One more centre than `centers`, and a lower SSE."""
     costliest = X[[np.argmax(weights * nearest(X, centers, workers)[1])]]
     start = np.vstack([centers, costliest.toarray() if is_sparse(X) else costliest])
-    options: dict[str, Any] = {"init": start, "max_iter": 5, "n_jobs": workers.n_threads}
+    options = {"sample_weight": weights, "n_jobs": workers.n_threads, "random_state": 0}
+    return _refined(X, start, max_iter=5, **options).centers
+
+
+def _refined(X: Matrix, start: Array, **options: Any) -> Result:
     return kmeans(
-        X,
-        len(start),
-        method="hartigan-wong",
-        quick_transfer=False,
-        sample_weight=weights,
-        random_state=0,
-        **options,
-    ).centers
+        X, len(start), method="hartigan-wong", quick_transfer=False, init=start, **options
+    )

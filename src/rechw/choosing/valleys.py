@@ -11,12 +11,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import rel_entr
 
+from rechw.metrics.labels import cluster_members
 from rechw.points.nearest import center_distances, nearest_labels
 from rechw.points.sums import cluster_sums
-from rechw.profiles import cluster_members
 from rechw.result import Array
 from rechw.validation import Matrix, as_matrix, is_sparse, read_only
-from rechw.workers import Workers
+from rechw.workers import Workers, row_blocks
 
 _MOST_ROWS = 20_000
 # The lengths counted at each centre and half way, as shares of the way between the centres.
@@ -25,7 +25,8 @@ _STRETCHES = np.array([[1 / 3, 1 / 3], [0.1, 0.8]])
 _TUBE = 0.75  # The tube is wide enough for this share of either cluster.
 _PAIR_Z = 2.0  # One pair's valley is real at the 2.3% level,
 _POOLED_Z = 2.5  # and all pairs' together at 0.6%, as several K are tried.
-_FEWEST_LEVELS = 5
+_FEWEST_LEVELS = 5  # A column with fewer values holds categories, whose gaps are real.
+_NARROW = 64  # Wider sparse rows stay sparse, and so keep their rounding.
 
 
 class Valleys(NamedTuple):
@@ -53,7 +54,8 @@ class ValleyTest:
 
     def __init__(self, X: Matrix, weights: Array, rng: np.random.Generator) -> None:
         sample = rng.choice(len(weights), min(len(weights), _MOST_ROWS), replace=False)
-        self._rows = as_matrix(X[sample] if is_sparse(X) else _unrounded(X[sample], rng))
+        rows = X[sample].toarray() if is_sparse(X) and X.shape[1] <= _NARROW else X[sample]
+        self._rows = as_matrix(rows if is_sparse(rows) else _unrounded(rows, rng))
         weights = weights[sample] / weights[sample].max()
         # Kish's scale, on which a sum of weights is as uncertain as a count of that size.
         self._weights = weights * (weights.sum() / (weights @ weights))
@@ -127,8 +129,16 @@ def _shortfall(ends: Array, middles: Array, ratio: float) -> Array:
 
 
 def _unrounded(rows: Array, rng: np.random.Generator) -> Array:
-    """Values spread over their rounding step, so that the gaps between ages are no valleys."""
-    steps = np.diff(np.sort(rows, axis=0), axis=0)
-    smallest = steps.min(axis=0, where=steps > 0, initial=np.inf)
-    is_scale = np.count_nonzero(steps, axis=0) >= _FEWEST_LEVELS - 1
-    return rows + np.where(is_scale, smallest, 0) * (rng.random(rows.shape, rows.dtype) - 0.5)
+    """Spread values over their rounding step, in place: the gaps between ages are no valleys."""
+    n_rows, n_columns = rows.shape
+    blocks = row_blocks(n_columns, 2**18 // n_rows)
+    steps = np.concatenate([_rounding_steps(rows[:, block]) for block in blocks])
+    for block in row_blocks(n_rows, 2**18 // n_columns):
+        rows[block] += steps * (rng.random(rows[block].shape, rows.dtype) - 0.5)
+    return rows
+
+
+def _rounding_steps(rows: Array) -> Array:
+    gaps = np.diff(np.sort(rows, axis=0), axis=0)
+    smallest = gaps.min(axis=0, where=gaps > 0, initial=np.inf)
+    return np.where(np.count_nonzero(gaps, axis=0) >= _FEWEST_LEVELS - 1, smallest, 0)

@@ -72,10 +72,12 @@ def choose_k(
             }
         )
     else:
-        _describe(choice, every_k)
+        _describe(choice, every_k, n_rows=features.X.shape[0])
 
 
-def _describe(choice: "KChoice", every_k: bool) -> None:
+def _describe(choice: "KChoice", every_k: bool, n_rows: int) -> None:
+    from rechw.choosing.curves import SILHOUETTE_ROWS
+
     ks, favourites = choice.ks.tolist(), choice.favourites
     notable = {choice.k, *choice.alternatives, *favourites.values()}
     shown = [
@@ -97,6 +99,8 @@ def _describe(choice: "KChoice", every_k: bool) -> None:
             rows.append(["...", *[""] * 5])
     headers = ["K", "SSE", "Explained", "Silhouette", "Calinski-Harabasz", "Best by"]
     print_table(headers, rows, left=[5])
+    if n_rows > SILHOUETTE_ROWS:
+        say(f"The silhouette is estimated from {SILHOUETTE_ROWS:,} rows.")
     say(f"\nRecommended: K = {choice.k}." if choice.k else "\nNo clear K.")
     say(choice.reason)
     if choice.alternatives:

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rechw.errors import InputError
-from rechw.metrics.compactness import as_centers
 from rechw.metrics.labels import as_labels
+from rechw.metrics.partition import as_centers
 from rechw.result import Array
 from rechw.workers import Workers
 
@@ -45,15 +45,22 @@ def centroid_index(true_centers: Any, centers: Any) -> int:
     Each centre is mapped to its nearest in the other set; CI is the number of centres that none
     maps to, in the worse direction.
     """
-    from rechw.points.nearest import nearest_labels  # Numba loads SciPy, so not at import.
-
     true = as_centers(true_centers, "true_centers")
     found = as_centers(centers, "centers", true.shape[1])
     with Workers() as workers:
-        return max(
-            len(targets) - len(np.unique(nearest_labels(sources, targets, workers)))
-            for sources, targets in ((true, found), (found, true))
-        )
+        return max(_orphans(true, found, workers), _orphans(found, true, workers))
+
+
+def _orphans(sources: Array, targets: Array, workers: Workers) -> int:
+    """How many targets no source maps to. Equal targets share the sources that map to them."""
+    from rechw.points.nearest import nearest_labels  # Numba loads SciPy, so not at import.
+
+    hits = np.bincount(nearest_labels(sources, targets, workers), minlength=len(targets))
+    if hits.all():
+        return 0
+    twins = nearest_labels(targets[hits == 0], targets, workers)
+    spare = (hits - 1).clip(0)
+    return int((np.bincount(twins, minlength=len(targets)) - spare).clip(0).sum())
 
 
 def generalized_centroid_index(truth: Any, labels: Any) -> int:

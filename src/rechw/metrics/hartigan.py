@@ -4,10 +4,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rechw.metrics.partition import EPSILON, Partition, in_safe_range, squared_errors, squared_norms
+from rechw.metrics.magnitudes import in_safe_range, unscaled
+from rechw.metrics.partition import EPSILON, Partition, squared_errors, squared_norms
 from rechw.result import Array
-from rechw.validation import as_amount, as_matrix
+from rechw.validation import as_amount, as_matrix, is_sparse
 from rechw.workers import Workers, row_blocks
+
+_DOMINANT_SHARE = 0.999
 
 
 class Move(NamedTuple):
@@ -45,46 +48,82 @@ def best_move(
     A move counts if it gains more than `tolerance` times what leaving its cluster saves, beyond
     the rounding of the means. No move empties a cluster. It takes O(N·K·D) time.
     """
-    from rechw.points.nearest import center_distances  # Numba loads SciPy, so not at import.
-
     tolerance = as_amount(tolerance, "tolerance")
     X, scale = in_safe_range(as_matrix(X))
     partition = Partition(X, labels, sample_weight)
-    codes, weights, masses = partition.codes, partition.weights, partition.masses
-    means = partition.means
-    blur = 4 * EPSILON * np.sqrt(squared_norms(means))
+    if partition.k == 1:
+        return None
+    targets = _cheapest_targets(partition, n_jobs)
+    varies = _varying_columns(partition)
 
-    def joining_costs(distances: Array, joined: Array, joining: Array) -> Array:
-        return distances**2 * (joined / np.maximum(joined + joining, np.finfo(float).tiny))
+    # Matrix products only propose. Direct differences decide, as ties need every digit.
+    distances = np.sqrt(squared_errors(X, partition.means, targets))
+    distances += _blur(partition.means, varies)[targets]
+    savings = _savings(partition, varies)
+    gains = savings - _joining_costs(distances, partition.masses[targets], partition.weights)
+    gains *= partition.weights * ((gains > tolerance * savings) & (targets != partition.codes))
+    row = int(gains.argmax())
+    if gains[row] == 0:
+        return None
+    source, target = partition.names[[partition.codes[row], targets[row]]].tolist()
+    return Move(row, source, target, float(unscaled(gains[row], scale, partition.weight_scale)))
 
+
+def _cheapest_targets(partition: Partition, n_jobs: int | None) -> Array:
+    """(N,) the other cluster that each row would join at the least cost."""
+    from rechw.points.nearest import center_distances  # Numba loads SciPy, so not at import.
+
+    X, codes, means = partition.X, partition.codes, partition.means
     targets = np.empty_like(codes)
     with Workers(n_jobs) as workers:
 
         def propose(block: slice) -> None:
             distances = center_distances(X[block].astype(np.float64), means, workers)
-            costs = joining_costs(distances, masses, weights[block, None])
+            costs = _joining_costs(distances, partition.masses, partition.weights[block, None])
             costs[np.arange(len(costs)), codes[block]] = np.inf
             targets[block] = costs.argmin(axis=1)
 
         row_work = len(means) + X.size // len(codes)
         workers.map(propose, row_blocks(len(codes), max(2**18 // row_work, 256)))
-
-    # Matrix products only propose. Direct differences decide, as ties need every digit.
-    distances = np.sqrt(squared_errors(X, means, targets)) + blur[targets]
-    savings = _savings(partition, blur)
-    gains = savings - joining_costs(distances, masses[targets], weights)
-    gains *= weights * ((gains > tolerance * savings) & (targets != codes))
-    row = int(gains.argmax())
-    if gains[row] == 0:
-        return None
-    source, target = partition.names[[codes[row], targets[row]]].tolist()
-    return Move(row, source, target, float(gains[row]) / scale / scale)
+    return targets
 
 
-def _savings(partition: Partition, blur: Array) -> Array:
+def _joining_costs(distances: Array, masses: Array, weights: Array) -> Array:
+    """The rise of the SSE, per unit of weight, when rows join clusters of `masses`."""
+    return distances**2 * (masses / np.maximum(masses + weights, np.finfo(float).tiny))
+
+
+def _savings(partition: Partition, varies: Array) -> Array:
     """(N,) the least that the SSE falls, per unit of weight, when a row leaves its cluster."""
-    masses = partition.masses[partition.codes]
-    rest = masses - partition.weights
-    distances = (np.sqrt(partition.errors) - blur[partition.codes]).clip(0)
-    growth = np.divide(masses, rest + EPSILON * masses, out=np.zeros_like(rest), where=rest > 0)
-    return growth * distances**2
+    codes, weights = partition.codes, partition.weights
+    masses = partition.masses[codes]
+    is_light = weights < _DOMINANT_SHARE * masses
+    growth = np.divide(masses, masses - weights, out=np.zeros_like(masses), where=is_light)
+    savings = growth * _least_errors(partition, varies)
+    # A row that outweighs its cluster sits on the mean, so it is measured from the others' mean.
+    light_masses = np.bincount(codes, weights * is_light)[codes]
+    if (heavy := np.flatnonzero(~is_light & (light_masses > 0))).size:
+        rest = Partition(partition.X, codes, weights * is_light)
+        savings[heavy] = light_masses[heavy] / masses[heavy] * _least_errors(rest, varies)[heavy]
+    return savings
+
+
+def _least_errors(partition: Partition, varies: Array) -> Array:
+    blur = _blur(partition.means, varies)[partition.codes]
+    return (np.sqrt(partition.errors) - blur).clip(0) ** 2
+
+
+def _blur(means: Array, varies: Array) -> Array:
+    """(K,) the most by which rounding may have moved each mean. A constant column's is exact."""
+    return 4 * EPSILON * np.sqrt(squared_norms(means * varies))
+
+
+def _varying_columns(partition: Partition) -> Array:
+    """(D,) false for the columns that hold one value other than 0, such as a time stamp."""
+    mean = partition.means[partition.masses.argmax()]
+    varies = (mean == 0) | (partition.means != mean)[partition.masses > 0].any(axis=0)
+    if (alike := np.flatnonzero(~varies)).size:
+        columns = partition.X[:, alike]
+        ranges = columns.max(axis=0) - columns.min(axis=0)
+        varies[alike] = (ranges.toarray().ravel() if is_sparse(ranges) else ranges) > 0
+    return varies

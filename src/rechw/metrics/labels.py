@@ -1,4 +1,4 @@
-"""Turns any tool's labels into cluster numbers."""
+"""Turns any tool's labels into cluster numbers, and those into lists of rows."""
 
 from typing import Any, NamedTuple
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from rechw.errors import InputError
 from rechw.result import Array
+from rechw.validation import require_memory
 
 
 class Labels(NamedTuple):
@@ -17,6 +18,8 @@ class Labels(NamedTuple):
 
 def as_labels(labels: Any, n_rows: int | None = None, name: str = "labels") -> Labels:
     values = np.asarray(labels)
+    if values.dtype.kind == "U" and isinstance(labels, list | tuple):
+        values = np.array(labels, object)  # Or NaN among text would become the label "nan".
     if values.ndim == 2 and values.shape[1] == 1:
         values = values[:, 0]
     if values.ndim != 1 or len(values) == 0 or n_rows not in (None, len(values)):
@@ -47,3 +50,25 @@ def _object_labels(values: Array, name: str) -> Labels:
 
 def _missing(name: str, row: Any) -> InputError:
     return InputError(f"{name} has no value at row {row} (counting from 0)")
+
+
+def as_cluster_numbers(labels: Any, n_rows: int) -> Array:
+    """Labels that are cluster numbers already, and keep their gaps."""
+    labels = np.asarray(labels)
+    if labels.shape != (n_rows,) or labels.dtype.kind not in "iu" or labels.min() < 0:
+        raise InputError(
+            f"labels must be one cluster number, counted from 0, for each of the {n_rows} rows"
+        )
+    return labels if np.can_cast(labels.dtype, np.intp) else labels.astype(np.intp)
+
+
+def cluster_order(labels: Array, k: int) -> Array:
+    """The row numbers, cluster by cluster."""
+    # NumPy sorts integers of up to 16 bits by radix, in linear time.
+    return np.argsort(labels.astype(np.min_scalar_type(k)), kind="stable")
+
+
+def cluster_members(labels: Array, k: int) -> list[Array]:
+    """The row numbers of each cluster."""
+    require_memory(200 * k, f"Listing {k:,} clusters")
+    return np.split(cluster_order(labels, k), np.cumsum(np.bincount(labels, minlength=k))[:-1])

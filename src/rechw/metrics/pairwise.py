@@ -1,52 +1,71 @@
-"""Each row's mean distance to its own cluster and to the nearest other, in O(N·D) memory."""
+"""Each row's mean distance to its own cluster and to the nearest other."""
 
 from collections.abc import Callable
 
 import numpy as np
 
 from rechw.kernels import silhouette as kernels
-from rechw.metrics.partition import Partition, in_safe_range, squared_norms
+from rechw.metrics.magnitudes import in_safe_range, safe_scale
+from rechw.metrics.partition import squared_norms
 from rechw.result import Array
 from rechw.validation import Matrix, is_sparse, require_memory
 from rechw.workers import Workers, row_blocks, single_threaded_blas
 
 # Above this, matrix products beat direct differences, and centres rule out few clusters.
 MAX_DIRECT_COLUMNS = 16
+# Wide rows are kept as float64 up to this size. The rest are converted again for each tile.
+MAX_KEPT_BYTES = 2**28
+
+# The distances between two blocks of rows, by the blocks' numbers.
+Tiles = Callable[[int, int], Array]
 
 
 def mean_distances(X: Matrix, rows: Array, sizes: Array, workers: Workers) -> tuple[Array, Array]:
     """Both distances for X[rows], which lists clusters of `sizes` in turn, in an arbitrary unit."""
-    points = _sparse_points(X, rows) if is_sparse(X) else _dense_points(X, rows)
     codes = np.arange(len(sizes)).repeat(sizes)
     starts = np.r_[0, np.cumsum(sizes)]
     own, other = np.zeros(len(rows)), np.full(len(rows), np.inf)
-    is_narrow = not is_sparse(X) and X.shape[1] <= MAX_DIRECT_COLUMNS
-    (_by_differences if is_narrow else _by_products)(points, codes, starts, own, other, workers)
+    if not is_sparse(X) and X.shape[1] <= MAX_DIRECT_COLUMNS:
+        _by_differences(_columns(X, rows), codes, starts, own, other, workers)
+    else:
+        blocks = row_blocks(len(rows), int(np.clip(len(rows) // 12, 128, 512)))
+        tiles = (_sparse_tiles if is_sparse(X) else _dense_tiles)(X, rows, blocks)
+        _by_products(tiles, blocks, codes, starts, own, other, workers)
     return own * (sizes / np.maximum(sizes - 1, 1))[codes], other
 
 
-def _dense_points(X: Array, rows: Array) -> Array:
-    """A float64 copy near the origin. A median, unlike a mean, is not dragged off by outliers."""
-    require_memory(16 * len(rows) * X.shape[1], "The silhouette")
-    points = X[rows].astype(np.float64, copy=False)
-    spaced = np.sort(points[:: len(rows) // 16 + 1], axis=0)
-    points -= spaced[len(spaced) // 2]
-    return in_safe_range(points)[0]
+def _reader(X: Array, rows: Array) -> Callable[[slice], Array]:
+    """Gives blocks of X[rows] as float64 near the origin, in a safe range."""
+    scale = safe_scale(X if len(rows) == len(X) else X[rows])
+    # A median, unlike a mean, is not dragged off by outliers.
+    spaced = np.sort(X[rows[:: len(rows) // 16 + 1]], axis=0)
+    origin = spaced[len(spaced) // 2].astype(np.float64) * scale
+
+    def read(block: slice) -> Array:
+        points = X[rows[block]].astype(np.float64, copy=False)
+        if scale != 1:
+            points *= scale
+        points -= origin
+        return points
+
+    return read
 
 
-def _sparse_points(X: Matrix, rows: Array) -> Matrix:
-    """A float64 copy without the empty columns, of which hashed features have millions."""
-    points = in_safe_range(X[rows].astype(np.float64))[0]
-    used, columns = np.unique(points.indices, return_inverse=True)
-    return type(points)((points.data, columns, points.indptr), (len(rows), max(len(used), 1)))
+def _columns(X: Array, rows: Array) -> Array:
+    """X[rows] transposed, and padded with zeros to an even number of columns."""
+    require_memory(8 * len(rows) * X.shape[1], "The silhouette")
+    columns, read = np.zeros((X.shape[1] + X.shape[1] % 2, len(rows))), _reader(X, rows)
+    for block in row_blocks(len(rows), 4096):
+        columns[: X.shape[1], block] = read(block).T
+    return columns
 
 
 def _by_differences(
-    points: Array, codes: Array, starts: Array, own: Array, other: Array, workers: Workers
+    columns: Array, codes: Array, starts: Array, own: Array, other: Array, workers: Workers
 ) -> None:
-    means = Partition(points, codes).means
-    columns = np.zeros((points.shape[1] + points.shape[1] % 2, len(points)))
-    columns[: points.shape[1]] = points.T
+    means = np.ascontiguousarray(
+        (np.add.reduceat(columns, starts[:-1], axis=1) / np.diff(starts)).T
+    )
 
     def measure(block: slice) -> None:
         bounds, squares = np.empty(len(means)), np.zeros(1024)
@@ -54,24 +73,28 @@ def _by_differences(
             columns, codes, starts, means, block.start, block.stop, bounds, squares, own, other
         )
 
-    workers.map(measure, row_blocks(len(points), min(2**26 // points.size, 512)))
+    workers.map(measure, row_blocks(len(codes), min(2**26 // columns.size, 512)))
 
 
 def _by_products(
-    points: Matrix, codes: Array, starts: Array, own: Array, other: Array, workers: Workers
+    tiles: Tiles,
+    blocks: list[slice],
+    codes: Array,
+    starts: Array,
+    own: Array,
+    other: Array,
+    workers: Workers,
 ) -> None:
     """Each tile of the distance matrix is computed once, and serves its rows and its columns.
 
     Tiles on one anti-diagonal share no rows, so they run side by side. Taking the anti-diagonals
     in turn shows every row the clusters in order, so it needs one running sum and not K.
     """
-    blocks = row_blocks(len(codes), int(np.clip(len(codes) // 12, 128, 512)))
-    distances = (_sparse_tiles if is_sparse(points) else _dense_tiles)(points, blocks)
     state = codes, starts, np.zeros(len(codes)), own, other
 
     def add(pair: tuple[int, int]) -> None:
         i, j = pair
-        tile = distances(i, j)
+        tile = tiles(i, j)
         kernels.add_to_rows(tile, blocks[i].start, blocks[j].start, *state)
         if i != j:
             kernels.add_to_columns(tile, blocks[i].start, blocks[j].start, *state)
@@ -82,22 +105,30 @@ def _by_products(
             workers.map(add, [(i, total - i) for i in range(max(0, total - last), total // 2 + 1)])
 
 
-def _dense_tiles(points: Array, blocks: list[slice]) -> Callable[[int, int], Array]:
-    norms = squared_norms(points)
+def _dense_tiles(X: Array, rows: Array, blocks: list[slice]) -> Tiles:
+    read = _reader(X, rows)
+    kept = [read(block) for block in blocks if 8 * block.stop * X.shape[1] <= MAX_KEPT_BYTES]
+
+    def points(i: int) -> Array:
+        return kept[i] if i < len(kept) else read(blocks[i])
+
+    norms = [squared_norms(points(i)) for i in range(len(blocks))]
 
     def distances(i: int, j: int) -> Array:
-        left, right = blocks[i], blocks[j]
-        tile = points[left] @ points[right].T
-        kernels.dense_distances(tile, points[left], points[right], norms[left], norms[right])
+        left = points(i)
+        right = left if i == j else points(j)
+        tile = left @ right.T
+        kernels.dense_distances(tile, left, right, norms[i], norms[j])
         return tile
 
     return distances
 
 
-def _sparse_tiles(points: Matrix, blocks: list[slice]) -> Callable[[int, int], Array]:
+def _sparse_tiles(X: Matrix, rows: Array, blocks: list[slice]) -> Tiles:
     def arrays(matrix: Matrix) -> tuple[Array, Array, Array]:
         return matrix.data, matrix.indices.astype(np.uint32), matrix.indptr.astype(np.uint32)
 
+    points = _sparse_points(X, rows)
     require_memory(4 * len(blocks) * points.shape[1] + 24 * points.nnz, "The silhouette")
     norms = points.power(2).sum(axis=1)
     by_row = [arrays(points[block]) for block in blocks]
@@ -110,3 +141,10 @@ def _sparse_tiles(points: Matrix, blocks: list[slice]) -> Callable[[int, int], A
         return tile
 
     return distances
+
+
+def _sparse_points(X: Matrix, rows: Array) -> Matrix:
+    """A float64 copy without the empty columns, of which hashed features have millions."""
+    points = in_safe_range(X[rows].astype(np.float64))[0]
+    used, columns = np.unique(points.indices, return_inverse=True)
+    return type(points)((points.data, columns, points.indptr), (len(rows), max(len(used), 1)))

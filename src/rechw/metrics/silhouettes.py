@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rechw.errors import InputError
-from rechw.metrics.compactness import as_centers
-from rechw.metrics.labels import as_labels
+from rechw.metrics.labels import as_labels, cluster_order
+from rechw.metrics.partition import as_centers
 from rechw.result import Array, Result, Run
 from rechw.validation import as_count, as_generator, as_matrix
 from rechw.workers import Workers
@@ -81,8 +81,7 @@ def silhouette_rows(
     X = as_matrix(X)
     codes = as_labels(labels, X.shape[0]).codes
     sizes = counts = np.bincount(codes)
-    # The narrowest integers sort by radix.
-    rows = np.argsort(codes.astype(np.min_scalar_type(len(sizes))), kind="stable")
+    rows = cluster_order(codes, len(sizes))
     if sample_size is not None and as_count(sample_size, "sample_size") < len(codes):
         rows, counts = _stratified(rows, sizes, sample_size, as_generator(random_state))
     values = np.full(len(rows), np.nan)

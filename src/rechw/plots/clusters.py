@@ -10,6 +10,7 @@ from matplotlib.colors import LinearSegmentedColormap, Normalize
 
 from rechw.errors import InputError
 from rechw.metrics import Silhouettes
+from rechw.metrics.labels import as_cluster_numbers, cluster_members
 from rechw.plots.canvas import (
     INK,
     MUTED,
@@ -22,7 +23,7 @@ from rechw.plots.canvas import (
     styled,
     whole_numbers,
 )
-from rechw.profiles import Profile, as_cluster_numbers, cluster_members, readable
+from rechw.profiles import Profile, readable
 
 # Both ends are light enough to carry dark text.
 _SHADES = LinearSegmentedColormap.from_list("contrast", ["#5c9fdc", "white", "#f08a4b"])

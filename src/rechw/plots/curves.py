@@ -24,7 +24,8 @@ def search_progress(history: Iterable[Step], *, ax: Axes | None = None) -> Axes:
     ax.plot(seconds, sse, drawstyle="steps-post", color=ACCENT, marker="o", markersize=3)
     ax.plot(seconds[-1], sse[-1], "o", color=ACCENT, markersize=7, mec="white")
     ax.set_xlim(0, 1.05 * seconds[-1] or None)
-    label(ax, "Seconds", "Lowest SSE so far")
+    _hide_rounding(ax)
+    label(ax, "Seconds", "SSE of the best solution")
     return ax
 
 
@@ -39,6 +40,7 @@ def sse_by_run(runs: Iterable[Run | float], *, ax: Axes | None = None) -> Axes:
     lowest = np.minimum.accumulate(sse)
     ax.plot(numbers, lowest, drawstyle="steps-post", color=ACCENT, lw=2, label="Lowest so far")
     ax.xaxis.set_major_locator(whole_numbers())
+    _hide_rounding(ax)
     legend(ax)
     label(ax, "Run", "SSE")
     return ax
@@ -82,3 +84,10 @@ def _gridded(ax: Axes | None) -> Axes:
     if ax.get_yscale() == "linear":
         ax.ticklabel_format(axis="y", useOffset=False)
     return ax
+
+
+def _hide_rounding(ax: Axes) -> None:
+    """Show at least 0.1% of the SSE, or a change in its last digits would fill the plot."""
+    low, high = ax.get_ylim()
+    if (lacking := 1e-3 * high - (high - low)) > 0:
+        ax.set_ylim(low - lacking / 2, high + lacking / 2)

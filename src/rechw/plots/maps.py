@@ -9,7 +9,8 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.patches import Circle
 
 from rechw.errors import InputError
-from rechw.metrics.compactness import as_centers
+from rechw.metrics.labels import as_cluster_numbers, as_labels, cluster_members
+from rechw.metrics.partition import as_centers
 from rechw.plots.canvas import (
     ALERT,
     INK,
@@ -21,13 +22,15 @@ from rechw.plots.canvas import (
     styled,
     whole_numbers,
 )
-from rechw.profiles import as_cluster_numbers, cluster_members, column_names, profile
+from rechw.profiles import column_names, profile
 from rechw.result import Array
 from rechw.validation import Matrix, as_matrix, is_sparse
+from rechw.workers import row_blocks
 
 MOST_POINTS = 20_000
 MOST_NUMBERED = 150
 _FEWEST_PER_CLUSTER = 10
+_MOST_PCA_VALUES = 2**24
 
 
 class _Plane(NamedTuple):
@@ -37,8 +40,17 @@ class _Plane(NamedTuple):
     directions: Array
     names: tuple[str, str]
 
-    def project(self, rows: Matrix) -> Array:
-        return rows @ self.directions - self.origin @ self.directions
+    def project(self, rows: Matrix, lanes: Any = 0) -> Array:
+        """(N, 2) places. Rows of a single column are drawn at the heights `lanes`."""
+        if is_sparse(rows):
+            places = rows @ self.directions - self.origin @ self.directions
+        else:
+            places = np.empty((len(rows), 2))
+            for block in row_blocks(len(rows), 2**18 // rows.shape[1]):
+                places[block] = (rows[block] - self.origin) @ self.directions
+        if rows.shape[1] == 1:
+            places[:, 1] = lanes
+        return places
 
 
 def cluster_map(
@@ -63,9 +75,7 @@ def cluster_map(
     means = profile(rows, labels, sample_weight=sample_weight).centers
     ax = styled(ax)
     plane, colors = _scatter(ax, rows, labels, means, names)
-    places = plane.project(means)
-    if rows.shape[1] == 1:
-        places[:, 1] = np.arange(len(means))
+    places = plane.project(means, np.arange(len(means)))
     if len(means) > MOST_NUMBERED:
         _dots(ax, places, s=3, color=INK, linewidths=0)
         return ax
@@ -86,9 +96,10 @@ def partition(
     ax = styled(ax)
     plane, _ = _scatter(ax, X, labels, centers, column_names(X, None, X.shape[1]))
     size = float(np.interp(len(centers), [10, 100], [30, 10]))
-    _dots(ax, plane.project(centers), s=size, color="black", linewidths=0, label="Found")
+    places = plane.project(centers, np.arange(len(centers)))
+    _dots(ax, places, s=size, color="black", linewidths=0, label="Found")
     if true_centers is not None:
-        places = plane.project(as_centers(true_centers, "true_centers", X.shape[1]))
+        places = plane.project(as_centers(true_centers, "true_centers", X.shape[1]), lanes=-1)
         _dots(ax, places, s=3.5 * size, fc="none", ec=ALERT, linewidths=1.3, label="True")
     legend(ax)
     return ax
@@ -106,12 +117,12 @@ def worst_case(X: Any, labels: Any, truth: Any, *, ax: Axes | None = None) -> Ax
     means = profile(X, labels).centers
     ax = styled(ax)
     plane, _ = _scatter(ax, X, labels, means, column_names(X, None, X.shape[1]))
-    found, true = np.unique(np.stack([labels, truth])[:, truth >= 0], axis=1)
+    found, true = np.unique(np.stack([labels, as_labels(truth).codes])[:, truth >= 0], axis=1)
     is_whole = (np.bincount(found)[found] == 1) & (np.bincount(true)[true] == 1)
     members = cluster_members(labels, len(means))
     wrong = np.setdiff1d(labels, found[is_whole])
-    for j, center in zip(wrong, plane.project(means[wrong]), strict=True):
-        reach = np.linalg.norm(plane.project(X[members[j]]) - center, axis=1)
+    for j, center in zip(wrong, plane.project(means[wrong], wrong), strict=True):
+        reach = np.hypot(*(plane.project(X[members[j]], j) - center).T)
         radius = max(1.15 * np.quantile(reach, 0.9), 0.012 * np.ptp(ax.get_xlim()))
         ax.add_patch(Circle(tuple(center), radius, fill=False, color="black", linewidth=1.5))
     ax.set_aspect("equal")
@@ -127,13 +138,14 @@ def _scatter(
     if labels.max() >= len(centers):
         raise InputError(f"labels go up to {labels.max()}, but there are {len(centers)} centres")
     shown = rng.choice(n_rows, min(n_rows, MOST_POINTS), replace=False)
-    plane = _plane(X[shown] if X.shape[1] > 2 else X, names)
     # A uniform sample would miss small clusters, which are often the interesting ones.
     few = [rows[:_FEWEST_PER_CLUSTER] for rows in cluster_members(labels, len(centers))]
     shown = rng.permutation(np.union1d(shown, np.concatenate(few)))
-    points = plane.project(X[shown])
+    plane = _plane(X, shown, names)
+    lanes = labels[shown] + rng.uniform(-0.35, 0.35, len(shown))
+    blocks = row_blocks(len(shown), 2**20 * n_rows // max(X.size, 1))
+    points = np.concatenate([plane.project(X[shown[block]], lanes[block]) for block in blocks])
     if X.shape[1] == 1:
-        points[:, 1] = labels[shown] + rng.uniform(-0.35, 0.35, len(shown))
         ax.yaxis.set_major_locator(whole_numbers(20))
     colors = _colors(plane.project(centers))
     size, alpha = (
@@ -150,22 +162,30 @@ def _dots(ax: Axes, points: Array, **style: Any) -> None:
     ax.scatter(points[:, 0], points[:, 1], **style)
 
 
-def _plane(X: Matrix, names: Sequence[str]) -> _Plane:
-    n_rows, n_columns = X.shape
-    ranges = X.max(axis=0) - X.min(axis=0) if n_columns > 2 else None
-    if ranges is None or n_rows < 3 or not ranges.max():
+def _plane(X: Matrix, shown: Array, names: Sequence[str]) -> _Plane:
+    """The first two columns, or the principal components of the rows that are `shown`."""
+    n_columns = X.shape[1]
+    n_fitted = len(shown) if is_sparse(X) else max(500, _MOST_PCA_VALUES // n_columns)
+    rows = X[shown[:n_fitted]].astype(np.float64, copy=False)
+    extent = (rows.max(axis=0) - rows.min(axis=0)).max()
+    if n_columns < 3 or len(shown) < 3 or not extent:
         x, y = (*map(shortened, names[:2]), "Cluster")[:2]
         return _Plane(np.zeros(n_columns), np.eye(n_columns, 2), (x, y))
     from sklearn.decomposition import PCA
 
     # The default solver for tall data loses all its digits on columns far from zero.
     solver = "arpack" if is_sparse(X) else "randomized"
-    pca = PCA(2, svd_solver=solver, random_state=0).fit(X.astype(np.float64))
+    origin = np.zeros(n_columns)
+    if not is_sparse(X):
+        origin += rows[0]
+        rows -= origin
+    rows /= extent  # Squares then neither overflow nor vanish.
+    pca = PCA(2, svd_solver=solver, copy=False, random_state=0).fit(rows)
     x, y = (
         f"Principal component {d + 1} ({share:.0%} of the variance)"
         for d, share in enumerate(pca.explained_variance_ratio_)
     )
-    return _Plane(pca.mean_, pca.components_.T, (x, y))
+    return _Plane(origin + pca.mean_ * extent, pca.components_.T, (x, y))
 
 
 def _colors(places: Array) -> Array:

@@ -65,7 +65,7 @@ def render_report(
     if not np.isnan(scores.mean):
         ax = plots.new_axes(_FIGURE_WIDTH, 3.4)
         figures["silhouettes"] = plots.silhouettes(scores, labels, ax=ax)
-    if len(result.history) > 1:
+    if len(result.history) > 1 and 0 < result.inertia < np.inf:
         ax = plots.new_axes(_FIGURE_WIDTH, 2.8)
         figures["progress"] = plots.search_progress(result.history, ax=ax)
 
@@ -76,6 +76,7 @@ def render_report(
         result=result,
         profile=summary,
         k=k,
+        is_scaled=clustered is not None,
         is_weighted=sample_weight is not None,
         clusters=np.sort(np.argsort(-summary.shares, kind="stable")[:_MOST_CLUSTERS]),
         shown=summary.telling_columns(_MOST_COLUMNS),

@@ -1,0 +1,56 @@
+"""The indices of a sweep as curves over K, and their peaks."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from rechw.choosing.sweep import with_one_more
+from rechw.metrics import silhouette
+from rechw.points.nearest import nearest
+from rechw.result import Array
+from rechw.validation import Matrix
+from rechw.workers import Workers
+
+SILHOUETTE_ROWS = 1000
+
+
+def measure(
+    X: Matrix,
+    weights: Array,
+    solutions: list[Array],
+    rng: np.random.Generator,
+    workers: Workers,
+    progress: Callable[[float], None],
+) -> tuple[Array, Array]:
+    """Each solution's SSE and silhouette. One worse than the one before is replaced in place."""
+    sse, silhouettes = np.empty((2, len(solutions)))
+    # One sample serves every K, so that its noise does not pass for peaks.
+    sample = rng.choice(X.shape[0], min(X.shape[0], SILHOUETTE_ROWS), replace=False)
+    for i in range(len(solutions)):
+        labels, distances = nearest(X, solutions[i], workers)
+        if i and (weights * distances).sum() > sse[i - 1]:
+            solutions[i] = with_one_more(X, weights, solutions[i - 1], workers)
+            labels, distances = nearest(X, solutions[i], workers)
+        sse[i] = (weights * distances).sum()
+        rare = np.flatnonzero(np.bincount(labels[sample], minlength=len(solutions[i])) < 2)
+        rows = np.unique(np.concatenate([sample, *(np.flatnonzero(labels == j)[:2] for j in rare)]))
+        silhouettes[i] = silhouette(X[rows], labels[rows], n_jobs=workers.n_threads)
+        progress((i + 1) / len(solutions))
+    return sse, silhouettes
+
+
+def bends(sse: Array) -> Array:
+    """The fall of the log of the SSE on reaching each K, over the largest of the next three."""
+    ratios = np.full(len(sse), np.nan)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        falls = -np.diff(np.log(sse))
+        for i in range(1, len(falls)):
+            ratios[i] = falls[i - 1] / falls[i : i + 3].max()
+    return ratios
+
+
+def peaks(ks: Array, values: Array) -> list[int]:
+    """The K of each local maximum, the highest first."""
+    padded = np.r_[-np.inf, np.where(np.isnan(values), -np.inf, values), -np.inf]
+    is_peak = (padded[1:-1] > padded[:-2]) & (padded[1:-1] >= padded[2:])
+    return ks[is_peak][np.argsort(-values[is_peak], kind="stable")].tolist()

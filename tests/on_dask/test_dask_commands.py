@@ -13,7 +13,7 @@ import zarr
 
 from rechw import distributed
 from rechw.cli import main
-from rechw.cli.distributed import rows, sources
+from rechw.cli.distributed import pieces, recipe
 
 
 @pytest.fixture
@@ -21,7 +21,7 @@ def run(capsys, tmp_path, monkeypatch, in_process):
     """Runs a command with its tasks in this process. Returns its exit code, output and notices."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(distributed, "cluster", lambda *_, **__: contextlib.nullcontext())
-    monkeypatch.setattr(sources, "PIECE_CELLS", 300)
+    monkeypatch.setattr(pieces, "PIECE_CELLS", 300)
 
     def run(command):
         with pytest.raises(SystemExit) as stop:
@@ -98,6 +98,29 @@ def test_a_folder_gives_what_one_file_gives(run, tmp_path, options):
     np.testing.assert_array_equal(read(tmp_path / "again")["cluster"], written["cluster"])
 
 
+def with_void_rows(frame):
+    return with_blanks(with_blanks(frame, "spend", range(20, 60)), "visits", range(20, 60))
+
+
+def with_decimal_commas(frame):
+    return frame.with_columns(pl.col("spend").round(3).cast(str).str.replace(r"\.", ","))
+
+
+def with_padded_names(frame):
+    return frame.rename({"spend": " spend ", "visits": "*"})
+
+
+@pytest.mark.parametrize("change", [with_void_rows, with_decimal_commas, with_padded_names])
+def test_untidy_cells_are_read_as_in_one_file(run, tmp_path, change):
+    write(change(customers()), tmp_path / "data")
+    found, expected = (
+        as_json(run, f"fit {data} -k 3 --exclude w --missing mean")
+        for data in ("data", "data.parquet")
+    )
+    assert (found["columns"], found["sizes"]) == (expected["columns"], expected["sizes"])
+    assert found["sse"] == pytest.approx(expected["sse"])
+
+
 def test_the_summary_and_notices(run, tmp_path):
     write(customers(), tmp_path / "data")
     (tmp_path / "data/more.csv").touch()
@@ -112,7 +135,7 @@ def test_the_summary_and_notices(run, tmp_path):
 
 
 def test_a_column_that_starts_blank_is_still_a_feature(run, tmp_path, monkeypatch):
-    monkeypatch.setattr(rows, "SAMPLE_ROWS", 20)
+    monkeypatch.setattr(recipe, "SAMPLE_ROWS", 20)
     write(with_blanks(customers(), "visits", range(50)), tmp_path / "data")
     assert "visits" in as_json(run, "fit data -k 3 --missing mean")["columns"]
 

@@ -1,11 +1,8 @@
 """The two commands, from the folder to the printed result."""
 
-import os
-import shutil
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,20 +12,19 @@ from distributed import KilledWorker
 
 from rechw import distributed
 from rechw.cli.distributed import passes
-from rechw.cli.distributed.rows import Recipe, choose_columns, first_rows, recipe_for
-from rechw.cli.distributed.sources import Piece, find_pieces, prepare_output
-from rechw.cli.loading import check_outputs, tell
+from rechw.cli.distributed.outputs import atomic_folder, check_folder_outputs
+from rechw.cli.distributed.pieces import Piece, find_pieces
+from rechw.cli.distributed.recipe import Recipe, choose_columns, first_rows, recipe_for
+from rechw.cli.loading import tell
 from rechw.cli.options import Columns
 from rechw.cli.progress import progress_bar
 from rechw.cli.search import Search
 from rechw.cli.summary import print_assigned, print_summary
 from rechw.distributed.blocks import Weightless
 from rechw.errors import InputError
-from rechw.files.atomic import check_destination
 from rechw.files.blanks import MISSING
 from rechw.files.features import Features, dominance_notices
 from rechw.files.table import Table
-from rechw.files.writing import LABEL_FORMATS, TABLE_FORMATS
 from rechw.model import Clustering, Model
 from rechw.model.assigning import check_none_skipped
 from rechw.model.fitting import start_of_fit
@@ -39,10 +35,10 @@ from rechw.validation import as_choice
 
 
 @dataclass(frozen=True, eq=False)
-class Condensed(Clustering):
+class _Condensed(Clustering):
     """A clustering whose rows are stand-ins, and whose profile is that of all the data."""
 
-    tally: Any = None
+    tally: passes.Tally = field(kw_only=True)
 
     @cached_property
     def profile(self) -> Profile:
@@ -79,7 +75,7 @@ def fit(
         )
     as_choice(columns.missing, "way to treat missing cells", MISSING)
     scale = as_choice(columns.scale or "none", "scaling", SCALINGS)
-    _check_outputs(data, output, save, search.init)
+    check_folder_outputs(data, output, save, search.init)
     init, pieces = search.start(), find_pieces(data)
     sample, notices = first_rows(pieces), list[str]()
     if isinstance(init, Model):
@@ -90,7 +86,7 @@ def fit(
         check_none_skipped(columns.columns or [], skipped)
     tell(notices)
 
-    with _folder(output, pieces) as folder:
+    with atomic_folder(output, pieces) as folder:
         with progress_bar("Clustering") as update, _cluster(scheduler, jobs):
             update(0.0)
             if columns.missing == "mean":
@@ -116,7 +112,7 @@ def fit(
             tally = passes.assign(recipe, pieces, result.centers, folder)
         # Unconverged, so that nothing tries to prove the stand-ins optimal.
         condensed = replace(result, labels=tally.stand_ins.labels, converged=False)
-        clustering = Condensed(data, features, condensed, tally=tally)
+        clustering = _Condensed(data, features, condensed, tally=tally)
         if save:
             clustering.model.save(save)
 
@@ -139,12 +135,12 @@ def predict(
     scheduler: str | None,
 ) -> None:
     as_choice(missing, "way to treat missing cells", MISSING)
-    _check_outputs(data, output)
+    check_folder_outputs(data, output)
     fitted, pieces = Model.load(model), find_pieces(data)
     sample = first_rows(pieces)
     recipe = recipe_for(sample, _model_columns(fitted, sample), None, missing)
     recipe = replace(recipe, fill=fitted.means, scaling=fitted.scaling)
-    with _folder(output, pieces) as folder, _cluster(scheduler, jobs):
+    with atomic_folder(output, pieces) as folder, _cluster(scheduler, jobs):
         tally = passes.assign(recipe, pieces, fitted.centers, folder)
         if not tally.sizes.any():
             raise InputError(f"every row of {data} has a blank cell")
@@ -171,42 +167,12 @@ def _described(sample: Table, recipe: Recipe, skipped: dict[str, str]) -> Featur
 
 def _counts(tally: passes.Tally, pieces: list[Piece]) -> dict[str, Any]:
     n_rows = int(tally.sizes.sum())
-    n_dropped = sum(piece.rows.stop - piece.rows.start for piece in pieces) - n_rows
+    n_dropped = sum(piece.n_rows for piece in pieces) - n_rows
     if n_dropped:
         tell([f"Rows left out for a blank cell: {n_dropped:,}"])
     if tally.n_filled:
         tell([f"Cells filled in with the column's mean: {tally.n_filled:,}"])
     return {"n_rows": n_rows, "n_dropped": n_dropped, "sizes": tally.sizes}
-
-
-def _check_outputs(
-    data: Path, output: Path | None, save: Path | None = None, init: str | None = None
-) -> None:
-    if output and os.path.lexists(output):
-        raise InputError(f"{output} exists, and a folder replaces nothing; choose a new name")
-    if output and output.suffix.lower() in {*TABLE_FORMATS, *LABEL_FORMATS} - {".parquet"}:
-        raise InputError(f"the rows of a folder are written as a folder, not as {output.suffix}")
-    if output and output.resolve().is_relative_to(data.resolve()):
-        raise InputError(f"{output} is inside the input {data}; choose another place")
-    if save and save.exists() and save.resolve().is_relative_to(data.resolve()):
-        check_destination(save, [] if save.suffix == ".rechw" else [save])
-    check_outputs([output, save], [init])
-
-
-@contextmanager
-def _folder(path: Path | None, pieces: list[Piece]) -> Iterator[Path | None]:
-    """Yield a scratch folder that becomes `path` if the block succeeds."""
-    if path is None:
-        yield None
-        return
-    scratch = path.resolve().with_name(f".rechw-{uuid.uuid4().hex[:12]}")
-    try:
-        scratch.mkdir()
-        prepare_output(scratch, pieces)
-        yield scratch
-        scratch.rename(path)
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
 
 
 @contextmanager

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 import dask
 import numpy as np
 
-from rechw.cli.distributed.rows import Recipe, over_pieces
-from rechw.cli.distributed.sources import Piece
+from rechw.cli.distributed.pieces import Piece
+from rechw.cli.distributed.recipe import Recipe, over_pieces
 from rechw.distributed.blocks import FAN_IN, Weightless
 from rechw.errors import InputError
 from rechw.files.writing import NO_CLUSTER
@@ -74,19 +74,17 @@ def _reduce(task: Callable[[Piece], Any], merge: Callable[..., Any], pieces: lis
 
 
 def _known_sums(recipe: Recipe, piece: Piece) -> Array:
-    X, weights, _ = recipe.read(piece)
+    X, weights, *_ = recipe.read(piece)
     return np.array([weights @ np.nan_to_num(X), weights @ np.isfinite(X)])
 
 
 def _column_stand_ins(recipe: Recipe, shrink: Callable[..., StandIns], piece: Piece) -> StandIns:
-    X, weights, _ = recipe.read(piece)
+    X, weights, *_ = recipe.read(piece)
     return shrink(StandIns(X, weights, np.zeros(len(X), np.int32)))
 
 
 def _assign(recipe: Recipe, centers: Array, folder: Path | None, piece: Piece) -> Tally:
-    X, weights, kept = replace(recipe, fill=None).read(piece)
-    if n_filled := int((is_gap := np.isnan(X)).sum()):
-        X = np.where(is_gap, np.asarray(recipe.fill, X.dtype), X)
+    X, weights, kept, n_filled = recipe.read(piece)
     scaled = as_matrix(recipe.scaled(X))
     labels, squares = nearest(scaled, centers, Workers(1))
     if folder:

@@ -30,6 +30,10 @@ class _Span:
     path: Path
     rows: slice
 
+    @property
+    def n_rows(self) -> int:
+        return self.rows.stop - self.rows.start
+
     def head(self, n_rows: int) -> Self:
         stop = min(self.rows.stop, self.rows.start + n_rows)
         return replace(self, rows=slice(self.rows.start, stop))
@@ -43,10 +47,13 @@ class ParquetPiece(_Span):
 
     def read(self, columns: Sequence[str] | None = None) -> Table:
         with _reading(self.path):
-            scan = _scan(self.path).slice(self.rows.start, self.rows.stop - self.rows.start)
-            frame = (
-                scan if columns is None else scan.select(pl.selectors.by_name(columns))
-            ).collect()
+            scan = _scan(self.path).slice(self.rows.start, self.n_rows)
+            if columns is not None:
+                # A table's names are tidied, and so may differ from those in the file.
+                header = scan.collect_schema().names()
+                positions = Table(str(self.path), np.empty((1, len(header))), header).positions
+                scan = scan.select(pl.nth(positions[name]).alias(name) for name in columns)
+            frame = scan.collect()
         return Table(str(self.path), frame, frame.columns)
 
     def write(self, folder: Path, labels: Array, distances: Array) -> None:

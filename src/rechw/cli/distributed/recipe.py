@@ -9,7 +9,7 @@ import dask.array as da
 import numpy as np
 import polars as pl
 
-from rechw.cli.distributed.sources import Piece
+from rechw.cli.distributed.pieces import Piece
 from rechw.cli.options import Columns
 from rechw.errors import InputError
 from rechw.files import roles
@@ -24,11 +24,15 @@ SAMPLE_ROWS = 10_000
 
 
 class Rows(NamedTuple):
-    """A piece's features in original units, NaN where blank. Rows left out have weight 0."""
+    """A piece's features in original units. Rows left out have weight 0.
+
+    The `n_gaps` blank cells of the kept rows hold their column's mean, or NaN until it is known.
+    """
 
     X: Array
     weights: Array
     kept: Array
+    n_gaps: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,13 +43,16 @@ class Recipe:
     weights: str | None
     missing: str
     dtype: Any
+    decimal_mark: str
     fill: Array | None = None
     scaling: Scaling | None = None
 
     def read(self, piece: Piece) -> Rows:
         table = piece.read([*self.names, *filter(None, [self.weights])])
-        X = _numbers(table, self.names).astype(self.dtype)
-        weights = _numbers(table, [self.weights])[:, 0] if self.weights else np.ones(len(X))
+        X = _numbers(table, self.names, self.decimal_mark).astype(self.dtype)
+        weights = np.ones(len(X))
+        if self.weights:
+            weights = _numbers(table, [self.weights], self.decimal_mark)[:, 0]
         is_gap, has_no_weight = ~np.isfinite(X), ~np.isfinite(weights)
 
         def refuse(faults: Array, names: list[Any], cause: str) -> None:
@@ -65,7 +72,7 @@ class Recipe:
         if is_gap.any():
             X = np.where(is_gap, np.nan if self.fill is None else self.fill, X).astype(self.dtype)
         X[~kept] = 0
-        return Rows(X, np.where(kept, weights, 0).astype(np.float64), kept)
+        return Rows(X, np.where(kept, weights, 0).astype(np.float64), kept, int(is_gap[kept].sum()))
 
     def scaled(self, X: Array) -> Array:
         return X if self.scaling is None else self.scaling.transform(X)
@@ -79,9 +86,8 @@ class Recipe:
 
         X, weights = [], []
         for piece, loaded in zip(pieces, over_pieces(load, pieces), strict=True):
-            n_rows = piece.rows.stop - piece.rows.start
-            X.append(da.from_delayed(loaded[0], (n_rows, len(self.names)), self.dtype))
-            weights.append(da.from_delayed(loaded[1], (n_rows,), np.float64))
+            X.append(da.from_delayed(loaded[0], (piece.n_rows, len(self.names)), self.dtype))
+            weights.append(da.from_delayed(loaded[1], (piece.n_rows,), np.float64))
         is_weighted = self.weights or self.missing != "error"
         return da.concatenate(X), da.concatenate(weights) if is_weighted else None
 
@@ -119,8 +125,9 @@ def choose_columns(
 
 
 def recipe_for(sample: Table, names: list[str], weights: str | None, missing: str) -> Recipe:
-    is_single = _numbers(sample, names).dtype == np.float32
-    return Recipe(names, weights, missing, np.float32 if is_single else np.float64)
+    mark = sample.decimal_mark  # Found piece by piece, it could differ between them.
+    is_single = _numbers(sample, names, mark).dtype == np.float32
+    return Recipe(names, weights, missing, np.float32 if is_single else np.float64, mark)
 
 
 def _with_late_values(sample: Table, pieces: list[Piece], skipped: dict[str, str]) -> Table:
@@ -137,9 +144,10 @@ def _with_late_values(sample: Table, pieces: list[Piece], skipped: dict[str, str
     return Table(sample.source, frame, sample.header)
 
 
-def _numbers(table: Table, names: list[str]) -> Array:
+def _numbers(table: Table, names: list[str], mark: str) -> Array:
     if table.is_matrix:
         is_all = names == table.names
         return table.cells if is_all else table.cells[:, [table.positions[n] for n in names]]
-    # A mark guessed piece by piece could differ between them.
-    return pl.DataFrame([to_numbers(table.column(name), ".") for name in names]).to_numpy(order="c")
+    return pl.DataFrame([to_numbers(table.column(name), mark) for name in names]).to_numpy(
+        order="c"
+    )

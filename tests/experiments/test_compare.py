@@ -48,6 +48,17 @@ def test_summary_and_ranks():
         assert comparison.rank_tests(measure).mean_ranks == {"told": 1, "poor": 2}
 
 
+def test_a_blank_label_is_no_class():
+    labels = [f"c{label}" if row % 4 else "" for row, label in enumerate(GRID.labels)]
+    (record,) = compare({"grid": Dataset(GRID.X, labels=labels)}, "lloyd:init=truth", 1).records
+    assert (record["k"], record["ci"], record["acc"]) == (9, 0, 1)
+
+
+def test_an_infinite_sse_is_refused():
+    with pytest.raises(InputError, match="lloyd on huge: the SSE is too large"):
+        compare({"huge": Dataset(GRID.X * 1e200, 2)}, "lloyd", 2)
+
+
 def test_an_interrupted_comparison_resumes(tmp_path, monkeypatch):
     def interrupt(fraction):
         if fraction >= 3 / 8:
@@ -166,6 +177,15 @@ def test_command_writes_records_and_resumes(command, tmp_path):
     assert [float(row["sse"]) for row in rows] == [record["sse"] for record in printed["records"]]
     assert rows[0]["dataset"] == "'=1+1"
     assert (folder / "plot.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_one_file_with_several_k_is_read_once(command):
+    _, out, err = command("records.csv", "-k", "2", "-k", "3", "-m", "lloyd", "--json")
+    assert [row["dataset"] for row in json.loads(out)["summary"]] == [
+        "records -k 2",
+        "records -k 3",
+    ]
+    assert err.count("Columns used") == 1
 
 
 @pytest.mark.parametrize(

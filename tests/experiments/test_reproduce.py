@@ -7,9 +7,9 @@ from sklearn.datasets import load_iris
 from rechw import InputError
 from rechw.cli import main
 from rechw.experiments import published, reproduce_easy_data, reproduce_rec_hw
-from rechw.experiments.benchmark_sets import load_paper_set, locate_paper_sets
 from rechw.experiments.easy_data import reversals
 from rechw.experiments.rec_hw import gap_percent, summarize
+from rechw.experiments.rec_hw_sets import load_paper_set, locate_paper_sets
 
 
 def run(capsys, *arguments):

@@ -1,6 +1,7 @@
 """`rechw compare`: methods on data sets over seeds, with intervals, rank tests and a plot."""
 
 from contextlib import nullcontext
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -15,6 +16,7 @@ from rechw.methods import METHODS
 
 if TYPE_CHECKING:
     from rechw.experiments import Comparison, Dataset, RankTests
+    from rechw.files.features import Features
 
 DEFAULT_METHODS = ("kmeans", "rec-hw", "hartigan-wong", "lloyd")
 
@@ -105,7 +107,7 @@ def _load(
     files: list[str], counts: list[int], reading: Reading, columns: Columns
 ) -> "dict[str, Dataset]":
     """Each set under the shortest kind of name that tells them all apart."""
-    from rechw.experiments.benchmark_sets import dataset_of
+    from rechw.experiments.truth import dataset_of
 
     if len(files) == 1:
         files = files * (len(counts) or 1)
@@ -113,22 +115,27 @@ def _load(
         raise InputError(f"give -k once, or once for each of the {len(files)} files")
     ks = [counts[i % len(counts)] if counts else None for i in range(len(files))]
     stems = [Path(file).stem for file in files]
-    namings = [stems, files, [f"{file} -k {k}" for file, k in zip(stems, ks, strict=True)]]
+    namings = [stems, files]
+    namings += [[f"{name} -k {k}" for name, k in zip(each, ks, strict=True)] for each in namings]
     names = next((names for names in namings if len(set(names)) == len(files)), None)
     if names is None:
         raise InputError("a file is given twice with the same K")
-    datasets = {}
-    for name, file, k in zip(names, files, ks, strict=True):
+
+    @lru_cache(maxsize=1)  # One file with several K is read once, which a pipe requires.
+    def load(file: str) -> "Features":
         notice(f"{plain(file)}:")
-        datasets[name] = dataset_of(load_features(file, reading, columns), k)
-    return datasets
+        return load_features(file, reading, columns)
+
+    return {name: dataset_of(load(file), k) for name, file, k in zip(names, files, ks, strict=True)}
 
 
 def _print_summary(comparison: "Comparison") -> None:
     summary = comparison.summary()
     for dataset in comparison.groups():
         rows = [row for row in summary if row["dataset"] == dataset]
-        say(f"{plain(dataset)}: K = {rows[0]['k']}, means of {rows[0]['n_runs']} runs ± 95%")
+        n_runs = rows[0]["n_runs"]
+        runs = f"means of {n_runs} runs ± 95%" if n_runs > 1 else "one run"
+        say(f"{plain(dataset)}: K = {rows[0]['k']}, {runs}")
         headers = ["method", "lowest SSE", "SSE", "avIT", "seconds"]
         lines = [
             [

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from rechw import plots
 from rechw.datasets import Grid
-from rechw.experiments.runs import Dataset
+from rechw.experiments.dataset import Dataset
 from rechw.experiments.statistics import estimate
 from rechw.files.atomic import check_destination
 from rechw.plots.canvas import INK, PALETTE, RULE, VERBATIM, label, shortened, styled

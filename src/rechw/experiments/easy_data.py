@@ -13,7 +13,8 @@ from scipy.stats import rankdata
 from rechw import metrics
 from rechw.datasets import Grid, make_grid
 from rechw.experiments import drawing, published
-from rechw.experiments.runs import TRUE_CENTERS, Dataset, Method
+from rechw.experiments.dataset import Dataset
+from rechw.experiments.runs import TRUE_CENTERS, Method
 from rechw.experiments.statistics import margin
 from rechw.methods import LOCAL_SEARCHES
 from rechw.result import Result

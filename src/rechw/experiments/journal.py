@@ -1,5 +1,6 @@
 """Finished runs on disk, each committed as it ends, so that a comparison can resume."""
 
+import hashlib
 import json
 import sqlite3
 from collections.abc import Iterator
@@ -7,7 +8,22 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from rechw.errors import InputError
+from rechw.validation import is_sparse
+
+
+def digest(value: Any) -> str:
+    """A hash of plain values and arrays that is the same in every process."""
+
+    def describe(item: Any) -> Any:
+        if is_sparse(item):
+            return [item.shape, item.data, item.indices, item.indptr]
+        array = np.ascontiguousarray(item)
+        return [array.dtype.str, array.shape, hashlib.sha256(array.data).hexdigest()]
+
+    return hashlib.sha256(json.dumps(value, default=describe, sort_keys=True).encode()).hexdigest()
 
 
 class Journal:

@@ -10,8 +10,9 @@ import numpy as np
 
 from rechw import metrics
 from rechw.experiments import drawing, published
-from rechw.experiments.benchmark_sets import PaperSet, load_paper_set, locate_paper_sets
-from rechw.experiments.runs import Dataset, Method, timed_fit
+from rechw.experiments.dataset import Dataset
+from rechw.experiments.rec_hw_sets import PaperSet, load_paper_set, locate_paper_sets
+from rechw.experiments.runs import Method, timed_fit
 from rechw.experiments.statistics import estimate
 from rechw.result import Result
 from rechw.validation import as_count
@@ -181,7 +182,7 @@ def _scores(
     }
     for name, index in indices.items():
         if name in wanted and partitions:
-            values = [index(data.labels, labels) for labels in partitions]
+            values = [data.agreement(index, labels) for labels in partitions]
             scores[name], scores[f"{name}_margin"] = estimate(values)
     return {name: scores.get(name) for name in wanted}
 

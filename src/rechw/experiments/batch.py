@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 import rechw
 from rechw.errors import InputError
 from rechw.experiments.comparison import Comparison
-from rechw.experiments.journal import open_journal
-from rechw.experiments.runs import Dataset, Method, digest, measure
+from rechw.experiments.dataset import Dataset
+from rechw.experiments.journal import digest, open_journal
+from rechw.experiments.runs import Method, measure
 from rechw.validation import as_count, require_memory
 from rechw.workers import thread_count
 

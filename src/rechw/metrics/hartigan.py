@@ -10,6 +10,7 @@ from rechw.result import Array
 from rechw.validation import as_amount, as_matrix, is_sparse
 from rechw.workers import Workers, row_blocks
 
+# Above this share of the weight of a cluster, subtracting a row from it loses digits.
 _DOMINANT_SHARE = 0.999
 
 

@@ -212,6 +212,15 @@ def test_float32_far_from_the_origin():
     assert distributed.fit(da.from_array(X, 3), 4, random_state=0).inertia == 2
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_moves_too_small_for_float32_centres_do_not_prevent_convergence(seed):
+    X = (np.random.default_rng(seed).normal(size=(2000, 4)) + 1e6).astype(np.float32)
+    result = distributed.fit(da.from_array(X, (500, 4)), 4, random_state=0)
+    assert result.converged
+    means = [X[result.labels.compute() == j].mean(axis=0, dtype=float) for j in range(4)]
+    np.testing.assert_allclose(result.centers, means, rtol=2e-7)
+
+
 @pytest.mark.parametrize("layout", ["three levels", "frame", "empty blocks"])
 def test_a_bad_cell_is_named_by_its_global_row(layout):
     X = blobs()

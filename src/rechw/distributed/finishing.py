@@ -79,21 +79,23 @@ def _improve(
         random_state=0,
     )
     new_labels = swept.labels[: len(rows)]
-    offsets, masses = offset_sums(rows, weights, new_labels, swept.centers)
-    means = swept.centers + offsets / np.where(masses > 0, masses, 1.0)[:, None]
+    means, masses = _means(rows, weights, new_labels, swept.centers)
     means = means.astype(centers.dtype)
 
     rounding = 2 * np.spacing(np.abs(centers)) + 1e-12 * np.sqrt(survey.sse / masses.sum())
     converged = (
-        np.array_equal(new_labels, labels)
+        # Moves that leave the rounded centres as they were gain no more than rounding.
+        (np.array_equal(new_labels, labels) or np.array_equal(means, centers))
         and masses.all()
-        and (np.abs(means - centers) <= rounding).all()
+        and (np.abs(_means(rows, weights, labels, start)[0] - centers) <= rounding).all()
         # The border rows were the most eager to move only if the survey knew the true weights.
-        and _same_masses(masses, candidate.masses)
+        and np.allclose(masses, candidate.masses, rtol=1e-9, atol=0.0)
     )
     gain = weights @ np.square(rows - start[labels]).sum(axis=1) - swept.inertia
     return Candidate(means, masses), float(gain), bool(converged)
 
 
-def _same_masses(these: Array, those: Array) -> bool:
-    return np.allclose(these, those, rtol=1e-9, atol=0.0)
+def _means(rows: Array, weights: Array, labels: Array, near: Array) -> tuple[Array, Array]:
+    """Each cluster's mean and weight. An empty one stays at `near`."""
+    offsets, masses = offset_sums(rows, weights, labels, near)
+    return near + offsets / np.where(masses > 0, masses, 1.0)[:, None], masses

@@ -2,10 +2,13 @@ import io
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
+import polars as pl
 import pytest
 
 from rechw.cli import COMMANDS, main, progress
@@ -147,6 +150,17 @@ def test_ctrl_c_ends_quietly(rechw, monkeypatch):
     assert [path.name for path in Path().iterdir()] == ["shop.csv"]
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP"])
+def test_a_kill_or_a_closed_terminal_leaves_no_scratch_file(rechw, monkeypatch, name):
+    number = signal.Signals[name]
+    previous = signal.signal(number, signal.SIG_DFL)
+    monkeypatch.setattr(os, "fsync", lambda _: signal.raise_signal(number))
+    rechw(f"{FIT} -o out.csv", status=128 + number)
+    assert signal.signal(number, previous) is signal.SIG_DFL
+    assert [path.name for path in Path().iterdir()] == ["shop.csv"]
+
+
 def test_the_bar_shows_on_a_terminal_once_work_is_long(monkeypatch):
     for is_terminal, quiet_seconds, is_shown in [
         (True, -1, True),
@@ -196,6 +210,26 @@ def test_a_real_fit_stays_light_and_survives_a_closed_pipe(rechw):
     os.close(writer)
     assert notices[-1] == "Wrote out.csv" and Path("out.csv").exists()
     assert not imported & {"sklearn", "pandas", "matplotlib"}
+
+
+def test_a_damaged_parquet_file_gets_one_line_and_no_rust_backtrace(tmp_path, capfd):
+    path = tmp_path / "data.parquet"
+    pl.DataFrame({"a": np.arange(2000.0)}).write_parquet(path, compression="uncompressed")
+    content = path.read_bytes()
+    path.write_bytes(content[:100] + content[-2000:])  # The footer points past the end.
+    with pytest.raises(SystemExit):
+        main(["fit", str(path), "-k", "2"])
+    (line,) = capfd.readouterr().err.splitlines()
+    assert line.startswith("Error: cannot read")
+
+
+def test_a_name_that_the_terminal_cannot_show_is_spelled_out(tmp_path, monkeypatch):
+    (tmp_path / "data.csv").write_text("größe\n1.5\n9\n", "utf-8")
+    screen = io.TextIOWrapper(io.BytesIO(), "ascii")
+    monkeypatch.setattr(sys, "stdout", screen)
+    with pytest.raises(SystemExit):
+        main(["fit", str(tmp_path / "data.csv"), "-k", "2"])
+    assert rb"gr\xf6\xdfe" in screen.buffer.getvalue()
 
 
 def test_a_model_under_any_name_starts_a_refit(rechw):

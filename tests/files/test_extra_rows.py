@@ -48,6 +48,7 @@ def test_rows_that_summarise_are_left_out(read, rows, notice):
         f"{SHOPS}Max,3,41",
         f"{SHOPS}Total,9,50",
         f"{NORTH}Total Energies,3,50\n{SOUTH}",
+        f"Average,3.75,33.75\n{SHOPS}Average,3.75,33.75",
         f"v,1950,2020\n{SHOPS}",
     ],
 )
@@ -58,6 +59,12 @@ def test_a_label_alone_costs_no_row(read, rows):
 def test_max_may_be_the_last_person_above_the_summaries(read):
     for summary in ("Total,18,176", "Mean,3.6,35.2"):
         assert read(f"{SHOPS}Max,3,41\n{summary}").X.tolist() == [*VALUES, [3, 41]]
+
+
+def test_a_total_with_no_label_may_have_an_average_among_its_sums(read):
+    shops = "x,1,20,0.5\ny,2,30,0.3\n" * 4
+    assert len(read(f"{shops},12,200,0.4", header="shop,a,b,rate").X) == 8
+    assert len(read(f"{shops},12,201,0.4", header="shop,a,b,rate").X) == 9
 
 
 def test_years_under_a_spanning_heading(read):

@@ -96,6 +96,10 @@ def test_a_row_without_any_number_is_left_out_rather_than_invented():
     assert features.X.tolist() == [[1, 4], [3, 4]]
 
 
+def test_the_mean_of_huge_numbers_is_finite():
+    assert select_features(np.array([1e308, np.nan, 1e308]), missing="mean").X[1, 0] == 1e308
+
+
 def test_filling_leaves_the_callers_array_alone():
     X = np.array([[1.0, np.nan], [3, 4]])
     assert select_features(X, missing="mean").X.tolist() == [[1, 4], [3, 4]]

@@ -149,7 +149,9 @@ def test_what_would_not_fit_in_memory_is_refused_unread(tmp_path, monkeypatch):
     book = openpyxl.Workbook()
     book.active["A1"] = book.active["XFD1048576"] = 1
     book.save(tmp_path / "x.xlsx")
-    for suffix in ("npz", "mat", "parquet", "xlsx"):
+    pl.select(a=pl.repeat("x" * 2**12, 2**15)).write_parquet(tmp_path / "x.texts.parquet")
+    scipy.sparse.save_npz(tmp_path / "x.wide.npz", scipy.sparse.csr_array((2, 2**24)))
+    for suffix in ("npz", "mat", "parquet", "xlsx", "texts.parquet", "wide.npz"):
         with pytest.raises(InputError, match="GiB of memory"):
             read_table(tmp_path / f"x.{suffix}")
 

@@ -1,5 +1,6 @@
 """The `rechw` command. Heavy libraries load inside the commands, so that help is instant."""
 
+import io
 import signal
 import sys
 import warnings
@@ -14,6 +15,7 @@ from rechw.cli.output import notice
 from rechw.errors import InputError
 
 COMMANDS = ("fit", "predict", "choose_k", "score", "generate", "compare", "reproduce")
+_ENDINGS = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
 
 app = typer.Typer(
     name="rechw",
@@ -47,8 +49,12 @@ def _global_options(
 
 def main(arguments: list[str] | None = None) -> None:
     """Run the command, turning what a user can cause into a short message."""
-    # Unwinding, as Ctrl-C does, removes half-written files.
-    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A name may hold any character.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    # Unwinding, as Ctrl-C does, removes half-written files. What nohup ignores stays ignored.
+    endings = [number for number in _ENDINGS if signal.getsignal(number) is signal.SIG_DFL]
+    for number in endings:
+        signal.signal(number, lambda number, _: sys.exit(128 + number))
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: notice(f"Warning: {message}")
@@ -60,7 +66,8 @@ def main(arguments: list[str] | None = None) -> None:
     except MemoryError:
         _fail("there is not enough memory for this data")
     finally:
-        signal.signal(signal.SIGTERM, previous)
+        for number in endings:
+            signal.signal(number, signal.SIG_DFL)
 
 
 def _fail(message: object) -> NoReturn:

@@ -1,6 +1,8 @@
 """From a command's options to a matrix, telling the user what was read and what was left out."""
 
-from collections.abc import Iterable, Sequence
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,16 +17,26 @@ if TYPE_CHECKING:
 
 
 def load_table(data: str, reading: Reading) -> "Table":
-    from rechw.files.reading import read_table
+    from rechw.files.reading import PARQUET, format_of, read_table
 
-    return read_table(data, **asdict(reading))
+    with _without_panics() if format_of(data) in PARQUET else nullcontext():
+        return read_table(data, **asdict(reading))
+
+
+@contextmanager
+def _without_panics() -> Iterator[None]:
+    """Before it raises an error, polars may print a Rust backtrace straight to descriptor 2."""
+    saved = os.dup(2)
+    try:
+        with Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        yield
+    finally:
+        os.dup2(saved, 2)
+        os.close(saved)
 
 
 def load_features(data: str, reading: Reading, columns: Columns) -> "Features":
-    """The rows to cluster. `.scaled` is what to fit; `.X` is the same in original units.
-
-    Also `.names`, `.weights`, `.truth`, `.scaling`, `.kept` (mask over the rows) and `.table`.
-    """
     from rechw.files.features import select_features
 
     features = select_features(load_table(data, reading), **asdict(columns))

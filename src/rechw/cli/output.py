@@ -13,9 +13,7 @@ def plain(text: object) -> str:
 
 
 def _write(text: str, stream: TextIO) -> None:
-    lines = "\n".join(map(plain, text.split("\n")))
-    encoding = stream.encoding or "utf-8"
-    print(lines.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
+    print(*map(plain, text.split("\n")), sep="\n", file=stream, flush=True)
 
 
 def say(text: str = "") -> None:

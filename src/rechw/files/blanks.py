@@ -90,8 +90,11 @@ def column_means(X: Array, kept: Array, weights: Array | None, names: list[str])
         known = np.isfinite(X[:, d]) & kept & (True if weights is None else weights > 0)
         if not known.any():
             raise InputError(f"column {name!r} has no numbers to take the mean of")
+        values = X[known, d].astype(np.float64)
         shares = None if weights is None else weights[known]
-        means[d] = np.average(X[known, d].astype(np.float64), weights=shares)
+        # A power of two changes no digit, and keeps the sum from overflowing.
+        _, exponent = np.frexp(np.abs(values).max())
+        means[d] = np.ldexp(np.average(np.ldexp(values, -exponent), weights=shares), exponent)
     return means
 
 

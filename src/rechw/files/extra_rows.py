@@ -17,12 +17,13 @@ _TOTAL = r"(?i)\b((sub)?total[es]?|totaal|suma?|somme|gesamt|(zwischen|gesamt)?(
 _BARE_TOTAL = r"(?i)^\W*(grand )?(totals?|sum|summe|gesamt)\W*$"
 _STATISTICS: dict[str, Callable[..., Array]] = {
     "average|avg|mean|mittelwert|durchschnitt|moyenne": np.ma.mean,
+    "count": np.ma.count,
     "median": np.ma.median,
     "min|minimum": np.ma.min,
     "max|maximum": np.ma.max,
     r"sd|std|(std|st|standard)\W*dev(iation)?": lambda X, axis: np.ma.std(X, axis, ddof=1),
 }
-_STATISTIC = rf"(?i)^\W*({'|'.join(_STATISTICS)}|count|n)\W*$"
+_STATISTIC = rf"(?i)^\W*({'|'.join(_STATISTICS)})\W*$"
 # Summaries are written rounded.
 _TOLERANCE = 0.01
 # With fewer cells than this, a last row is too easily the sum of the others by chance.
@@ -41,6 +42,8 @@ def find_extra_rows(table: Table, names: list[str], X: Array) -> dict[str, Array
     with np.errstate(all="ignore"):
         statistics = _statistics(texts, X, labelled)
         totals = _totals(texts, X, labelled, statistics)
+        if not len(totals) and X.size > _TELLING_CELLS and _is_sum_of_rest(X[-1], X[:-1]):
+            totals = np.array([len(X) - 1])
     found = {"headings": _headings(table, names, X), "totals": totals, "statistics": statistics}
     return {kind: rows for kind, rows in found.items() if len(rows)}
 
@@ -59,9 +62,9 @@ def _headings(table: Table, names: list[str], X: Array) -> Array:
 
 
 def _totals(texts: pl.DataFrame, X: Array, labelled: Array, statistics: Array) -> Array:
+    """Those of the `labelled` rows that sum others."""
     if not len(labelled):
-        has_total = X.size > _TELLING_CELLS and _is_sum_of_rest(X[-1], X[:-1])
-        return np.array([len(X) - 1] if has_total else [], int)
+        return labelled
     values, data = X[labelled], np.where(np.isfinite(X), X, 0)
     data[labelled] = data[statistics] = 0
     # The sums of the runs of rows before, between and after the labelled ones.
@@ -82,10 +85,11 @@ def _totals(texts: pl.DataFrame, X: Array, labelled: Array, statistics: Array) -
 
 
 def _is_sum_of_rest(last: Array, rest: Array) -> bool:
-    return all(
-        abs(value - np.nansum(column)) < 1e-4 * abs(value) and np.count_nonzero(column) > 1
-        for value, column in zip(last, rest.T, strict=True)
-    )
+    """In most features, since a column of rates has its average there."""
+    is_sum = last > np.fmax.reduce(rest[:100])  # This settles nearly every table.
+    for column in np.flatnonzero(is_sum):
+        is_sum[column] = np.isclose(np.nansum(rest[:, column]), last[column], rtol=1e-4, atol=0)
+    return 2 * is_sum.sum() > len(last)
 
 
 def _outer_rows(X: Array, statistics: Array) -> Array:
@@ -95,22 +99,23 @@ def _outer_rows(X: Array, statistics: Array) -> Array:
 
 
 def _statistics(texts: pl.DataFrame, X: Array, totals: Array) -> Array:
-    """The rows at the end such as Mean, SD and Count, if one of them fits the rows above."""
+    """The rows at the end such as Mean, SD and Count, from the first that fits those above."""
     start = max(2, len(X) - _LAST_ROWS)
     labelled = start + _rows_labelled(texts[start:], _STATISTIC)
     end = len(X)
     while end > start and (end - 1 in labelled or end - 1 in totals or np.isnan(X[end - 1]).all()):
         end -= 1
     labelled = labelled[labelled >= end]
-    # The last rows of data may be called Max or Min, so each row could be where the data ends.
-    for first, cut in enumerate(labelled):
-        data = np.ma.masked_invalid(np.delete(X[:cut], totals[totals < cut], axis=0))
+    for row in labelled.tolist():
+        data = np.ma.masked_invalid(np.delete(X[:row], totals[totals < row], axis=0))
+        recent = texts[max(0, row - SAMPLE_ROWS) : row + 1]
         for words, statistic in _STATISTICS.items():
-            rows = cut + _rows_labelled(texts[int(cut) :], rf"(?i)^\W*({words})\W*$")
-            if len(rows) and len(data) > 1:
+            # A word that rows above have too, such as a rating of Average, is data.
+            found = _rows_labelled(recent, rf"(?i)^\W*({words})\W*$")
+            if found.tolist() == [len(recent) - 1] and len(data) > 1:
                 expected = np.ma.filled(statistic(data, axis=0), np.nan)
-                if _mostly(_close(X[rows], expected), X[rows]).any():
-                    return labelled[first:]
+                if _mostly(_close(X[[row]], expected), X[[row]])[0]:
+                    return labelled[labelled >= row]
     return labelled[:0]
 
 

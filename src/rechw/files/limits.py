@@ -11,12 +11,15 @@ MAX_TABLE_COLUMNS = 100_000
 MAX_MATRIX_COLUMNS = 2**24
 # The bytes, the decoded text, the cells and the numbers are all held at once.
 MEMORY_PER_TEXT_BYTE = 8
+# However sparse a column is, it has a name, a scale, a mean and a place in every centre.
+MEMORY_PER_COLUMN = 400
 
 
 def check_width(n_columns: int, source: str, is_matrix: bool = False) -> None:
     limit = MAX_MATRIX_COLUMNS if is_matrix else MAX_TABLE_COLUMNS
     if n_columns > limit:
         raise InputError(f"{source} has {n_columns:,} columns; the limit is {limit:,}")
+    require_memory(MEMORY_PER_COLUMN * n_columns, f"{source}, with {n_columns:,} columns,")
 
 
 def check_archive(path: Path, memory_per_byte: int = 1) -> None:

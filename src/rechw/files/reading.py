@@ -22,9 +22,10 @@ from rechw.files.limits import read_bounded
 from rechw.files.table import Table
 from rechw.validation import as_choice, as_count, is_sparse, require_memory
 
+PARQUET = (".parquet", ".pq")
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 _DECIMAL_NAMES = {"point": ".", "comma": ",", ".": ".", ",": ","}
-_WITHOUT_LINES = (".parquet", ".pq", ".npy", ".npz", ".mat", ".arff", ".pa")
+_WITHOUT_LINES = (*PARQUET, ".npy", ".npz", ".mat", ".arff", ".pa")
 _NOT_READ = (".xls", ".xlsb", ".ods", ".zip", ".json", ".jsonl", ".h5", ".pkl", ".rechw")
 
 
@@ -66,19 +67,18 @@ def read_table(
     if path.is_dir():
         raise InputError(f"{source or '.'} is a folder, not a file")
     with _reading(source):
-        match suffix:
-            case ".parquet" | ".pq":
-                return replace(_read_parquet(path), decimal=decimal)
-            case ".xlsx" | ".xlsm":
-                from rechw.files.xlsx_reading import read_workbook
+        if suffix in PARQUET:
+            return replace(_read_parquet(path), decimal=decimal)
+        if suffix in (".xlsx", ".xlsm"):
+            from rechw.files.xlsx_reading import read_workbook
 
-                return read_workbook(path, sheet=sheet, **grid)
-            case ".npy":
-                return arrays.read_npy(path)
-            case ".npz":
-                return arrays.read_npz(path, sheet)
-            case ".mat":
-                return arrays.read_mat(path, sheet)
+            return read_workbook(path, sheet=sheet, **grid)
+        if suffix == ".npy":
+            return arrays.read_npy(path)
+        if suffix == ".npz":
+            return arrays.read_npz(path, sheet)
+        if suffix == ".mat":
+            return arrays.read_mat(path, sheet)
         if suffix in _NOT_READ:
             raise InputError(f"cannot read a table from {name}; save it as CSV, xlsx or Parquet")
         text, is_utf8 = _read_text(source, encoding)
@@ -126,7 +126,9 @@ def _reading(source: Location) -> Iterator[None]:
         yield
     except (InputError, MemoryError, PermissionError):
         raise
-    except (Exception, pl.exceptions.PanicException) as error:
+    except pl.exceptions.PanicException as error:  # Its message speaks of Rust, not of the file.
+        raise InputError(f"cannot read {_name(source)}: the file is damaged") from error
+    except Exception as error:
         cause = str(error).strip().split("\n")[0][:200] or type(error).__name__
         kind = format_of(source)[1:] or "a table"
         raise InputError(f"cannot read {_name(source)} as {kind}: {cause}") from error
@@ -167,8 +169,10 @@ def _read_text(source: Location, encoding: str | None) -> tuple[str, bool]:
 
 def _read_parquet(path: Path) -> Table:
     scan = pl.scan_parquet(path.resolve(), glob=False, hive_partitioning=False)
-    n_cells = scan.select(pl.len()).collect().item() * len(scan.collect_schema())
-    require_memory(16 * n_cells, f"Unpacking {path}")
+    # polars does not give the unpacked size, and long texts or lists can be most of it.
+    top = scan.head(100).collect()
+    row_bytes = max(16 * top.width, top.estimated_size() / max(1, len(top)))
+    require_memory(row_bytes * scan.select(pl.len()).collect().item(), f"Unpacking {path}")
     frame = scan.collect()
     return Table(str(path), frame, frame.columns)
 

@@ -59,9 +59,10 @@ class Table:
     @cached_property
     def names(self) -> list[str]:
         """Distinct column names: x1, x2 and so on where the source has none."""
-        written = self.header or [""] * self.cells.shape[1]
+        if not self.header:
+            return [f"x{position + 1}" for position in range(self.cells.shape[1])]
         taken: dict[str, None] = {}
-        for position, name in enumerate(written, 1):
+        for position, name in enumerate(self.header, 1):
             # polars takes * and ^...$ for patterns wherever they name a column.
             safe = re.sub(r"(?s)^(\*|\^.*\$)$", r"\1_", name.strip())
             taken[free_name(safe or f"x{position}", taken)] = None

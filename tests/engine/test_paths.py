@@ -65,6 +65,13 @@ def test_starts_and_limits_keep_the_contract(path):
         fit_by_contract(KMeans(k, **options), X)
 
 
+def test_a_good_start_is_not_made_worse_when_time_is_up(path):
+    X, k = path
+    good = KMeans(k, random_state=0).fit(X)
+    hurried = KMeans(k, init=good.cluster_centers_, time_limit=0, random_state=0).fit(X)
+    assert hurried.inertia_ <= good.inertia_ * (1 + 1e-12)
+
+
 def test_a_huge_outlier_takes_one_centre_and_spoils_no_other(path):
     X, k = path
     without = KMeans(k - 1, random_state=0).fit(X[1:]).inertia_

@@ -39,7 +39,8 @@ def best_effort(
         if not stopping.tol and points.pass_work(k) > _SMALL_PASS_WORK:
             stopping = replace(stopping, tol=plan.final_tol)
     else:
-        allowance, stopping = _timetable(task, task.started + time_limit, stopping)
+        n_labellings = 3 if isinstance(init, Given) else 1
+        allowance, stopping = _timetable(task, task.started + time_limit, stopping, n_labellings)
     sizes = plan.level_sizes(points, k, allowance.work)
     levels = quickened(task, summaries(task, sizes), allowance.work)
     ladder = Ladder(task, plan, allowance, init, n_init)
@@ -49,7 +50,9 @@ def best_effort(
     return Outcome(best, contenders=ladder.start_sses)
 
 
-def _timetable(task: Task, deadline: float, stopping: Stopping) -> tuple[Allowance, Stopping]:
+def _timetable(
+    task: Task, deadline: float, stopping: Stopping, n_labellings: int
+) -> tuple[Allowance, Stopping]:
     """Leave time for the finish, and for labelling all rows, which a sample of them predicts."""
     points, k = task.points, task.k
     n_rows = min(points.n_rows, max(2048, points.n_rows // 50))
@@ -59,9 +62,10 @@ def _timetable(task: Task, deadline: float, stopping: Stopping) -> tuple[Allowan
     nearest(rows, centers, task.workers)
     now = time.perf_counter()
     labelling = (now - started) * points.n_rows / n_rows
-    searching = max(deadline - now - 12 * labelling, 0.3 * (deadline - now - labelling), 0)
+    deadline -= 1.1 * n_labellings * labelling
+    searching = max(deadline - now - 11 * labelling, 0.3 * (deadline - now), 0)
     allowance = Allowance(1e9 * searching * task.workers.n_threads, now + searching)
-    return allowance, replace(stopping, deadline=deadline - 1.1 * labelling)
+    return allowance, replace(stopping, deadline=deadline)
 
 
 def _finish(task: Task, level: Level, labels: Array, stopping: Stopping) -> Solution:
@@ -80,8 +84,10 @@ def _finish(task: Task, level: Level, labels: Array, stopping: Stopping) -> Solu
 def _no_worse_than(task: Task, best: Solution, start: Array, stopping: Stopping) -> Solution:
     """A summary can mislead, but the caller's centres must never be made worse."""
     points, workers = task.points, task.workers
-    if stopping.is_due(0):
-        return best
-    if best.sse <= (points.weights * nearest(points.rows, start, workers)[1]).sum():
+
+    def sse_about(centers: Array) -> float:
+        return float((points.weights * nearest(points.rows, centers, workers)[1]).sum())
+
+    if (best.sse if best.sse < np.inf else sse_about(best.centers)) <= sse_about(start):
         return best
     return LocalSearch("hartigan-wong", stopping)(points, start, workers)

@@ -8,20 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from rechw.kernels.argmin import first_least, keep_lesser
 from rechw.kernels.dense import distances_to_lanes, squared_distance
 from rechw.kernels.dotted import CANCELLATION, Csr, sparse_distance
 from rechw.kernels.jit import inline, kernel, routine, specialized
-from rechw.kernels.simd import (
-    LANES,
-    filled,
-    lane_numbers,
-    load,
-    lowest,
-    store,
-    total,
-    where_equal,
-    where_less,
-)
+from rechw.kernels.simd import LANES, filled, lane_numbers, load, lowest, store, total, where_less
 from rechw.kernels.sweeps import joining_cost
 from rechw.result import Array
 
@@ -74,18 +65,14 @@ def _nearest(
     numbers = best_numbers = lane_numbers(scores)
     best = filled(scores, np.inf)
     for first in range(0, len(scores), LANES):
-        values = load(scores, first)
-        best_numbers = where_less(values, best, numbers, best_numbers)
-        best = where_less(values, best, values, best)
+        best, best_numbers = keep_lesser(load(scores, first), numbers, best, best_numbers)
         numbers += LANES
-    least = lowest(best)
+    nearest, least = first_least(best, best_numbers)
     limit = least + _doubt(square, least, epsilon)
     n_close = filled(scores, 0)
     for first in range(0, len(scores), LANES):
         n_close += where_less(filled(scores, limit), load(scores, first), 0, 1)
-    if total(n_close) == 1:
-        return int(lowest(where_equal(best, least, best_numbers, np.inf)))
-    return _break_tie(rows, row, centers, scores, limit)
+    return nearest if total(n_close) == 1 else _break_tie(rows, row, centers, scores, limit)
 
 
 @kernel
@@ -105,8 +92,7 @@ def assign_directly(
         best, nearest = filled(tile, np.inf), filled(tile, order[0])
         for cluster in order:
             squares = distances_to_lanes(centers, cluster, tile, 0)
-            nearest = where_less(squares, best, cluster, nearest)
-            best = where_less(squares, best, squares, best)
+            best, nearest = keep_lesser(squares, cluster, best, nearest)
         store(tile, (width, 0), nearest)
         store(tile, (width + 1, 0), best)
         for lane in range(n_lanes):

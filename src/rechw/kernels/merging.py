@@ -6,10 +6,11 @@ point, so the same scan finds a cluster's best partner.
 
 import numpy as np
 
+from rechw.kernels.argmin import first_least, keep_lesser
 from rechw.kernels.bookkeeping import clear, settle
 from rechw.kernels.jit import inline, kernel, routine
 from rechw.kernels.partition import Partition, center_to_centers, square_of_sum, travel
-from rechw.kernels.simd import LANES, filled, lane_numbers, load, lowest, where_equal, where_less
+from rechw.kernels.simd import LANES, filled, lane_numbers, load, where_less
 from rechw.kernels.sweeps import cheapest_to_join
 
 
@@ -72,10 +73,9 @@ def _least_bound(part: Partition) -> int:
     best = filled(costs, np.inf)
     for first in range(0, k, LANES):
         bounds = where_less(numbers, k, load(costs, first), np.inf)
-        best_numbers = where_less(bounds, best, numbers, best_numbers)
-        best = where_less(bounds, best, bounds, best)
+        best, best_numbers = keep_lesser(bounds, numbers, best, best_numbers)
         numbers += LANES
-    return int(lowest(where_equal(best, lowest(best), best_numbers, np.inf)))
+    return first_least(best, best_numbers)[0]
 
 
 @kernel

@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
+from rechw.kernels.argmin import first_least, keep_lesser
 from rechw.kernels.bookkeeping import DUE, MASK_BITS, can_spare, fill_empty, move
 from rechw.kernels.jit import inline, kernel
 from rechw.kernels.partition import Partition, distance, rounding, row_to_centers, travel
-from rechw.kernels.simd import LANES, filled, lane_numbers, load, lowest, where_equal, where_less
+from rechw.kernels.simd import LANES, filled, lane_numbers, load, where_equal
 
 HARTIGAN, VORONOI, LLOYD = range(3)
 MOVE, ASK, CONFIRM = range(3)
@@ -41,11 +42,9 @@ def cheapest_to_join(part: Partition, own: int, weight: float) -> tuple[int, flo
     for first in range(0, part.tally[0].k, LANES):
         costs = joining_cost(load(scratch, first), weight, load(part.lightness, first))
         costs = where_equal(numbers, own, np.inf, costs)
-        best_numbers = where_less(costs, best, numbers, best_numbers)
-        best = where_less(costs, best, costs, best)
+        best, best_numbers = keep_lesser(costs, numbers, best, best_numbers)
         numbers += LANES
-    least = lowest(best)
-    return int(lowest(where_equal(best, least, best_numbers, np.inf))), least
+    return first_least(best, best_numbers)
 
 
 @inline

@@ -39,7 +39,8 @@ class Ladder:
             if heirs and not allowance.is_timed:
                 # What was settled quickly on the coarse level needs no more on the fine one.
                 share = min(1.0, allowance.spent / max(1.0, allowance.work - allowance.spent))
-            ranked = self._search(level, heirs, share, 2 if is_last else _N_HEIRS)
+            while not (ranked := self._search(level, heirs, share, 2 if is_last else _N_HEIRS)):
+                level.restore()
             if not is_last:
                 heirs = [Given(level.centers(labels, k)) for labels in ranked[:_N_HEIRS]]
                 heirs += heirs[: len(heirs) % 2]  # A second thread is better spent on the best.
@@ -48,33 +49,42 @@ class Ladder:
     def _search(
         self, level: Level, heirs: list[Seeding], share: float, n_finalists: int
     ) -> list[Array]:
-        """The labels of the best distinct solutions, best first."""
+        """The labels of the best distinct solutions, best first.
+
+        There are none, and nothing is charged, if the level's quick copy cannot resolve them.
+        """
         allowance, done = self._allowance.share(share), min(1.0, self._allowance.used)
 
         def report(fraction: float, sse: float) -> None:
             self._task.report(0.9 * (done + (1 - done) * share * fraction), level.estimate(sse))
 
         task = replace(self._task, points=level.points, report=report)
-        seedings = heirs or ([self._init] if self._init else [])
         if needs_dividing(level.points, task.k):
-            given = seedings and isinstance(seedings[0], Given)
-            labels = self._labels(level, seedings[0], task.rng) if given else divided_start(task)
-            # Labels that the quick copy could not resolve would be a poor start for the rest.
-            if level.mirrors_source and not level.resolves(
-                measure(level.points.partition(labels, task.k))
-            ):
-                level.restore()
-                return self._search(level, heirs, share, n_finalists)
-            return [improve_by_regions(task, labels, self._plan.region_rounds, allowance)]
+            return self._by_regions(task, level, heirs[0] if heirs else self._init, allowance)
+        return self._by_tournament(task, level, heirs, allowance, n_finalists)
 
+    def _by_regions(
+        self, task: Task, level: Level, init: Seeding | None, allowance: Allowance
+    ) -> list[Array]:
+        is_given = isinstance(init, Given)
+        labels = self._labels(level, init, task.rng) if init and is_given else divided_start(task)
+        if level.mirrors_source and not level.resolves(
+            measure(level.points.partition(labels, task.k))
+        ):
+            return []
+        return [improve_by_regions(task, labels, self._plan.region_rounds, allowance)]
+
+    def _by_tournament(
+        self, task: Task, level: Level, heirs: list[Seeding], allowance: Allowance, n_finalists: int
+    ) -> list[Array]:
+        seedings = heirs or ([self._init] if self._init else [])
         newcomer: Birth[Partition] = partial(fresh_member, level.points, task.k)
         tournament = Tournament(task, allowance, newcomer, self._plan.patience, n_finalists)
         founders: list[Birth[Partition]] = [partial(self._seeded, level, s) for s in seedings]
         tournament.play(founders, 0 if heirs else self._n_init)
         best = tournament.members[0]
         if not level.resolves(sse_of(best)):
-            level.restore()
-            return self._search(level, heirs, share, n_finalists)
+            return []
         self._allowance.spent += allowance.spent
         self.start_sses = self.start_sses or tournament.start_sses
         if level.source is self._task.points and level.mirrors_source:

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -91,21 +92,25 @@ def _quotas(points: Points, groups: list[Array], distances: Array, k: int) -> li
 
 
 def improve_by_regions(task: Task, labels: Array, n_rounds: int, allowance: Allowance) -> Array:
-    """Alternate sweeps over all rows with trials inside random groups of neighbouring clusters.
-
-    With a deadline, the rounds go on until then.
-    """
-    points, k, workers, done = task.points, task.k, task.workers, 0
-    while (used := allowance.used if allowance.is_timed else (done + 0.5) / (n_rounds + 0.1)) < 1:
+    """Alternate sweeps over all rows with trials inside random groups of neighbouring clusters."""
+    points, k, deadline = task.points, task.k, allowance.deadline
+    for share_done in _rounds(n_rounds, allowance):
         part = points.partition(labels, k)
         points.prune_boldly(part)
-        solution = converge(points, part, HARTIGAN, Stopping(8, 0.0, allowance.deadline), workers)
-        task.report(used, solution.sse)
-        _improve_regions(
-            task, part.labels, _regions(solution.centers, task.rng), allowance.deadline
-        )
-        labels, done = part.labels, done + 1
+        solution = converge(points, part, HARTIGAN, Stopping(8, 0.0, deadline), task.workers)
+        task.report(share_done, solution.sse)
+        labels = part.labels
+        _improve_regions(task, labels, _regions(solution.centers, task.rng), deadline)
     return labels
+
+
+def _rounds(n_rounds: int, allowance: Allowance) -> Iterator[float]:
+    """The share that is done before each round. With a deadline, they go on until then."""
+    if allowance.is_timed:
+        while (used := allowance.used) < 1:
+            yield used
+    else:
+        yield from (done / n_rounds for done in range(n_rounds))
 
 
 def _regions(centers: Array, rng: np.random.Generator) -> list[Array]:

@@ -218,8 +218,9 @@ def improve(
 ) -> None:
     """Make trials on copies of the parent until `work` is spent. The parent keeps each gain.
 
-    Each line of `trials` is an operator and how many clusters it changes. Each line of `draws`
-    picks a trial and a mate, and steers the operator.
+    Each line of `trials` is an operator, how many clusters it changes, and whether a new cluster
+    starts as half of an old one or as one row, which suits an outlier. Each line of `draws` picks
+    a trial and a mate, and steers the operator.
     """
     k, tally = parent.tally[0].k, child.tally[0]
     tally.work = 0.0
@@ -236,7 +237,8 @@ def improve(
                 measure(child)
             before = tally.k
             _spawn(child, count, draw)
-            _halve(child, before)
+            if trials[trial, 2]:
+                _halve(child, before)
             descend(child, HARTIGAN, 2, 0.0, np.inf)
         _recover(child, k, tolerance, bar)
         if tally.k == k and tally.sse < bar:

@@ -52,9 +52,10 @@ def start_work(points: Points, k: int) -> float:
 
 @cache
 def _trials(k: int, with_mates: bool) -> Array:
-    """Operators and how many clusters they change. The cheap ones are listed more often."""
-    mutations = [(BREATHE, -(-k // 5)), *[(BREATHE, 1)] * 3, *[(SWAP, 1)] * 4]
-    crossovers = [(CROSS, k), *[(CROSS, -(-k // 4)), (CROSS, min(k, 4))] * 2]
+    """The lines for `improve`. The cheap ones are listed more often."""
+    mutations = [(BREATHE, -(-k // 5), True), *[(BREATHE, 1, True)] * 2, *[(SWAP, 1, True)] * 3]
+    mutations += [(BREATHE, 1, False), (SWAP, 1, False)]
+    crossovers = [(CROSS, count, False) for count in [k, *[-(-k // 4), min(k, 4)] * 2]]
     return np.array(mutations + crossovers * with_mates, np.int64)
 
 

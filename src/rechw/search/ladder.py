@@ -17,6 +17,7 @@ from rechw.search.regions import divided_start, improve_by_regions, needs_dividi
 from rechw.search.task import Task
 from rechw.search.tournament import Tournament
 from rechw.seeding import Given, Seeding
+from rechw.seeding.axis_cuts import axis_cuts, suits_axis_cuts
 
 _N_HEIRS = 6
 
@@ -78,6 +79,8 @@ class Ladder:
         self, task: Task, level: Level, heirs: list[Seeding], allowance: Allowance, n_finalists: int
     ) -> list[Array]:
         seedings = heirs or ([self._init] if self._init else [])
+        if not heirs and suits_axis_cuts(self._task.points):
+            seedings.append(axis_cuts)
         newcomer: Birth[Partition] = partial(fresh_member, level.points, task.k)
         tournament = Tournament(task, allowance, newcomer, self._plan.patience, n_finalists)
         founders: list[Birth[Partition]] = [partial(self._seeded, level, s) for s in seedings]

@@ -42,7 +42,7 @@ def best_effort(
         n_labellings = 3 if isinstance(init, Given) else 1
         allowance, stopping = _timetable(task, task.started + time_limit, stopping, n_labellings)
     sizes = plan.level_sizes(points, k, allowance.work)
-    levels = quickened(task, summaries(task, sizes), allowance.work)
+    levels = quickened(task, summaries(task, sizes, allowance.work), allowance.work)
     ladder = Ladder(task, plan, allowance, init, n_init)
     best = _finish(task, levels[-1], ladder.climb(levels), stopping)
     if isinstance(init, Given):

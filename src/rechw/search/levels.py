@@ -14,11 +14,14 @@ from rechw.points.projection import principal_components
 from rechw.points.summary import Cells, importance_sample, suits_cells
 from rechw.points.sums import cluster_sums
 from rechw.result import Array
+from rechw.search.regions import MAX_PASS_WORK
 from rechw.search.task import Task
 from rechw.workers import Workers
 
 _MAX_GRAM_ROWS = 5000
 _PROJECTED_COLUMNS = 48
+# Cells that hide more than this share of the SSE can lead the search astray.
+_MOST_HIDDEN = 0.12
 
 
 class Level:
@@ -84,23 +87,28 @@ class Level:
         return nearest_labels(self.source.rows, centers, workers)
 
 
-def summaries(task: Task, sizes: list[int]) -> list[Level]:
+def summaries(task: Task, sizes: list[int], work: float) -> list[Level]:
     """A level of about each of the rising sizes. One near the number of rows is the rows."""
-    points, cells = task.points, None
-    levels: list[Level] = []
-    for size in sizes:
-        if 2 * size >= points.n_rows:
-            return [*levels, Level(points)]
-        if suits_cells(points.rows):
-            cells = cells or Cells(points.rows, points.weights, task.workers)
+    points = task.points
+    small_sizes = [size for size in sizes if 2 * size < points.n_rows]
+    levels, needs_rows = [], small_sizes != sizes
+    if small_sizes and suits_cells(points.rows):
+        cells = Cells(points.rows, points.weights, task.workers)
+        cells.refine(task.k)
+        most_hidden = _MOST_HIDDEN * cells.sse
+        for size in small_sizes:
             cells.refine(size)
-            level = Level(DensePoints(cells.means.copy(), cells.masses.copy()), cells.sse)
-        else:
+            if cells.sse <= most_hidden or size == sizes[-1]:
+                means = DensePoints(cells.means.copy(), cells.masses.copy())
+                levels.append(Level(means, cells.sse))
+        rows_are_cheap = points.pass_work(task.k) < min(work / 15, MAX_PASS_WORK / 4)
+        needs_rows |= cells.sse > most_hidden and rows_are_cheap
+    else:
+        for size in small_sizes:
             sample = importance_sample(points.rows, points.weights, size, task.rng, task.workers)
-            level = Level(points.take(*sample))
-        if level.source.n_rows > task.k:
-            levels.append(level)
-    return levels or [Level(points)]
+            levels.append(Level(points.take(*sample)))
+    levels = [level for level in levels if level.source.n_rows > task.k]
+    return [*levels, Level(points)] if needs_rows or not levels else levels
 
 
 def quickened(task: Task, levels: list[Level], work: float) -> list[Level]:

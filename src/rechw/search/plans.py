@@ -41,7 +41,10 @@ class Plan:
             return [max(coarse, min(fine, 3 * coarse))]
         # A divided start compares a row with about 4 sqrt(K) centres, ten times over.
         affordable = work / (40 * k**1.5 * points.distance_work)
-        return [max(rows_for(30), int(k * min(max(affordable, 16), self.rows_per_cluster)))]
+        least = int(k * min(max(affordable, 16), self.rows_per_cluster))
+        # More rows would tell little more, and leave work for too few members and trials.
+        enough = max(4 * k * self.rows_per_cluster, 8192)
+        return [max(least, min(rows_for(30), enough))]
 
 
 PLANS = {

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from rechw.kernels.jit import inline
 from rechw.kernels.partition import Partition
-from rechw.kernels.simd import LANES, filled, load, store, total
+from rechw.kernels.simd import LANES, filled, lane_numbers, load, store, total, where_less
 from rechw.result import Array
 
 
@@ -27,12 +27,21 @@ def _distances_across_centers(rows: Array, row: int, columns: Array, k: int, out
 
 @inline
 def _distances_along_rows(rows: Array, row: int, centers: Array, k: int, out: Array) -> None:
-    """Squared distances to k centres. Four share each load of the row."""
+    """Squared distances to k centres. Four share each load of the row.
+
+    The first vector counts only the columns that whole vectors would leave over.
+    """
     width = rows.shape[1]
-    whole = width - width % LANES
+    n_odd = (width - 1) % LANES + 1
+    counted = where_less(lane_numbers(out), n_odd, 1, 0)
     for first in range(0, k, 4):
-        sum0 = sum1 = sum2 = sum3 = filled(out, 0)
-        for column in range(0, whole, LANES):
+        values = load(rows, (row, 0))
+        gap0 = (load(centers, (first, 0)) - values) * counted
+        gap1 = (load(centers, (first + 1, 0)) - values) * counted
+        gap2 = (load(centers, (first + 2, 0)) - values) * counted
+        gap3 = (load(centers, (first + 3, 0)) - values) * counted
+        sum0, sum1, sum2, sum3 = gap0 * gap0, gap1 * gap1, gap2 * gap2, gap3 * gap3
+        for column in range(n_odd, width, LANES):
             values = load(rows, (row, column))
             gap0 = load(centers, (first, column)) - values
             gap1 = load(centers, (first + 1, column)) - values
@@ -46,10 +55,6 @@ def _distances_along_rows(rows: Array, row: int, centers: Array, k: int, out: Ar
         out[first + 1] = total(sum1)
         out[first + 2] = total(sum2)
         out[first + 3] = total(sum3)
-    for column in range(whole, width):
-        for cluster in range(k):
-            gap = centers[cluster, column] - rows[row, column]
-            out[cluster] += gap * gap
 
 
 @inline

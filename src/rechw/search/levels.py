@@ -90,7 +90,7 @@ class Level:
 def summaries(task: Task, sizes: list[int], work: float) -> list[Level]:
     """A level of about each of the rising sizes. One near the number of rows is the rows."""
     points = task.points
-    small_sizes = [size for size in sizes if 2 * size < points.n_rows]
+    small_sizes = [size for size in sizes if 3 * size < points.n_rows]
     levels, needs_rows = [], small_sizes != sizes
     if small_sizes and suits_cells(points.rows):
         cells = Cells(points.rows, points.weights, task.workers)

@@ -35,7 +35,7 @@ def best_effort(
     if k == 1:
         return Outcome(Solution.of(points, points.partition(0, 1), 1, True))
     if time_limit is None:
-        allowance = Allowance(plan.work(points, k))
+        allowance = Allowance(plan.work(task))
         if not stopping.tol and points.pass_work(k) > _SMALL_PASS_WORK:
             stopping = replace(stopping, tol=plan.final_tol)
     else:

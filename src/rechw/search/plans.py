@@ -1,11 +1,17 @@
-"""What each effort spends, and on summaries of which size. Plans see only N, D and K."""
+"""What each effort spends, and on summaries of which size."""
 
+import math
 from dataclasses import dataclass
 
 from rechw.points.base import Points
 from rechw.points.summary import suits_cells
 from rechw.search.regions import MAX_PASS_WORK
+from rechw.search.separation import separation
+from rechw.search.task import Task
 from rechw.validation import is_sparse
+
+# A search is lengthened only up to this much work for each run of its plan.
+_SHORT_RUN = 1.8e8
 
 
 @dataclass(frozen=True)
@@ -18,14 +24,15 @@ class Plan:
     region_rounds: int  # Where the clusters are too many for a population.
     final_tol: float  # Ends the finish on large data early.
 
-    def work(self, points: Points, k: int) -> float:
-        n_rows = points.n_rows
-        width = 20 * points.rows.nnz / n_rows if is_sparse(points.rows) else points.n_columns
-        # About what k-means++ and Lloyd's algorithm take on one core.
-        plain_run = 1.5 * (n_rows * (k * (33 + 0.8 * width) + 28 * width) + 1e5 * k)
-        if suits_cells(points.rows) and n_rows > 500 * k:
-            plain_run /= 2  # Each micro-cluster stands for many rows, so less search finds as much.
-        return max(self.runs * plain_run, self.least_work)
+    def work(self, task: Task) -> float:
+        plain_run = _plain_run(task.points, task.k)
+        work = max(self.runs * plain_run, self.least_work)
+        # Many rows in overlapping clusters take longer to settle, and reward a longer search.
+        slowness = min(math.sqrt(task.points.n_rows / task.k) / 10, 3.5, _SHORT_RUN / plain_run)
+        if self.least_work and self.runs * plain_run * slowness > 1.2 * work:
+            slowness = min(slowness, 2.5 / max(separation(task), 0.1))
+            return max(work, self.runs * plain_run * slowness)
+        return work
 
     def level_sizes(self, points: Points, k: int, work: float) -> list[int]:
         """The numbers of rows in the summaries to search, rising."""
@@ -45,6 +52,15 @@ class Plan:
         # More rows would tell little more, and leave work for too few members and trials.
         enough = max(4 * k * self.rows_per_cluster, 8192)
         return [max(least, min(rows_for(30), enough))]
+
+
+def _plain_run(points: Points, k: int) -> float:
+    """About what k-means++ and Lloyd's algorithm take on one core."""
+    n_rows = points.n_rows
+    width = 20 * points.rows.nnz / n_rows if is_sparse(points.rows) else points.n_columns
+    work = 1.5 * (n_rows * (k * (33 + 0.8 * width) + 28 * width) + 1e5 * k)
+    # Where each micro-cluster stands for many rows, less search finds as much.
+    return work / 2 if suits_cells(points.rows) and n_rows > 500 * k else work
 
 
 PLANS = {

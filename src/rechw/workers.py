@@ -70,9 +70,19 @@ class Workers:
         if self._failure is not None:
             raise Abandoned
 
-    def map(self, task: Callable[[Item], Outcome], items: Iterable[Item]) -> list[Outcome]:
-        """`[task(item) for item in items]`, computed side by side."""
+    def map(
+        self,
+        task: Callable[[Item], Outcome],
+        items: Iterable[Item],
+        size: Callable[[Item], float] | None = None,
+    ) -> list[Outcome]:
+        """`[task(item) for item in items]`, computed side by side.
+
+        Items of the largest `size` start first, so that none is left to run alone at the end.
+        """
         numbered = list(enumerate(items))
+        if size:
+            numbered.sort(key=lambda entry: -size(entry[1]))
         outcomes: list[Any] = [None] * len(numbered)
         waiting = iter(numbered)
 

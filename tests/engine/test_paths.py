@@ -7,7 +7,7 @@ from scipy import sparse
 
 from rechw import HartiganWong, KMeans, RandomSwap
 from rechw.local import descent
-from rechw.search import ladder, levels, plans, regions
+from rechw.search import dividing, ladder, levels, plans, regions
 
 # The shape (N, D, K) that leads to each path, and a function that only that path calls.
 PATHS = {
@@ -28,7 +28,7 @@ def path(request, monkeypatch):
     if request.param in ("cells", "sample", "regions"):
         monkeypatch.setattr(plans, "MAX_PASS_WORK", 1e4)
         monkeypatch.setattr(regions, "MAX_PASS_WORK", 1e4)
-        monkeypatch.setattr(regions, "CALL_WORK", 1e5)
+        monkeypatch.setattr(dividing, "CALL_WORK", 1e5)
     if request.param == "projection":
         monkeypatch.setattr(levels, "_MAX_GRAM_ROWS", 0)
     real, calls = getattr(module, name), []
@@ -103,3 +103,13 @@ def test_quick_transfer_and_swaps_on_threads(model, monkeypatch):
     assert_same_bits(
         alone, model.set_params(n_jobs=3, random_state=0).fit(X, sample_weight=weights)
     )
+
+
+@pytest.mark.parametrize("effort", ["fast", "normal"])
+@pytest.mark.parametrize("path", ["regions"], indirect=True)
+def test_regions_find_every_one_of_many_separate_clusters(path, effort):
+    rng = np.random.default_rng(0)
+    truth = np.repeat(np.arange(150), rng.integers(4, 20, 150))
+    X = rng.normal(0, 10, (150, 24))[truth] + rng.normal(size=(len(truth), 24))
+    labels = KMeans(150, effort=effort, random_state=0).fit(X).labels_
+    assert len(set(zip(truth, labels, strict=True))) == len(set(labels)) == 150

@@ -5,15 +5,15 @@ from functools import partial
 
 import numpy as np
 
-from rechw.kernels.bookkeeping import measure
 from rechw.kernels.partition import Partition
 from rechw.result import Array
 from rechw.search.allowance import Allowance
+from rechw.search.dividing import divided_start, rebalanced
 from rechw.search.levels import Level
 from rechw.search.members import fresh_member, member_from, polish, sse_of
 from rechw.search.plans import Plan
 from rechw.search.population import Birth
-from rechw.search.regions import divided_start, improve_by_regions, needs_dividing
+from rechw.search.regions import improve_by_regions, needs_dividing
 from rechw.search.task import Task
 from rechw.search.tournament import Tournament
 from rechw.seeding import Given, Seeding
@@ -67,13 +67,14 @@ class Ladder:
     def _by_regions(
         self, task: Task, level: Level, init: Seeding | None, allowance: Allowance
     ) -> list[Array]:
-        is_given = isinstance(init, Given)
-        labels = self._labels(level, init, task.rng) if init and is_given else divided_start(task)
-        if level.mirrors_source and not level.resolves(
-            measure(level.points.partition(labels, task.k))
-        ):
+        if isinstance(init, Given):
+            part = level.points.partition(self._labels(level, init, task.rng), task.k)
+        else:
+            part = divided_start(task)
+        part = rebalanced(task, part, allowance.deadline)
+        if not level.resolves(sse_of(part)):
             return []
-        return [improve_by_regions(task, labels, self._plan.region_rounds, allowance)]
+        return [improve_by_regions(task, part, self._plan.region_rounds, allowance)]
 
     def _by_tournament(
         self, task: Task, level: Level, heirs: list[Seeding], allowance: Allowance, n_finalists: int

@@ -1,0 +1,111 @@
+"""A start for many clusters, made part by part, and the moving of centres between far parts."""
+
+import math
+import time
+from dataclasses import replace
+
+import numpy as np
+
+from rechw.kernels.bookkeeping import measure
+from rechw.kernels.partition import Partition
+from rechw.points.base import CALL_WORK, Points
+from rechw.points.nearest import nearest
+from rechw.points.summary import importance_sample
+from rechw.result import Array
+from rechw.search.members import fresh_member, grown
+from rechw.search.task import Task
+from rechw.seeding.pnn import merge_in_steps
+
+# Rebalancing ends when a round saves less than this share of the SSE.
+_LEAST_GAIN = 2e-3
+
+
+def divided_start(task: Task) -> Partition:
+    """Over-cluster each part of a coarse split, and merge all down to k."""
+    k = task.k
+    return _merged(task, *_overcluster(replace(task, k=min(k + k // 4, task.points.n_rows))))
+
+
+def rebalanced(task: Task, part: Partition, deadline: float) -> Partition:
+    """Halve the worst clusters and merge as many pairs, wherever they lie, while that pays.
+
+    No work inside a region can bring it the centre that a far one has to spare.
+    """
+    k, sse = task.k, measure(part)
+    while time.perf_counter() < deadline:
+        clusters = part.clusters[:k]
+        # The geometric mean of a cluster's SSE and its variance. Being large is no fault.
+        worst = np.argsort(-clusters["cost"] / np.sqrt(clusters["mass"]))[: max(4, k // 8)]
+        groups = rows_by_owner(part.labels, k)
+        labels, count = part.labels.copy(), k
+        halves = _split(task, [groups[cluster] for cluster in worst], [2] * len(worst))
+        for cluster, (sides, n_sides) in zip(worst, halves, strict=True):
+            labels[groups[cluster][sides == 1]] = count
+            count += n_sides - 1
+        trial = _merged(task, labels, count)
+        before, sse = sse, measure(trial)
+        part = trial if sse < before else part
+        if sse >= before * (1 - _LEAST_GAIN):
+            break
+    return part
+
+
+def rows_by_owner(owners: Array, n_owners: int) -> list[Array]:
+    order = np.argsort(owners.astype(np.min_scalar_type(n_owners)), kind="stable")
+    return np.split(order, np.cumsum(np.bincount(owners, minlength=n_owners))[:-1])
+
+
+def _merged(task: Task, labels: Array, n_clusters: int) -> Partition:
+    part = task.points.partition(labels, max(task.k, n_clusters))
+    merge_in_steps(part, task.k, task.workers)
+    return part
+
+
+def _split(task: Task, groups: list[Array], counts: list[int]) -> list[tuple[Array, int]]:
+    """Cluster each group of rows on its own."""
+
+    def cluster(job: tuple[Array, int, np.random.Generator]) -> tuple[Array, int]:
+        return _overcluster(replace(task, points=task.points.take(job[0]), k=job[1], rng=job[2]))
+
+    jobs = zip(groups, counts, task.rng.spawn(len(groups)), strict=True)
+    return task.workers.map(cluster, jobs, size=lambda job: len(job[0]) * job[1])
+
+
+def _overcluster(task: Task) -> tuple[Array, int]:
+    """Rough labels for about k clusters, and how many there are."""
+    points, k, rng, workers = task.points, task.k, task.rng, task.workers
+    workers.checkpoint()
+    if k <= 64 or points.pass_work(k) < CALL_WORK / 10:
+        part = grown(points, 7 * k // 4, k, 1e-2, rng)
+        return part.labels, int(part.tally["k"][0])
+    n_parts = min(64, math.isqrt(k))
+    sample = points
+    if points.n_rows > 200 * n_parts:
+        sample = points.take(
+            *importance_sample(points.rows, points.weights, 100 * n_parts, rng, workers)
+        )
+    owners, distances = nearest(
+        points.rows, sample.centers(fresh_member(sample, n_parts, rng)), workers
+    )
+    groups = [rows for rows in rows_by_owner(owners, n_parts) if len(rows)]
+    if len(groups) == 1:
+        return np.zeros(points.n_rows, np.uint32), 1
+    labels, total = np.empty(points.n_rows, np.uint32), 0
+    found = _split(task, groups, _quotas(points, groups, distances, k))
+    for rows, (own_labels, count) in zip(groups, found, strict=True):
+        labels[rows] = own_labels + total
+        total += count
+    return labels, total
+
+
+def _quotas(points: Points, groups: list[Array], distances: Array, k: int) -> list[int]:
+    """Share k clusters among the groups, so that one more would gain each about as much."""
+    sizes = np.array([len(rows) for rows in groups])
+    costs = np.array([(points.weights[rows] * distances[rows]).sum() for rows in groups])
+    # In D dimensions, m clusters leave about m^(-2/D) of a group's SSE.
+    needs = costs ** (points.n_columns / (points.n_columns + 2)) + 1e-300
+    quotas = np.ones(len(groups))
+    for _ in range(4):
+        needs[quotas >= sizes] = 1e-300
+        quotas = np.minimum(sizes, quotas + (k - quotas.sum()) * (needs / needs.sum()))
+    return np.rint(quotas).astype(int).tolist()

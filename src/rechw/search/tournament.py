@@ -25,6 +25,8 @@ _MAX_BYTES = 2**24
 _GENERATIONS = 10
 # With less work than this in a turn, Python would take more time than the kernels.
 _LEAST_TURN = 4e5
+# Up to about this much work, two finalists find more than four, and nobody waits for either.
+_SHORT_SEARCH = 4e7
 
 
 class Tournament(Evolution[Partition]):
@@ -60,8 +62,11 @@ class Tournament(Evolution[Partition]):
             _MAX_BYTES / member_bytes,
             _MAX_MEMBERS,
         )
-        # An even number keeps two threads busy.
-        self._size = max(2, least_size, len(founders), 2 * round(affordable / 2))
+        # Members are what threads share, so their number is even, and higher in a long search.
+        n_pairs = (allowance.work / max(self._start_work, _SHORT_SEARCH)) ** (1 / 3)
+        narrowest = 2 * round(min(max(n_pairs, 1), 4))
+        self._n_finalists = max(self._n_finalists, narrowest)
+        self._size = max(narrowest, least_size, len(founders), 2 * round(affordable / 2))
         # Each thread needs a child, and the members' labels and distances are copied twice.
         n_partitions = self._size + min(self._size, self.task.workers.n_threads)
         require_memory(

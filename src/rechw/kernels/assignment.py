@@ -12,12 +12,11 @@ from rechw.kernels.argmin import first_least, keep_lesser
 from rechw.kernels.dense import distances_to_lanes, squared_distance
 from rechw.kernels.dotted import CANCELLATION, Csr, sparse_distance
 from rechw.kernels.jit import inline, kernel, routine, specialized
-from rechw.kernels.simd import LANES, filled, lane_numbers, load, lowest, store, total, where_less
-from rechw.kernels.sweeps import joining_cost
+from rechw.kernels.simd import LANES, filled, lane_numbers, load, store, total, where_less
 from rechw.result import Array
 
 # Beside a far centre, float32 scores can be so small that underflow takes their digits.
-_UNDERFLOW = 1e-30
+UNDERFLOW = 1e-30
 
 
 def _exact_dense(rows: Array, row: int, centers: Array, cluster: int) -> float:
@@ -52,7 +51,7 @@ def _break_tie(rows: Any, row: int, centers: Array, scores: Array, limit: float)
 
 
 @inline
-def _doubt(square: float, score: float, epsilon: float) -> float:
+def doubt(square: float, score: float, epsilon: float) -> float:
     """The error in scores |c|^2 - 2 x.c near `score`, for a row x of squared length `square`."""
     return epsilon * (9 * square + 4 * abs(score))
 
@@ -61,14 +60,14 @@ def _doubt(square: float, score: float, epsilon: float) -> float:
 def _nearest(
     rows: Any, row: int, centers: Array, scores: Array, square: float, epsilon: float
 ) -> int:
-    """The nearest centre, given scores that order the centres up to their `_doubt`."""
+    """The nearest centre, given scores that order the centres up to their `doubt`."""
     numbers = best_numbers = lane_numbers(scores)
     best = filled(scores, np.inf)
     for first in range(0, len(scores), LANES):
         best, best_numbers = keep_lesser(load(scores, first), numbers, best, best_numbers)
         numbers += LANES
     nearest, least = first_least(best, best_numbers)
-    limit = least + _doubt(square, least, epsilon)
+    limit = least + doubt(square, least, epsilon)
     n_close = filled(scores, 0)
     for first in range(0, len(scores), LANES):
         n_close += where_less(filled(scores, limit), load(scores, first), 0, 1)
@@ -130,7 +129,7 @@ def assign_from_products(
         scores = products[row]
         for first in range(0, len(scores), LANES):
             store(scores, first, load(scores, first) + load(center_squares, first))
-        labels[row] = _nearest(rows, row, centers, scores, row_squares[row] + _UNDERFLOW, epsilon)
+        labels[row] = _nearest(rows, row, centers, scores, row_squares[row] + UNDERFLOW, epsilon)
         if len(distances):
             distances[row] = squared_distance(rows, row, centers, labels[row])
 
@@ -162,52 +161,3 @@ def assign_sparse(
         distances[row] = square + scores[label]
         if distances[row] < 100 * CANCELLATION * square:
             distances[row] = sparse_distance(rows, row, centers, label, 1.0)
-
-
-@inline
-def _keep_cheapest(costs: Array, shortlist: Array, kept: Array) -> None:
-    """Insert the cheapest clusters into `shortlist[1:]` in order, with their costs in `kept`."""
-    last = len(shortlist) - 1
-    for place in range(1, last + 1):
-        shortlist[place], kept[place] = shortlist[0], np.inf
-    for first in range(0, len(costs), LANES):
-        if lowest(load(costs, first)) < kept[last]:
-            for cluster in range(first, first + LANES):
-                if costs[cluster] < kept[last]:
-                    place = last
-                    while place > 1 and kept[place - 1] > costs[cluster]:
-                        shortlist[place], kept[place] = shortlist[place - 1], kept[place - 1]
-                        place -= 1
-                    shortlist[place], kept[place] = cluster, costs[cluster]
-
-
-@kernel
-def draw_up_shortlists(
-    rows: Array,
-    centers: Array,
-    products: Array,
-    center_squares: Array,
-    row_squares: Array,
-    epsilon: float,
-    weights: Array,
-    lightness: Array,
-    shortlists: Array,
-    kept: Array,
-) -> None:
-    """List the clusters that are cheapest to join, after the own one that each list starts with."""
-    for row in range(len(rows)):
-        costs, shortlist = products[row], shortlists[row]
-        for first in range(0, len(costs), LANES):
-            squares = load(costs, first) + load(center_squares, first) + row_squares[row]
-            store(costs, first, joining_cost(squares, weights[row], load(lightness, first)))
-        for attempt in range(2):
-            costs[shortlist[0]] = np.inf
-            _keep_cheapest(costs, shortlist, kept)
-            doubt = _doubt(row_squares[row] + _UNDERFLOW, kept[1], epsilon)
-            if attempt or kept[-1] - kept[1] > doubt:
-                break
-            # The products cannot tell the list from the rest. In this unit, float32 can.
-            unit = squared_distance(rows, row, centers, shortlist[0]) + 1e-300
-            for cluster in range(len(centers)):
-                exact = squared_distance(rows, row, centers, cluster) / unit
-                costs[cluster] = joining_cost(exact, weights[row], lightness[cluster])

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from rechw.kernels.assignment import draw_up_shortlists, recenter
+from rechw.kernels.assignment import recenter
 from rechw.kernels.partition import Partition
+from rechw.kernels.shortlists import draw_up_shortlists
 from rechw.kernels.simd import padded
 from rechw.points.base import Points
 from rechw.result import Array
@@ -101,7 +102,6 @@ def shortlists_of(
             points.weights[block],
             lightness,
             shortlists[block],
-            np.empty(SHORTLIST_LENGTH, np.float32),
         )
 
     return shortlists if products.for_blocks(points.rows, draw_up, workers, deadline) else None

@@ -1,13 +1,19 @@
 """Each path of the default search, reached on small data: hard inputs, limits and threads."""
 
+from importlib import import_module
+
 import numpy as np
 import pytest
 from contract import assert_same_bits, blobs, fit_by_contract
 from scipy import sparse
 
-from rechw import HartiganWong, KMeans, RandomSwap
+from rechw import HartiganWong, KMeans, Lloyd, RandomSwap
 from rechw.local import descent
-from rechw.search import dividing, ladder, levels, plans, regions
+from rechw.points.dense import DensePoints
+from rechw.search import dividing, ladder, levels, plans, random_swap, regions
+from rechw.workers import Workers
+
+refine = import_module("rechw.seeding.refine")
 
 # The shape (N, D, K) that leads to each path, and a function that only that path calls.
 PATHS = {
@@ -113,3 +119,27 @@ def test_regions_find_every_one_of_many_separate_clusters(path, effort):
     X = rng.normal(0, 10, (150, 24))[truth] + rng.normal(size=(len(truth), 24))
     labels = KMeans(150, effort=effort, random_state=0).fit(X).labels_
     assert len(set(zip(truth, labels, strict=True))) == len(set(labels)) == 150
+
+
+@pytest.mark.parametrize(
+    ("model", "module"),
+    [(RandomSwap(9, n_swaps=80), random_swap), (Lloyd(9, init="refine"), refine)],
+    ids=["swaps", "refine"],
+)
+def test_work_cut_into_short_calls_finds_the_same_clusters(model, module, monkeypatch):
+    monkeypatch.setattr(descent, "_SHARED_WORK", 2e3)
+    X = blobs(2, 900, 5, 9)
+    whole = fit_by_contract(model, X).inertia_
+    monkeypatch.setattr(module, "CALL_WORK", 100)
+    assert fit_by_contract(model, X).inertia_ == pytest.approx(whole, rel=1e-3)
+
+
+def test_sums_taken_on_threads_are_those_of_one_pass():
+    rng = np.random.default_rng(0)
+    points = DensePoints(rng.normal(size=(2000, 5)), rng.random(2000) + 0.1)
+    points.move_work, labels = 1e5, rng.integers(7, size=2000)
+    with Workers(3) as workers:
+        alone, shared = (points.partition(labels, 7, workers=w) for w in (None, workers))
+    assert points.centers(shared) == pytest.approx(points.centers(alone), abs=1e-13)
+    assert (shared.clusters["count"] == alone.clusters["count"]).all()
+    assert (shared.expiry == alone.expiry).all()

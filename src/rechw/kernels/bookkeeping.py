@@ -81,6 +81,13 @@ def open_cluster(part: Partition) -> int:
 
 
 @kernel
+def add_rows(part: Partition, start: int, stop: int) -> None:
+    for row in range(start, stop):
+        add(part, row, part.labels[row], 1)
+        part.expiry[row] = DUE
+
+
+@kernel
 def add_up(part: Partition, start: int, stop: int) -> None:
     """Sum rows into the clusters that `labels` names. Calls must cover all rows, in order."""
     tally = part.tally[0]
@@ -88,9 +95,7 @@ def add_up(part: Partition, start: int, stop: int) -> None:
         tally.moves = 0
         for cluster in range(tally.k):
             clear(part, cluster)
-    for row in range(start, stop):
-        add(part, row, part.labels[row], 1)
-        part.expiry[row] = DUE
+    add_rows(part, start, stop)
     if stop == len(part.labels):
         for cluster in range(tally.k):
             settle(part, cluster)

@@ -7,34 +7,44 @@ from rechw.kernels.partition import Partition, distance, row_to_centers
 from rechw.kernels.sweeps import WILLING, cheapest_to_join, iterate_lloyd, move_willing
 from rechw.result import Array
 
+# The Lloyd iterations after a swap.
+REPAIRS = 2
+
 
 @kernel
-def first_good_swap(best: Partition, trial: Partition, clusters: Array, rows: Array) -> int:
-    """Move each listed centre in turn to the listed row, and repair, until the SSE falls.
+def swap(best: Partition, trial: Partition, victim: int, seed: int) -> bool:
+    """Make `trial` the solution with a centre moved to the row `seed`, if that row can be had."""
+    if not can_spare(best, seed):
+        return False
+    copy(best, trial)
+    newcomer = open_cluster(trial)
+    move(trial, seed, newcomer)
+    trial.clusters[victim].disturbed = True
+    for row in range(len(best.labels)):
+        if trial.labels[row] == victim:
+            row_to_centers(trial, row)
+            trial.rivals[row] = cheapest_to_join(trial, victim, 0.0)[0]
+            trial.expiry[row] = WILLING
+        elif distance(trial, row, newcomer) < trial.distances[row]:
+            trial.clusters[trial.labels[row]].disturbed = True
+            trial.rivals[row], trial.expiry[row] = newcomer, WILLING
+    move_willing(trial, 0, len(best.labels))
+    close_slot(trial, victim)
+    fill_empty(trial)
+    return True
+
+
+@kernel
+def first_good_swap(
+    best: Partition, trial: Partition, clusters: Array, rows: Array, bar: float
+) -> int:
+    """Swap each listed centre in turn for the listed row, until the SSE falls below `bar`.
 
     Returns the place in the lists of that swap, whose outcome is left in `trial`, or -1.
     """
-    n_rows = len(best.labels)
     for turn in range(len(rows)):
-        victim, seed = clusters[turn], rows[turn]
-        if not can_spare(best, seed):
-            continue
-        copy(best, trial)
-        newcomer = open_cluster(trial)
-        move(trial, seed, newcomer)
-        trial.clusters[victim].disturbed = True
-        for row in range(n_rows):
-            if trial.labels[row] == victim:
-                row_to_centers(trial, row)
-                trial.rivals[row] = cheapest_to_join(trial, victim, 0.0)[0]
-                trial.expiry[row] = WILLING
-            elif distance(trial, row, newcomer) < trial.distances[row]:
-                trial.clusters[trial.labels[row]].disturbed = True
-                trial.rivals[row], trial.expiry[row] = newcomer, WILLING
-        move_willing(trial, 0, n_rows)
-        close_slot(trial, victim)
-        fill_empty(trial)
-        iterate_lloyd(trial, 2, 0.0)
-        if measure(trial) < best.tally[0].sse * (1 - 1e-12):
-            return turn
+        if swap(best, trial, clusters[turn], rows[turn]):
+            iterate_lloyd(trial, REPAIRS, 0.0)
+            if measure(trial) < bar:
+                return turn
     return -1

@@ -25,6 +25,8 @@ WILLING = -2.0
 
 # A descent is hopeless when this many sweeps like the last one would not reach the bar.
 _PATIENCE = 4
+# In work. Ctrl-C must wait for a kernel, and a later descent goes on where this one stops.
+_LONGEST_DESCENT = 2e8
 
 
 @inline
@@ -182,13 +184,16 @@ def _is_last(part: Partition, gain: float, tolerance: float) -> bool:
 def descend(part: Partition, rule: int, max_sweeps: int, tolerance: float, bar: float) -> float:
     """Sweeps that move rows one at a time. Returns the gain of the last.
 
-    It gives up once the SSE is clearly not going to fall below `bar`.
+    It gives up once the SSE is clearly not going to fall below `bar`, or it has taken too long.
     """
-    gain = 0.0
+    gain, tally = 0.0, part.tally[0]
+    work_limit = tally.work + _LONGEST_DESCENT
     for _ in range(max_sweeps):
         advance_clocks(part)
         gain = sweep(part, 0, len(part.labels), rule, MOVE)
-        if _is_last(part, gain, tolerance) or part.tally[0].sse - _PATIENCE * gain > bar:
+        if _is_last(part, gain, tolerance) or tally.sse - _PATIENCE * gain > bar:
+            break
+        if tally.work > work_limit:
             break
     return gain
 

@@ -25,7 +25,7 @@ class LocalSearch:
 
     def __call__(self, points: Points, centers: Array, workers: Workers) -> Solution:
         labels, distances = nearest(points.rows, centers, workers)
-        part = points.partition(labels, len(centers))
+        part = points.partition(labels, len(centers), workers=workers)
         if self.name == "nie":
             solution = nie(points, part, self.stopping, workers)
         elif self.quick_transfer:

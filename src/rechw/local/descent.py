@@ -57,7 +57,7 @@ def converge(
     that skips nothing, on sums without piled-up rounding, moves no row.
     """
     k, tally = int(part.tally["k"][0]), part.tally[0]
-    sweeper = _Sweeper(points, rule, stopping, workers)
+    sweeper = Sweeper(points, rule, stopping, workers)
     shortlisted = suits_shortlists(points, k) and not part.shortlists.size
     tally["sweeps"], tally["sse"] = 0, measure(part) if stopping.tol else 0.0
     visits_all = renews_lists = True
@@ -88,13 +88,13 @@ def converge(
         overdue = tally["work"] - visited_at > 6 * sweeper.full_work(part)
         visits_all = gain == 0 or renews_lists or overdue
         if gain == 0:
-            points.add_up(part)
+            points.add_up(part, workers)
         elif visits_all:
             part.expiry.fill(DUE)
     return Solution.of(points, part, max(1, int(tally["sweeps"])), False)
 
 
-class _Sweeper:
+class Sweeper:
     """Makes a few short sweeps, or one long one for which threads first ask who would move."""
 
     def __init__(self, points: Points, rule: int, stopping: Stopping, workers: Workers) -> None:

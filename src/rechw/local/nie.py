@@ -30,7 +30,7 @@ def nie(points: Points, part: Partition, stopping: Stopping, workers: Workers) -
             norms = np.linalg.norm(means, axis=1, keepdims=True)
             stretch = np.divide(lengths, norms, out=np.ones_like(norms), where=norms > 0)
             labels = nearest_labels(points.rows, means * stretch - points.origin, workers)
-            previous, part = part.labels, points.partition(labels, k)
+            previous, part = part.labels, points.partition(labels, k, workers=workers)
             if np.array_equal(part.labels, previous):
                 break
         solution = Solution.of(points, part, n_iter, np.array_equal(part.labels, before))

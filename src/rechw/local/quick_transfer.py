@@ -30,4 +30,4 @@ def with_quick_transfer(
         if stopping.is_due(n_iter) or (stopping.tol and solution.sse >= sse * (1 - stopping.tol)):
             return solution._replace(n_iter=n_iter, converged=False)
         sse = solution.sse
-        points.add_up(part)
+        points.add_up(part, workers)

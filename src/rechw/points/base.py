@@ -13,7 +13,7 @@ from rechw.kernels.partition import CLUSTER, NOTE, TALLY, Partition
 from rechw.kernels.simd import padded
 from rechw.result import Array
 from rechw.validation import Matrix, read_only
-from rechw.workers import row_blocks
+from rechw.workers import Workers, row_blocks
 
 # The most work for one kernel call, so that Ctrl-C and time limits are noticed.
 CALL_WORK = 5e7
@@ -104,12 +104,14 @@ class Points(ABC):
             **state,
         )
 
-    def partition(self, labels: Array | int, k: int, capacity: int = 0) -> Partition:
+    def partition(
+        self, labels: Array | int, k: int, capacity: int = 0, workers: Workers | None = None
+    ) -> Partition:
         """The partition that `labels` gives, with any empty cluster filled."""
         part = self.blank(max(k, capacity))
         part.labels[:] = labels
         part.tally["k"] = k
-        self.add_up(part)
+        self.add_up(part, workers)
         self.fill_empty(part)
         return part
 
@@ -126,7 +128,7 @@ class Points(ABC):
         part.tally["caution"] = min(1.0, 3 / math.sqrt(min(self.n_columns, 100)))
         part.tally["alarm"] = 0.0
 
-    def add_up(self, part: Partition) -> None:
+    def add_up(self, part: Partition, workers: Workers | None = None) -> None:
         """Sum the clusters afresh, free of the rounding that moves pile up. All rows become due."""
         for block in self.blocks(self.move_work):
             add_up(part, block.start, block.stop)

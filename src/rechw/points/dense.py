@@ -4,10 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from rechw.kernels.bookkeeping import add_rows, add_up
 from rechw.kernels.dense import Narrow, Wide
+from rechw.kernels.partition import Partition
 from rechw.points.base import Layout, Points
 from rechw.result import Array
 from rechw.validation import read_only
+from rechw.workers import Workers, row_blocks
 
 # Up to this many columns, vectors run across the centres rather than along the rows.
 NARROW_COLUMNS = 32
@@ -22,6 +25,26 @@ class DensePoints(Points):
         overhead, per_column = (0.3, 2.5) if self.is_narrow else (1.5, 0.6)
         self.distance_work = rows.itemsize / 4 * (overhead + 0.055 * self.n_columns)
         self.move_work = 50 + per_column * self.n_columns
+
+    def add_up(self, part: Partition, workers: Workers | None = None) -> None:
+        """With `workers`, each block of many rows is summed into a table of its own."""
+        n_rows = self.n_rows
+        n_blocks = int(min(16, n_rows * self.move_work / 5e6, n_rows / (8 * len(part.sums))))
+        if workers is None or n_blocks < 2:
+            super().add_up(part)
+            return
+        add_up(part, 0, 0)
+
+        def add(block: slice) -> Partition:
+            own = part._replace(sums=np.zeros_like(part.sums), clusters=part.clusters.copy())
+            add_rows(own, block.start, block.stop)
+            return own
+
+        for own in workers.map(add, row_blocks(n_rows, -(-n_rows // n_blocks))):
+            part.sums[:] += own.sums
+            for field in ("mass", "count"):
+                part.clusters[field] += own.clusters[field]
+        add_up(part, n_rows, n_rows)
 
     def _layout(self, capacity: int) -> Layout:
         shape = capacity, self.n_columns

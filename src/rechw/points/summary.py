@@ -86,7 +86,7 @@ class Cells:
             return moments
 
         n_rows = len(self._rows)
-        n_blocks = 2 * min(8, n_rows // max(40_000, 8 * n_cells)) or 1
+        n_blocks = 2 * min(8, n_rows // max(150_000 // (4 + n_columns), 8 * n_cells)) or 1
         blocks = row_blocks(n_rows, -(-n_rows // n_blocks))
         moments = reduce(np.add, self._workers.map(cut, blocks))[is_new]
         first, second = moments[:, 1 : 1 + n_columns], moments[:, 1 + n_columns :]

@@ -56,7 +56,7 @@ def rows_by_owner(owners: Array, n_owners: int) -> list[Array]:
 
 
 def _merged(task: Task, labels: Array, n_clusters: int) -> Partition:
-    part = task.points.partition(labels, max(task.k, n_clusters))
+    part = task.points.partition(labels, max(task.k, n_clusters), workers=task.workers)
     merge_in_steps(part, task.k, task.workers)
     return part
 

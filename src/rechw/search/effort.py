@@ -76,7 +76,7 @@ def _finish(task: Task, level: Level, labels: Array, stopping: Stopping) -> Solu
         if stopping.is_due(0):
             return Solution(np.inf, centers, np.ones(k), 1, False)
         labels = nearest_labels(points.rows, centers, task.workers)
-    part = points.partition(labels, k)
+    part = points.partition(labels, k, workers=task.workers)
     points.prune_boldly(part)
     return converge(points, part, HARTIGAN, stopping, task.workers)
 

@@ -2,9 +2,9 @@
 
 from rechw.kernels.bookkeeping import measure
 from rechw.kernels.partition import Partition
-from rechw.kernels.swaps import first_good_swap
-from rechw.kernels.sweeps import HARTIGAN
-from rechw.local.descent import Stopping, converge
+from rechw.kernels.swaps import REPAIRS, first_good_swap, swap
+from rechw.kernels.sweeps import HARTIGAN, LLOYD
+from rechw.local.descent import Stopping, Sweeper, converge
 from rechw.points.base import CALL_WORK
 from rechw.points.nearest import nearest_labels
 from rechw.search.task import Outcome, Task
@@ -21,15 +21,25 @@ def random_swap(task: Task, *, init: Seeding, n_swaps: int) -> Outcome:
     labels = nearest_labels(points.rows, init(points, k, rng, workers), workers)
     best = points.partition(labels, k, k + 1)
     points.prune_boldly(best)
-    measure(best)
+    # Trials inherit the slack of its rows, and would each have to visit all of them without.
+    converge(points, best, LLOYD, Stopping(REPAIRS), workers)
     clusters = rng.integers(k, size=n_swaps)
     rows = rng.choice(points.n_rows, n_swaps, p=points.weights / points.weights.sum())
     trials = [points.blank(k + 1) for _ in range(min(workers.n_threads, n_swaps))]
     stretch = max(1, min(16, int(CALL_WORK / points.pass_work(k))))
 
     def try_stretch(job: tuple[Partition, int]) -> int:
-        swaps = slice(job[1], job[1] + stretch)
-        return first_good_swap(best, job[0], clusters[swaps], rows[swaps])
+        (trial, first), bar = job, best.tally["sse"][0] * (1 - 1e-12)
+        if points.pass_work(k) < 2 * CALL_WORK:
+            swaps = slice(first, first + stretch)
+            return first_good_swap(best, trial, clusters[swaps], rows[swaps], bar)
+        # Even one swap is too long for one kernel call.
+        if not swap(best, trial, clusters[first], rows[first]):
+            return -1
+        iterate = Sweeper(points, LLOYD, Stopping(), workers)
+        for _ in range(REPAIRS):
+            iterate(trial, visits_all=True)
+        return 0 if measure(trial) < bar else -1
 
     done = 0
     while done < n_swaps:

@@ -36,7 +36,8 @@ def improve_by_regions(task: Task, part: Partition, n_rounds: int, allowance: Al
         solution = converge(points, part, HARTIGAN, Stopping(8, 0.0, deadline), task.workers)
         task.report(share_done, solution.sse)
         _improve_regions(task, part.labels, _regions(solution.centers, task.rng), deadline)
-        part = rebalanced(task, points.partition(part.labels, task.k), deadline)
+        points.add_up(part, task.workers)
+        part = rebalanced(task, part, deadline)
     return part.labels
 
 

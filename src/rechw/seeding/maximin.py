@@ -5,14 +5,14 @@ import numpy as np
 from rechw.kernels.seeds import adopt
 from rechw.points.base import Points
 from rechw.result import Array
-from rechw.seeding.random_rows import random_row
+from rechw.seeding.random_rows import drawn_row
 from rechw.workers import Workers
 
 
 def maximin(points: Points, k: int, rng: np.random.Generator, workers: Workers) -> Array:
     bench, cumulative = points.blank(1), np.empty(points.n_rows)
     bench.distances.fill(np.inf)
-    seeds = [random_row(points.weights, rng)]
+    seeds = [drawn_row(points.weights, rng.random())]
     while len(seeds) < k:
         workers.checkpoint()
         adopt(bench, seeds[-1], points.weights, cumulative)

@@ -7,7 +7,7 @@ import numpy as np
 from rechw.kernels.seeds import adopt, extend_seeds
 from rechw.points.base import CALL_WORK, Points
 from rechw.result import Array
-from rechw.seeding.random_rows import random_row
+from rechw.seeding.random_rows import drawn_row
 from rechw.validation import read_only
 from rechw.workers import Workers, row_blocks
 
@@ -26,7 +26,7 @@ def plus_plus(
     bench = points.blank(n_candidates)
     bench.distances.fill(np.inf)
     cumulative, candidates = np.empty(points.n_rows), np.empty(n_candidates, np.int64)
-    seeds = np.full(k, random_row(odds, rng), np.int64)
+    seeds = np.full(k, drawn_row(odds, rng.random()), np.int64)
     adopt(bench, seeds[0], odds, cumulative)
     for turns in row_blocks(k - 1, int(CALL_WORK / points.pass_work(n_candidates))):
         workers.checkpoint()

@@ -13,9 +13,10 @@ def random_rows(points: Points, k: int, rng: np.random.Generator, workers: Worke
     return points.dense_rows(np.sort(np.argpartition(arrivals, k - 1)[:k]))
 
 
-def random_row(odds: Array, rng: np.random.Generator) -> int:
+def drawn_row(odds: Array, draw: float) -> int:
+    """The row that a uniform number in [0, 1) picks."""
     cumulative = np.cumsum(odds)
-    return int(cumulative.searchsorted(rng.random() * cumulative[-1], side="right"))
+    return int(cumulative.searchsorted(draw * cumulative[-1], side="right"))
 
 
 def random_parts(points: Points, n_parts: int, k: int, rng: np.random.Generator) -> list[Array]:

@@ -5,10 +5,13 @@ import math
 import numpy as np
 
 from rechw.kernels.seeds import seed_and_iterate
-from rechw.points.base import Points
+from rechw.local import LocalSearch
+from rechw.local.descent import Stopping
+from rechw.points.base import CALL_WORK, Points
 from rechw.result import Array
+from rechw.seeding.plus_plus import plus_plus
 from rechw.seeding.pnn import merge
-from rechw.seeding.random_rows import random_parts, random_row
+from rechw.seeding.random_rows import drawn_row, random_parts
 from rechw.workers import Workers, row_blocks
 
 # The parts only vote on where the clusters are, so their last sweeps are not worth making.
@@ -21,19 +24,28 @@ _POOL_VALUES = 2**17
 def refine(points: Points, k: int, rng: np.random.Generator, workers: Workers) -> Array:
     """Cluster ceil(sqrt(N / 2k)) random parts, and merge all their centres down to k."""
     parts = random_parts(points, math.ceil(math.sqrt(points.n_rows / (2 * k))), k, rng)
-
-    def cluster(job: tuple[Array, Array, Array]) -> tuple[Array, Array]:
-        rows, draws, seeds = job
-        some = points.take(rows)
-        part = some.blank(k)
-        seed_and_iterate(part, draws, np.empty(len(rows)), seeds, _TOLERANCE)
-        return some.centers(part), part.clusters["mass"][:k].copy()
-
-    seeds = np.repeat([[random_row(points.weights[rows], rng)] for rows in parts], k, axis=1)
-    jobs = list(zip(parts, rng.random((len(parts), k - 1, 1)), seeds, strict=True))
+    is_long = points.pass_work(k) / len(parts) > CALL_WORK / 8  # For one kernel call.
+    cluster = _cluster_in_steps if is_long else _cluster_at_once
+    jobs = list(zip(parts, rng.random((len(parts), k)), strict=True))
     pool: list[tuple[Array, Array]] = []
     for group in row_blocks(len(jobs), max(2, _POOL_VALUES // (k * points.n_columns))):
-        centers, masses = zip(*pool, *workers.map(cluster, jobs[group]), strict=True)
+        found = workers.map(lambda job: cluster(points.take(job[0]), job[1], workers), jobs[group])
+        centers, masses = zip(*pool, *found, strict=True)
         goal = k if group.stop == len(jobs) else 2 * k
         pool = [merge(np.vstack(centers), np.concatenate(masses), goal)]
     return pool[0][0]
+
+
+def _cluster_at_once(points: Points, draws: Array, _: Workers) -> tuple[Array, Array]:
+    """The centres and masses from k-means++ and Lloyd, given a uniform number for each seed."""
+    k, part = len(draws), points.blank(len(draws))
+    seeds = np.full(k, drawn_row(points.weights, draws[0]))
+    seed_and_iterate(part, draws[1:].reshape(-1, 1), np.empty(points.n_rows), seeds, _TOLERANCE)
+    return points.centers(part), part.clusters["mass"][:k].copy()
+
+
+def _cluster_in_steps(points: Points, draws: Array, workers: Workers) -> tuple[Array, Array]:
+    rng = np.random.default_rng(draws[:1].view(np.uint64))
+    seeds = plus_plus(points, len(draws), rng, workers, n_candidates=1)
+    solution = LocalSearch("lloyd", Stopping(tol=_TOLERANCE))(points, seeds, workers)
+    return solution.centers, solution.masses

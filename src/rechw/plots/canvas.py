@@ -1,5 +1,6 @@
 """The look that all plots share, and the way to and from a figure."""
 
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -49,8 +50,10 @@ def check_plot_path(path: Location) -> None:
 def save(ax: Any, path: Location) -> None:
     """Write the figure of one or several axes, in the format that the file name gives."""
     check_plot_path(path)
+    image = BytesIO()  # The PDF writer would hide a full disk behind an error of its own.
+    np.ravel(ax)[0].figure.savefig(image, format=Path(path).suffix[1:].lower(), dpi=150)
     with atomic_write(path) as scratch:
-        np.ravel(ax)[0].figure.savefig(scratch, dpi=150)
+        scratch.write_bytes(image.getvalue())
 
 
 def styled(ax: Axes | None, width: float = 8, height: float = 6) -> Axes:

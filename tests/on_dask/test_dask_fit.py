@@ -142,6 +142,13 @@ def test_the_estimator_is_lazy_and_agrees_with_memory():
         distributed.predict(da.zeros((4, 2)), model.cluster_centers_)
 
 
+def test_a_pickled_model_holds_no_training_rows():
+    X = np.random.default_rng(0).normal(size=(20_000, 2))
+    model = KMeans(2, random_state=0).fit(da.from_array(X, chunks=(10_000, 2)))
+    assert X[7].tobytes() not in pickle.dumps(model)
+    assert len(model.labels_.compute()) == len(X)
+
+
 def test_transform_passes_over_empty_blocks():
     X = blobs()
     distances = distributed.transform(LAYOUTS["empty blocks"](X), X[:2])

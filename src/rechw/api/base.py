@@ -148,6 +148,11 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
             )
         return X
 
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        # Lazy labels refer to the training rows, which a saved model must not carry along.
+        return {name: value for name, value in state.items() if not distributed.is_dask(value)}
+
     @property
     def _n_features_out(self) -> int:
         return len(self.cluster_centers_)

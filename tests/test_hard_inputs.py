@@ -46,6 +46,13 @@ def first_column(model):
     return sorted(model.cluster_centers_[:, 0])
 
 
+def test_rows_with_few_digits_to_spare_are_clustered_as_near_zero():
+    X = np.random.default_rng(0).normal(size=(20_000, 2)) + 1e14
+    far, near = (KMeans(5, random_state=0).fit(rows) for rows in (X, X - 1e14))
+    assert far.converged_
+    assert far.inertia_ == approx(near.inertia_, rel=1e-3)
+
+
 def assert_pairs(model):
     first, second = model.labels_.reshape(-1, 2).T
     assert first.tolist() == second.tolist()

@@ -11,3 +11,8 @@ class NotNumericError(InputError, TypeError):
 
 class FewDistinctRowsWarning(UserWarning):
     """There are fewer distinct rows than clusters, so some clusters stay empty."""
+
+    @classmethod
+    def about(cls, n_distinct: int, k: int) -> "FewDistinctRowsWarning":
+        counts = f"Only {n_distinct} distinct rows for {k} clusters"
+        return cls(f"{counts}; the other clusters stay empty")

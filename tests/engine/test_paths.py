@@ -18,7 +18,7 @@ refine = import_module("rechw.seeding.refine")
 # The shape (N, D, K) that leads to each path, and a function that only that path calls.
 PATHS = {
     "cells": ((1500, 3, 6), levels, "Cells"),
-    "sample": ((2100, 24, 4), levels, "importance_sample"),
+    "sample": ((3200, 24, 4), levels, "importance_sample"),
     "gram": ((120, 60, 6), levels, "GramPoints"),
     "projection": ((1000, 144, 4), levels, "principal_components"),
     "shortlists": ((300, 150, 50), descent, "shortlists_of"),

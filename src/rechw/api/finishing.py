@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rechw.points.nearest import center_distances, nearest
-from rechw.points.sums import cluster_sums
+from rechw.points.sums import offset_sums
 from rechw.result import Array
 from rechw.validation import Matrix, is_sparse
 from rechw.workers import Workers
@@ -51,8 +51,8 @@ def reconcile(
         elif masses is None or (np.abs(found.masses - masses) <= 1e-10 * masses).all():
             return found._replace(are_means=masses is not None, was_refilled=was_refilled)
         else:
-            sums, masses = cluster_sums(X, weights, found.labels, len(centers))
-            centers = (sums / masses[:, None]).astype(centers.dtype)
+            sums, masses = offset_sums(X, weights, found.labels, centers)
+            centers = (centers + sums / masses[:, None]).astype(centers.dtype)
     return found
 
 

@@ -158,11 +158,7 @@ def _one_center_for_each(
 ) -> Result:
     centers = rows.toarray() if is_sparse(rows) else rows
     if len(centers) < k:
-        warnings.warn(
-            f"Only {len(centers)} distinct rows for {k} clusters; the other clusters stay empty",
-            FewDistinctRowsWarning,
-            stacklevel=3,
-        )
+        warnings.warn(FewDistinctRowsWarning.about(len(centers), k), stacklevel=3)
     # The spare centres repeat the last one, and a tie between equals goes to the first.
     order = by_falling_size(centers, row_weights)[np.minimum(np.arange(k), len(centers) - 1)]
     found, _ = assign(X, weights, centers[order], workers)

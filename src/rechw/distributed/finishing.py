@@ -10,8 +10,9 @@ import numpy as np
 from rechw.api.function import kmeans
 from rechw.distributed.blocks import Blocks
 from rechw.distributed.budgets import Border
-from rechw.distributed.survey import Candidate, Survey, offset_sums, survey_blocks
+from rechw.distributed.survey import Candidate, Survey, survey_blocks
 from rechw.errors import FewDistinctRowsWarning
+from rechw.points.sums import offset_sums
 from rechw.result import Array, Result
 
 # Rounding the centres can undo a gain, and so keep a tie going back and forth.

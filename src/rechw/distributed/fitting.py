@@ -82,12 +82,7 @@ def fit_blocks(
     report(1.0, latest.sse)
 
     if not latest.masses.all():
-        warnings.warn(
-            f"Only {np.count_nonzero(latest.masses)} distinct rows for {k} clusters; "
-            "the other clusters stay empty",
-            FewDistinctRowsWarning,
-            stacklevel=3,
-        )
+        warnings.warn(FewDistinctRowsWarning.about(int((latest.masses > 0).sum()), k), stacklevel=3)
     order = by_falling_size(latest.centers, latest.masses)
     centers = latest.centers[order] if given is None else latest.centers
     return replace(

@@ -13,7 +13,7 @@ import numpy as np
 from rechw.distributed.blocks import Blocks, Place
 from rechw.distributed.budgets import quota
 from rechw.points.nearest import center_distances, nearest
-from rechw.points.sums import cluster_sums
+from rechw.points.sums import offset_sums
 from rechw.result import Array
 from rechw.workers import Workers, row_blocks
 
@@ -119,19 +119,6 @@ def _trimmed(survey: Survey, centers: Array, n_kept: int) -> Survey:
         masses=survey.masses + masses,
         border=survey.border.take(chosen),
     )
-
-
-def offset_sums(X: Array, weights: Array, labels: Array, centers: Array) -> tuple[Array, Array]:
-    """For each cluster, the weighted sum of its rows' offsets from its centre, and its weight."""
-    sums, masses = np.zeros(centers.shape), np.zeros(len(centers))
-    wide = centers.astype(np.float64)
-    for slab in row_blocks(len(X), max(SLAB_CELLS // X.shape[1], len(centers))):
-        offsets = wide.take(labels[slab], axis=0)
-        np.subtract(X[slab], offsets, out=offsets)
-        slab_sums, slab_masses = cluster_sums(offsets, weights[slab], labels[slab], len(wide))
-        sums += slab_sums
-        masses += slab_masses
-    return sums, masses
 
 
 def _greatest(urges: Array, n: int) -> Array:

@@ -7,11 +7,11 @@ from rechw.result import Array
 
 
 @kernel
-def sum_by_label(rows: Array, weights: Array, labels: Array, sums: Array) -> None:
+def sum_by_label(rows: Array, weights: Array, labels: Array, origins: Array, sums: Array) -> None:
     for row in range(len(rows)):
         label, weight = labels[row], weights[row]
         for column in range(rows.shape[1]):
-            sums[label, column] += weight * rows[row, column]
+            sums[label, column] += weight * (rows[row, column] - origins[label, column])
 
 
 @kernel

@@ -63,13 +63,10 @@ def as_centers(centers: Any, name: str, n_columns: int | None = None) -> Array:
 
 @np.errstate(over="ignore", invalid="ignore")
 def _dense_means(X: Array, shares: Array, codes: Array, k: int) -> Array:
-    from rechw.points.sums import cluster_sums  # Numba loads SciPy, so not at import.
+    from rechw.points.sums import cluster_sums, offset_sums  # Numba loads SciPy.
 
     means = cluster_sums(X, shares, codes, k)[0]
-    residuals = np.zeros_like(means)
-    for block in row_blocks(len(X), max(2**16 // X.shape[1], k)):
-        offsets = X[block] - means.take(codes[block], axis=0)
-        residuals += cluster_sums(offsets, shares[block], codes[block], k)[0]
+    residuals = offset_sums(X, shares, codes, means)[0]
     return np.add(means, residuals, out=means, where=np.isfinite(residuals))
 
 

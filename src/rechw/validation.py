@@ -54,7 +54,7 @@ def as_matrix(X: Any, name: str = "X", n_jobs: int | None = 1) -> Matrix:
         matrix = np.array(matrix, dtype, order="C")
 
     blocks = row_blocks(len(matrix), 2**19 // matrix.shape[1])
-    with Workers(n_jobs if len(blocks) > 3 else 1) as workers:
+    with Workers(n_jobs, work=matrix.nbytes / 10) as workers:
         are_finite = workers.map(lambda block: np.isfinite(matrix[block]).all(), blocks)
     if not all(are_finite):
         block = blocks[np.argmin(are_finite)]

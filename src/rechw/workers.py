@@ -1,5 +1,6 @@
 """The thread pool that one fit or one prediction owns."""
 
+import math
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -18,6 +19,8 @@ Outcome = TypeVar("Outcome")
 
 # More would gain nothing, and the system may refuse to start them.
 _MAX_THREADS = 4 * (os.cpu_count() or 1)
+# Starting and ending a thread would take longer than it saves on less.
+_WORK_FOR_A_THREAD = 1.2e6
 
 
 class Abandoned(Exception):
@@ -49,11 +52,12 @@ class Workers:
 
     Threads start on first need and end with the `with` block. A task may call `map` itself:
     while the pool is busy, its items run in that task's thread. An error in any thread ends
-    all tasks and is raised in the caller's.
+    all tasks and is raised in the caller's. `work` is all that the pool will be given, in about
+    nanoseconds, if that is known.
     """
 
-    def __init__(self, n_jobs: int | None = None) -> None:
-        self.n_threads = min(thread_count(n_jobs), _MAX_THREADS)
+    def __init__(self, n_jobs: int | None = None, work: float = math.inf) -> None:
+        self.n_threads = int(min(thread_count(n_jobs), _MAX_THREADS, 1 + work / _WORK_FOR_A_THREAD))
         self._pool: ThreadPoolExecutor | None = None
         self._resources = ExitStack()
         self._busy = False

@@ -18,7 +18,7 @@ from rechw.errors import InputError
 from rechw.methods import METHODS
 from rechw.points.nearest import center_distances, nearest, nearest_labels
 from rechw.result import Array, Result
-from rechw.validation import as_cluster_count, as_generator, as_matrix, as_weights
+from rechw.validation import Matrix, as_cluster_count, as_generator, as_matrix, as_weights
 from rechw.workers import Workers
 
 
@@ -91,7 +91,7 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         X = self._new_rows(X)
         if distributed.is_dask(X):
             return distributed.predict(X, self.cluster_centers_)
-        with Workers(self.n_jobs) as workers:
+        with self._workers(X) as workers:
             return nearest_labels(X, self.cluster_centers_, workers)
 
     def transform(self, X: Any) -> Array:
@@ -99,7 +99,7 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         X = self._new_rows(X)
         if distributed.is_dask(X):
             return distributed.transform(X, self.cluster_centers_)
-        with Workers(self.n_jobs) as workers:
+        with self._workers(X) as workers:
             return center_distances(X, self.cluster_centers_, workers)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
@@ -108,7 +108,7 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         if distributed.is_dask(X):
             return distributed.score(X, self.cluster_centers_, sample_weight)
         weights = as_weights(sample_weight, X.shape[0])
-        with Workers(self.n_jobs) as workers:
+        with self._workers(X) as workers:
             return -float((weights * nearest(X, self.cluster_centers_, workers)[1]).sum())
 
     def _search(self, X: Any, **arguments: Any) -> Result:
@@ -126,6 +126,11 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
             as_cluster_count(self.n_clusters, X.shape[0])
         random_state = np.random.RandomState(as_generator(self.random_state).bit_generator)
         return init(X, self.n_clusters, random_state=random_state)
+
+    def _workers(self, X: Matrix) -> Workers:
+        """Threads for comparing these rows with the centres."""
+        k = len(self.cluster_centers_)
+        return Workers(self.n_jobs, work=X.shape[0] * (20 + k) + X.size * (1 + k / 40))
 
     def _match_column_names(self, X: Any, reset: bool) -> None:
         # scikit-learn's check would cost more than predicting a row.

@@ -77,6 +77,8 @@ class Products:
             return True
 
         block_rows = min(2048, max(256, 2**17 // sum(self._factors.shape)))
+        # Many threads on small blocks would queue for the interpreter.
+        block_rows *= min(max(len(rows) // (64 * block_rows), 1), 4)
         with single_threaded_blas():
             return all(workers.map(multiply, row_blocks(len(rows), block_rows)))
 

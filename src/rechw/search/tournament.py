@@ -63,7 +63,7 @@ class Tournament(Evolution[Partition]):
             _MAX_MEMBERS,
         )
         # Members are what threads share, so their number is even, and higher in a long search.
-        n_pairs = (allowance.work / max(self._start_work, _SHORT_SEARCH)) ** (1 / 3)
+        n_pairs = (allowance.work / max(2 * self._start_work, _SHORT_SEARCH)) ** (1 / 3)
         narrowest = 2 * round(min(max(n_pairs, 1), 4))
         self._n_finalists = max(self._n_finalists, narrowest)
         self._size = max(narrowest, least_size, len(founders), 2 * round(affordable / 2))

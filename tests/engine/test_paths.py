@@ -8,7 +8,7 @@ from contract import assert_same_bits, blobs, fit_by_contract
 from scipy import sparse
 
 from rechw import HartiganWong, KMeans, Lloyd, RandomSwap
-from rechw.local import descent
+from rechw.local import descent, sweeper
 from rechw.points.dense import DensePoints
 from rechw.search import dividing, ladder, levels, plans, random_swap, regions
 from rechw.workers import Workers
@@ -30,7 +30,7 @@ PATHS = {
 def path(request, monkeypatch):
     """(X, k) for a path. The test fails unless it is taken."""
     (n_rows, n_columns, k), module, name = PATHS[request.param]
-    monkeypatch.setattr(descent, "_SHARED_WORK", 2e4)
+    monkeypatch.setattr(sweeper, "_SHARED_WORK", 2e4)
     if request.param in ("cells", "sample", "regions"):
         monkeypatch.setattr(plans, "MAX_PASS_WORK", 1e4)
         monkeypatch.setattr(regions, "MAX_PASS_WORK", 1e4)
@@ -103,7 +103,7 @@ def test_nearly_as_many_clusters_as_rows(path):
 
 @pytest.mark.parametrize("model", [HartiganWong(50), RandomSwap(50, n_swaps=60)], ids=str)
 def test_quick_transfer_and_swaps_on_threads(model, monkeypatch):
-    monkeypatch.setattr(descent, "_SHARED_WORK", 2e3)
+    monkeypatch.setattr(sweeper, "_SHARED_WORK", 2e3)
     X, weights = blobs(1, 300, 150, 9), 10.0 ** np.random.default_rng(1).integers(-4, 5, 300)
     alone = fit_by_contract(type(model)(**model.get_params()).set_params(n_jobs=1), X, weights)
     assert_same_bits(
@@ -127,7 +127,7 @@ def test_regions_find_every_one_of_many_separate_clusters(path, effort):
     ids=["swaps", "refine"],
 )
 def test_work_cut_into_short_calls_finds_the_same_clusters(model, module, monkeypatch):
-    monkeypatch.setattr(descent, "_SHARED_WORK", 2e3)
+    monkeypatch.setattr(sweeper, "_SHARED_WORK", 2e3)
     X = blobs(2, 900, 5, 9)
     whole = fit_by_contract(model, X).inertia_
     monkeypatch.setattr(module, "CALL_WORK", 100)

@@ -9,7 +9,7 @@ import numpy as np
 from rechw import seeding
 from rechw.errors import InputError
 from rechw.local import LocalSearch
-from rechw.local.descent import Stopping
+from rechw.local.stopping import Stopping
 from rechw.methods import EFFORTS, LOCAL_SEARCHES, METHODS, SEEDINGS
 from rechw.result import Array
 from rechw.search.effort import best_effort

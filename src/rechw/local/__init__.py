@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 
 from rechw.kernels.sweeps import HARTIGAN, LLOYD, VORONOI
-from rechw.local.descent import Stopping, converge
+from rechw.local.descent import converge
 from rechw.local.nie import nie
 from rechw.local.quick_transfer import with_quick_transfer
 from rechw.local.solution import Solution
+from rechw.local.stopping import Stopping
 from rechw.points.base import Points
 from rechw.points.nearest import nearest
 from rechw.result import Array

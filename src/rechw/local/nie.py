@@ -3,8 +3,8 @@
 import numpy as np
 
 from rechw.kernels.partition import Partition
-from rechw.local.descent import Stopping
 from rechw.local.solution import Solution
+from rechw.local.stopping import Stopping
 from rechw.points.base import Points
 from rechw.points.nearest import nearest_labels
 from rechw.workers import Workers

@@ -6,8 +6,9 @@ import numpy as np
 
 from rechw.kernels.partition import Partition
 from rechw.kernels.sweeps import HARTIGAN
-from rechw.local.descent import Stopping, converge
+from rechw.local.descent import converge
 from rechw.local.solution import Solution
+from rechw.local.stopping import Stopping
 from rechw.points.base import Points
 from rechw.workers import Workers
 

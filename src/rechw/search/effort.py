@@ -7,8 +7,9 @@ import numpy as np
 
 from rechw.kernels.sweeps import HARTIGAN
 from rechw.local import LocalSearch
-from rechw.local.descent import Stopping, converge
+from rechw.local.descent import converge
 from rechw.local.solution import Solution
+from rechw.local.stopping import Stopping
 from rechw.points.nearest import nearest, nearest_labels
 from rechw.result import Array
 from rechw.search.allowance import Allowance

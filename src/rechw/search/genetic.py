@@ -9,8 +9,8 @@ import numpy as np
 from rechw.kernels.bookkeeping import measure
 from rechw.kernels.trials import graft
 from rechw.local import LocalSearch
-from rechw.local.descent import Stopping
 from rechw.local.solution import Solution
+from rechw.local.stopping import Stopping
 from rechw.points.nearest import nearest
 from rechw.search.population import Birth, Evolution
 from rechw.search.restarts import fresh_start

@@ -4,7 +4,9 @@ from rechw.kernels.bookkeeping import measure
 from rechw.kernels.partition import Partition
 from rechw.kernels.swaps import REPAIRS, first_good_swap, swap
 from rechw.kernels.sweeps import HARTIGAN, LLOYD
-from rechw.local.descent import Stopping, Sweeper, converge
+from rechw.local.descent import converge
+from rechw.local.stopping import Stopping
+from rechw.local.sweeper import Sweeper
 from rechw.points.base import CALL_WORK
 from rechw.points.nearest import nearest_labels
 from rechw.search.task import Outcome, Task

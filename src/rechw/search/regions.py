@@ -7,7 +7,8 @@ import numpy as np
 
 from rechw.kernels.partition import Partition
 from rechw.kernels.sweeps import HARTIGAN
-from rechw.local.descent import Stopping, converge
+from rechw.local.descent import converge
+from rechw.local.stopping import Stopping
 from rechw.points.base import CALL_WORK, Points
 from rechw.points.gram import GramPoints
 from rechw.result import Array

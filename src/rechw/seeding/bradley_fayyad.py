@@ -3,7 +3,7 @@
 import numpy as np
 
 from rechw.local import LocalSearch
-from rechw.local.descent import Stopping
+from rechw.local.stopping import Stopping
 from rechw.points.base import Points
 from rechw.points.dense import DensePoints
 from rechw.result import Array

@@ -6,7 +6,7 @@ import numpy as np
 
 from rechw.kernels.seeds import seed_and_iterate
 from rechw.local import LocalSearch
-from rechw.local.descent import Stopping
+from rechw.local.stopping import Stopping
 from rechw.points.base import CALL_WORK, Points
 from rechw.result import Array
 from rechw.seeding.plus_plus import plus_plus

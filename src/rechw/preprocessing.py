@@ -140,7 +140,7 @@ def fit_pca(X: Any, keep: float = 0.99) -> Projection:
     from sklearn.decomposition import PCA
 
     X = as_matrix(X)
-    if not _column_moments(X, as_weights(None, X.shape[0]))[1].any():
+    if all(np.array_equal(*_column_range(rows)) for rows in (X[:100], X)):
         raise InputError("PCA needs rows that differ; every column of X is constant")
     if isinstance(keep, Integral):
         count, most = as_count(keep, "keep"), min(X.shape) - is_sparse(X)
@@ -187,9 +187,13 @@ def unit_rows(X: Any) -> Matrix:
         return scaled
     scaled = _empty_like(X)
     for block in _blocks(X):
-        peaks = np.abs(X[block]).max(axis=1, keepdims=True)
-        rows = np.divide(X[block], np.where(peaks > 0, peaks, 1), dtype=np.float64)
-        scaled[block] = rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1)
+        rows = X[block].astype(np.float64, copy=False)
+        squares = np.einsum("ij,ij->i", rows, rows)
+        if not 1e-200 < squares.min() <= squares.max() < np.inf:
+            peaks = np.abs(rows).max(axis=1, keepdims=True)
+            rows = rows / np.where(peaks > 0, peaks, 1)
+            squares = np.maximum(np.einsum("ij,ij->i", rows, rows), 1)
+        np.divide(rows, np.sqrt(squares)[:, None], out=scaled[block])
     return scaled
 
 

@@ -56,8 +56,9 @@ class Plan:
 
 def _plain_run(points: Points, k: int) -> float:
     """About what k-means++ and Lloyd's algorithm take on one core."""
-    n_rows = points.n_rows
-    width = 20 * points.rows.nnz / n_rows if is_sparse(points.rows) else points.n_columns
+    n_rows, width = points.n_rows, points.n_columns
+    if is_sparse(points.rows):
+        width = min(width, 20 * points.rows.nnz / n_rows)
     work = 1.5 * (n_rows * (k * (33 + 0.8 * width) + 28 * width) + 1e5 * k)
     # Where each micro-cluster stands for many rows, less search finds as much.
     return work / 2 if suits_cells(points.rows) and n_rows > 500 * k else work

@@ -1,5 +1,6 @@
 """Numbers as people write them: 1,234.5, 1.234,5, 1 234,5, $12 and n/a."""
 
+import math
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -50,7 +51,9 @@ def columns_matching(frame: pl.DataFrame, pattern: str) -> list[str]:
 def to_numbers(cells: pl.Series, mark: str) -> pl.Series:
     """Floats, with null for every cell that is blank or not a number."""
     if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null):
-        return cells.cast(pl.Float32 if cells.dtype == pl.Float32 else pl.Float64).fill_nan(None)
+        values = cells if cells.dtype in (pl.Float32, pl.Float64) else cells.cast(pl.Float64)
+        # With thousands of columns, filling each would take far longer than this check.
+        return values.fill_nan(None) if math.isnan(values.sum()) else values
     if cells.dtype not in (pl.String, pl.Categorical, pl.Enum):
         return pl.Series(cells.name, [None], pl.Float64).new_from_index(0, len(cells))
     cells = cells.cast(pl.String)
@@ -106,8 +109,8 @@ def find_decimal_mark(
     texts = frame.select(pl.col(pl.String))
     if not texts.width:
         return "."
-    sample = texts.gather_every(1 + texts.height * texts.width // SAMPLE_CELLS)
-    if mark := _proven_mark(pl.concat(sample.get_columns())):
+    step = 1 + texts.height * texts.width // SAMPLE_CELLS
+    if mark := _proven_mark(pl.concat([cells.gather_every(step) for cells in texts])):
         return mark
     # Files that use semicolons do so because their commas are decimal, so there 1.234 is in doubt.
     doubtful = rf"^[^A-Za-z]*\d[{'.,' if separator == ';' else ','}]\d[^A-Za-z]*$"

@@ -165,3 +165,11 @@ def test_the_importance_sample_is_unbiased_and_keeps_an_outlier():
     assert (np.abs(estimates.mean(axis=0) - weights @ shares) < 4 * error).all()
     assert (error < 0.02 * weights @ shares).all()
     assert np.mean([7 in rows for rows, _ in samples]) > 0.95
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_rows_beside_far_centres_get_exact_distances(form):
+    centers = np.array([[0.0, 1.0], [1e9, 0.0], [1e9, 1e9]])
+    X = np.repeat(centers, 5, axis=0) + np.arange(15)[:, None] % 5 / 8
+    expected = np.sqrt(naive.squared_distances(X, centers))
+    assert_allclose(center_distances(as_matrix(form(X)), centers, SERIAL), expected, 1e-9)

@@ -161,3 +161,18 @@ def assign_sparse(
         distances[row] = square + scores[label]
         if distances[row] < 100 * CANCELLATION * square:
             distances[row] = sparse_distance(rows, row, centers, label, 1.0)
+
+
+@kernel
+def distances_from_products(
+    rows: Any, centers: Array, center_squares: Array, row_squares: Array, products: Array
+) -> None:
+    """Turn -2 x.c into squared distances, by direct differences where too much would cancel."""
+    for row in range(len(products)):
+        limit, n_close = CANCELLATION * row_squares[row], 0
+        for cluster in range(len(centers)):
+            products[row, cluster] += center_squares[cluster] + row_squares[row]
+            n_close += products[row, cluster] < limit
+        for cluster in range(len(centers) if n_close else 0):
+            if products[row, cluster] < limit:
+                products[row, cluster] = _exact(rows, row, centers, cluster)

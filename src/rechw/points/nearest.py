@@ -2,8 +2,12 @@
 
 import numpy as np
 
-from rechw.kernels.assignment import assign_directly, assign_from_products, assign_sparse
-from rechw.kernels.dotted import CANCELLATION
+from rechw.kernels.assignment import (
+    assign_directly,
+    assign_from_products,
+    assign_sparse,
+    distances_from_products,
+)
 from rechw.kernels.simd import LANES, padded
 from rechw.points.products import Products, recentered, unit_scale
 from rechw.points.sparse import csr_arrays, row_squares
@@ -39,7 +43,7 @@ def _nearest(
     X, centers, scale = _in_safe_range(X, centers)
     labels, distances = np.empty(X.shape[0], np.int32), np.empty(X.shape[0])
     if is_sparse(X):
-        assign = _assign_sparse
+        assign = _assign_sparse, distances_from_products
     elif X.shape[1] <= 4 or (X.shape[1] <= 32 and centers.size <= 128 * X.itemsize):
         assign = _assign_directly
     else:
@@ -134,16 +138,11 @@ def center_distances(X: Matrix, centers: Array, workers: Workers) -> Array:
     def fill(block: slice) -> None:
         rows = X[block]
         if is_sparse(X):
-            near_origin, squares = rows, row_squares(rows)
+            squared, squares, rows = rows @ factors, row_squares(rows), csr_arrays(rows)
         else:
             near_origin, squares = recentered(rows, origin, 1.0, np.float64)
-        squared = near_origin @ factors
-        squared += center_squares
-        squared += squares[:, None]
-        for row in np.flatnonzero(squared.min(axis=1) < CANCELLATION * squares):
-            close = squared[row] < CANCELLATION * squares[row]
-            gaps = centers[close] - (rows[[row]].toarray() if is_sparse(X) else rows[row])
-            squared[row, close] = np.einsum("ij,ij->i", gaps, gaps)
+            squared = near_origin @ factors
+        distances_from_products(rows, centers, center_squares, squares, squared)
         np.divide(np.sqrt(squared, out=squared), scale, out=table[block])
 
     width = len(centers) + (0 if is_sparse(X) else X.shape[1])

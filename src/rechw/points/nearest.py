@@ -43,7 +43,7 @@ def _nearest(
     X, centers, scale = _in_safe_range(X, centers)
     labels, distances = np.empty(X.shape[0], np.int32), np.empty(X.shape[0])
     if is_sparse(X):
-        assign = _assign_sparse, distances_from_products
+        assign = _assign_sparse
     elif X.shape[1] <= 4 or (X.shape[1] <= 32 and centers.size <= 128 * X.itemsize):
         assign = _assign_directly
     else:

@@ -69,31 +69,44 @@ def race_instances(folder):
 
 
 def held_out_instances(folder):
-    """Other sets and other K, and kinds of data that the race is short of."""
-    generated = {
-        "student_tails": (30, lambda rng: rng.standard_t(2, (20_000, 5))),
-        "lognormal_tails": (20, lambda rng: rng.lognormal(0, 1.5, (8000, 40))),
-        "duplicates": (25, lambda rng: blobs(rng, 1500, 3, 40)[rng.zipf(1.3, 60_000) % 1500]),
-        "counts": (15, lambda rng: rng.poisson([1, 2, 4, 8], (30_000, 4))),
-        "binary_narrow": (20, lambda rng: blobs(rng, 10_000, 14, 12) > 0),
-        "binary_wide": (25, lambda rng: blobs(rng, 4000, 120, 40, spread=3) > 3),
-        "few_a_cluster": (300, lambda rng: rng.random((1200, 2))),
-        "few_a_cluster_wide": (150, lambda rng: blobs(rng, 600, 64, 30)),
-    }
     return [
-        *(
-            Instance(name, k, partial(load_set, folder, name), None, {})
-            for name, k in HELD_OUT_SETS
-        ),
-        *(
-            Instance(name, k, partial(_generate, make), None, {})
-            for name, (k, make) in generated.items()
-        ),
+        Instance(name, k, partial(load_set, folder, name), None, {}) for name, k in HELD_OUT_SETS
     ]
 
 
-def _generate(make):
-    return make(np.random.default_rng(0)).astype(np.float64)
+def drawn_instances(seed):
+    """Two random shapes of each kind of data that the race is short of."""
+    instances = []
+    for number, kind in enumerate([*KINDS] * 2):
+        rng = np.random.default_rng([seed, number])
+        n_rows, n_columns, k = (int(10 ** rng.uniform(*span)) for span in _LOG_SPANS)
+        if kind == "few_a_cluster":
+            n_rows, k = 20 * k, 4 * k
+        X = np.asarray(KINDS[kind](rng, n_rows, n_columns), np.float64)
+        instances.append(Instance(f"{kind}_{1 + number // len(KINDS)}", k, X.copy, None, {}))
+    return instances
+
+
+def _one_hot(rng, n_rows, n_questions):
+    answers = [rng.choice(5, n_rows, p=rng.dirichlet(np.ones(5))) for _ in range(n_questions)]
+    return np.hstack(np.eye(5)[answers])
+
+
+_LOG_SPANS = (3.2, 4.7), (0.35, 1.8), (0.8, 1.9)  # Of N, D and K.
+KINDS = {
+    "pareto": lambda rng, n, d: rng.pareto(rng.uniform(1.5, 3), (n, d)),
+    "student": lambda rng, n, d: blobs(rng, n, d, 30, 0) + rng.standard_t(2.5, (n, d)),
+    "lognormal": lambda rng, n, d: rng.lognormal(0, rng.uniform(0.7, 1.6), (n, d)),
+    "duplicates": lambda rng, n, d: blobs(rng, 2000, d, 30)[rng.zipf(1.25, n) % 2000],
+    "rounded": lambda rng, n, d: blobs(rng, n, 2 + d // 8, 30).round(),
+    "counts": lambda rng, n, d: rng.poisson(rng.uniform(1, 8, 3 + d // 8), (n, 3 + d // 8)),
+    "binary_groups": lambda rng, n, d: blobs(rng, n, 12 + d, 30, 3) > 1,
+    "binary_noise": lambda rng, n, d: rng.random((n, 12 + d)) < rng.uniform(0.05, 0.5, 12 + d),
+    "one_hot": lambda rng, n, d: _one_hot(rng, n, 5 + d // 4),
+    "few_a_cluster": lambda rng, n, d: blobs(rng, n, d, 30),
+    "stretched": lambda rng, n, d: blobs(rng, n, d, 30, 2) * rng.lognormal(0, 1, d),
+    "uniform": lambda rng, n, d: rng.random((n, d)),
+}
 
 
 def blobs(rng, n_rows, n_columns, k, spread=1.0):

@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 
 from harness import Arena, describe_machine, outcome, print_table, verdict
-from instances import DATA_FOLDER, held_out_instances, race_instances
+from instances import DATA_FOLDER, drawn_instances, held_out_instances, race_instances
 from standings import plot, print_standings
 
 from rechw.methods import EFFORTS
@@ -72,7 +72,8 @@ def parse_options():
     parser.add_argument("--seeds", type=int, help="default: 5, and 2 for the slow tools")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--data", type=Path, default=DATA_FOLDER, help="has race.csv and the sets")
-    parser.add_argument("--held-out", action="store_true", help="race on other data")
+    parser.add_argument("--held-out", action="store_true", help="race on other public sets")
+    parser.add_argument("--drawn", type=int, metavar="SEED", help="race on generated data")
     parser.add_argument("--scaling", action="store_true", help="one thread against --threads")
     parser.add_argument("--save", type=Path, metavar="JSON")
     parser.add_argument("--load", type=Path, metavar="JSON", help="report a saved race")
@@ -81,9 +82,12 @@ def parse_options():
 
 
 def chosen_instances(options):
-    if not (options.data / "race.csv").exists():
+    if options.drawn is not None:
+        instances = drawn_instances(options.drawn)
+    elif (options.data / "race.csv").exists():
+        instances = (held_out_instances if options.held_out else race_instances)(options.data)
+    else:
         sys.exit(f"{options.data} has no race.csv; name the folder of benchmark sets with --data")
-    instances = (held_out_instances if options.held_out else race_instances)(options.data)
     by_name = {instance.name: instance for instance in instances}
     if unknown := set(options.instances or ()) - set(by_name):
         sys.exit(f"unknown instances {sorted(unknown)}; choose from {', '.join(by_name)}")

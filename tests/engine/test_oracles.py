@@ -9,6 +9,7 @@ from scipy import sparse
 
 from rechw.kernels.bookkeeping import measure
 from rechw.kernels.merging import merge_down
+from rechw.kernels.sweeps import ASK, HARTIGAN, sweep
 from rechw.kernels.trials import graft, reshape
 from rechw.points.dense import DensePoints
 from rechw.points.frame import as_points
@@ -51,6 +52,17 @@ def test_an_engine_measures_distances_after_splits_merges_and_moves(points):
     expected = ((X - centers[part.labels]) ** 2).sum(axis=1)
     assert_allclose(part.distances, expected, atol=1e3 * points.epsilon)
     assert measure(part) == pytest.approx(points.weights @ expected, rel=10 * points.epsilon)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("n_columns", [33, 40, 47, 48, 49, 70])
+def test_a_scan_counts_each_column_of_a_wide_row_once(n_columns, dtype):
+    X, k = blobs(0, 30, n_columns, 4).astype(dtype), 7
+    points = DensePoints(X, np.ones(len(X)))
+    part = points.partition(np.arange(len(X)) % k, k)
+    for row, expected in enumerate(naive.squared_distances(X, points.centers(part))):
+        sweep(part, row, row + 1, HARTIGAN, ASK)
+        assert_allclose(part.scratch[:k], expected, 10 * points.epsilon)
 
 
 def test_graft_and_merging_are_the_pnn_crossover(points):

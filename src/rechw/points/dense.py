@@ -33,7 +33,7 @@ class DensePoints(Points):
         if workers is None or n_blocks < 2:
             super().add_up(part)
             return
-        add_up(part, 0, 0)
+        add_up(part, 0, 0)  # No rows, at the start: this only empties the clusters.
 
         def add(block: slice) -> Partition:
             own = part._replace(sums=np.zeros_like(part.sums), clusters=part.clusters.copy())
@@ -44,7 +44,7 @@ class DensePoints(Points):
             part.sums[:] += own.sums
             for field in ("mass", "count"):
                 part.clusters[field] += own.clusters[field]
-        add_up(part, n_rows, n_rows)
+        add_up(part, n_rows, n_rows)  # No rows, at the end: this only sets the centres.
 
     def _layout(self, capacity: int) -> Layout:
         shape = capacity, self.n_columns

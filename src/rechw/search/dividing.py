@@ -22,8 +22,8 @@ _LEAST_GAIN = 2e-3
 
 def divided_start(task: Task) -> Partition:
     """Over-cluster each part of a coarse split, and merge all down to k."""
-    k = task.k
-    return _merged(task, *_overcluster(replace(task, k=min(k + k // 4, task.points.n_rows))))
+    peak = min(task.k + task.k // 4, task.points.n_rows)
+    return _merged(task, *_rough_labels(replace(task, k=peak)))
 
 
 def rebalanced(task: Task, part: Partition, deadline: float) -> Partition:
@@ -62,17 +62,18 @@ def _merged(task: Task, labels: Array, n_clusters: int) -> Partition:
 
 
 def _split(task: Task, groups: list[Array], counts: list[int]) -> list[tuple[Array, int]]:
-    """Cluster each group of rows on its own."""
+    """Cluster each group of rows on its own: its labels, and how many clusters it got."""
 
     def cluster(job: tuple[Array, int, np.random.Generator]) -> tuple[Array, int]:
-        return _overcluster(replace(task, points=task.points.take(job[0]), k=job[1], rng=job[2]))
+        rows, count, rng = job
+        return _rough_labels(replace(task, points=task.points.take(rows), k=count, rng=rng))
 
     jobs = zip(groups, counts, task.rng.spawn(len(groups)), strict=True)
     return task.workers.map(cluster, jobs, size=lambda job: len(job[0]) * job[1])
 
 
-def _overcluster(task: Task) -> tuple[Array, int]:
-    """Rough labels for about k clusters, and how many there are."""
+def _rough_labels(task: Task) -> tuple[Array, int]:
+    """Labels for about k clusters, and how many there are."""
     points, k, rng, workers = task.points, task.k, task.rng, task.workers
     workers.checkpoint()
     if k <= 64 or points.pass_work(k) < CALL_WORK / 10:

@@ -88,7 +88,10 @@ class Level:
 
 
 def summaries(task: Task, sizes: list[int], work: float) -> list[Level]:
-    """A level of about each of the rising sizes. One near the number of rows is the rows."""
+    """Levels of about these rising sizes, without those that hide too much of the SSE.
+
+    The rows themselves come last if a size is near their number, or no summary is good enough.
+    """
     points = task.points
     small_sizes = [size for size in sizes if 3 * size < points.n_rows]
     levels, needs_rows = [], small_sizes != sizes

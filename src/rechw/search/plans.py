@@ -29,7 +29,8 @@ class Plan:
         work = max(self.runs * plain_run, self.least_work)
         # Many rows in overlapping clusters take longer to settle, and reward a longer search.
         slowness = min(math.sqrt(task.points.n_rows / task.k) / 10, 3.5, _SHORT_RUN / plain_run)
-        if self.least_work and self.runs * plain_run * slowness > 1.2 * work:
+        may_linger = self.least_work > 0
+        if may_linger and self.runs * plain_run * slowness > 1.2 * work:
             slowness = min(slowness, 2.5 / max(separation(task), 0.1))
             return max(work, self.runs * plain_run * slowness)
         return work

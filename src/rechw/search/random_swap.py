@@ -23,7 +23,7 @@ def random_swap(task: Task, *, init: Seeding, n_swaps: int) -> Outcome:
     labels = nearest_labels(points.rows, init(points, k, rng, workers), workers)
     best = points.partition(labels, k, k + 1)
     points.prune_boldly(best)
-    # Trials inherit the slack of its rows, and would each have to visit all of them without.
+    # Sweeping gives the rows slack, which the trials inherit, and so need not visit them all.
     converge(points, best, LLOYD, Stopping(REPAIRS), workers)
     clusters = rng.integers(k, size=n_swaps)
     rows = rng.choice(points.n_rows, n_swaps, p=points.weights / points.weights.sum())

@@ -17,7 +17,7 @@ from rechw.search.dividing import rebalanced, rows_by_owner
 from rechw.search.members import TOLERANCE, make_trials, member_from
 from rechw.search.task import Task
 
-# A population is kept only for rows on which one pass takes less work than this.
+# With many clusters, a population is kept only where a pass takes at most about this much work.
 MAX_PASS_WORK = 4e7
 
 _REGION_CLUSTERS = 16
@@ -56,9 +56,8 @@ def _regions(centers: Array, rng: np.random.Generator) -> list[Array]:
     free, regions = rng.permutation(len(centers)), []
     while len(free) > 1.5 * _REGION_CLUSTERS:
         gaps = centers[free] - centers[free[0]]
-        near = np.argpartition(np.einsum("ij,ij->i", gaps, gaps), _REGION_CLUSTERS)[
-            :_REGION_CLUSTERS
-        ]
+        distances = np.einsum("ij,ij->i", gaps, gaps)
+        near = np.argpartition(distances, _REGION_CLUSTERS)[:_REGION_CLUSTERS]
         regions.append(np.sort(free[near]))
         free = np.delete(free, near)
     return [*regions, np.sort(free)]

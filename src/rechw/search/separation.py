@@ -17,6 +17,7 @@ def separation(task: Task) -> float:
     centers = sample.centers(grown(sample, k, k, 1e-2, rng))
     if len(centers) < 2:
         return np.inf
+    # Fresh rows, as the centres lie nearer to those that they were fitted to.
     others = points.rows[rng.integers(points.n_rows, size=200)]
     distances = np.sort(center_distances(others, centers, task.workers))
     first, second = np.square(distances[:, :2], dtype=np.float64).T

@@ -27,4 +27,5 @@ def suits_axis_cuts(points: Points) -> bool:
 def axis_cuts(points: Points, k: int, rng: np.random.Generator, workers: Workers) -> Array:
     cells = Cells(points.rows, points.weights, workers)
     cells.refine(k)
+    # With too few distinct rows for k cells, some centres repeat.
     return cells.means[np.arange(k) % len(cells.means)]

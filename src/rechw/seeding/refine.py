@@ -24,8 +24,8 @@ _POOL_VALUES = 2**17
 def refine(points: Points, k: int, rng: np.random.Generator, workers: Workers) -> Array:
     """Cluster ceil(sqrt(N / 2k)) random parts, and merge all their centres down to k."""
     parts = random_parts(points, math.ceil(math.sqrt(points.n_rows / (2 * k))), k, rng)
-    is_long = points.pass_work(k) / len(parts) > CALL_WORK / 8  # For one kernel call.
-    cluster = _cluster_in_steps if is_long else _cluster_at_once
+    fits_one_call = points.pass_work(k) / len(parts) <= CALL_WORK / 8
+    cluster = _cluster_at_once if fits_one_call else _cluster_in_steps
     jobs = list(zip(parts, rng.random((len(parts), k)), strict=True))
     pool: list[tuple[Array, Array]] = []
     for group in row_blocks(len(jobs), max(2, _POOL_VALUES // (k * points.n_columns))):
@@ -45,6 +45,7 @@ def _cluster_at_once(points: Points, draws: Array, _: Workers) -> tuple[Array, A
 
 
 def _cluster_in_steps(points: Points, draws: Array, workers: Workers) -> tuple[Array, Array]:
+    """Like `_cluster_at_once`, in kernel calls that are short enough to interrupt."""
     rng = np.random.default_rng(draws[:1].view(np.uint64))
     seeds = plus_plus(points, len(draws), rng, workers, n_candidates=1)
     solution = LocalSearch("lloyd", Stopping(tol=_TOLERANCE))(points, seeds, workers)

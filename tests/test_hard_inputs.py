@@ -211,3 +211,12 @@ def test_two_starts_on_copies_of_one_row(make):
         X = rng.normal(size=(40, 8))[rng.zipf(1.5, 150) % 40]
         k = len(np.unique(X, axis=0)) // 2
         fit_by_contract(make(k, init=X[:k]), X)
+
+
+@pytest.mark.parametrize("make", [KMeans, HartiganWong])
+@pytest.mark.parametrize("gap", [1e4, 1e5])
+@pytest.mark.parametrize("n_rows", [400, 500])  # The frame samples both groups, or only one.
+def test_float32_groups_far_apart_end_at_a_local_optimum(make, gap, n_rows):
+    X = np.random.default_rng(0).normal(size=(n_rows, 100)).astype(np.float32)
+    X[::2] += gap
+    fit_by_contract(make(20), X)

@@ -127,16 +127,20 @@ def _settled(
 ) -> Assignment:
     """Label the caller's rows by the solution.
 
-    A search can leave two clusters on copies of one row. Labelling empties one, which then moves
-    elsewhere, and Hartigan's rule has more to do.
+    Hartigan's rule may have more to do: where float32 hid moves, and where a search left two
+    clusters on copies of one row. Labelling empties one of those, which then moves elsewhere.
     """
-    sse = np.inf
+    points, sse = frame.points, np.inf
+    if finish and best.converged:
+        points = frame.points_for(best.centers, best.masses, best.sse)
+        if points is not frame.points:
+            best = finish(points, best.centers, workers)
     while True:
         masses = frame.outward_masses(best.masses) if best.converged else None
         found = reconcile(X, weights, frame.outward(best.centers), masses, workers)
         if not (finish and found.was_refilled and found.are_means and best.sse < sse):
             return found
-        sse, best = best.sse, finish(frame.points, frame.inward(found.centers), workers)
+        sse, best = best.sse, finish(points, frame.inward(found.centers), workers)
 
 
 def _rows_that_count(

@@ -10,7 +10,7 @@ from rechw.points.nearest import safe_scale
 from rechw.points.products import recentered, unit_scale
 from rechw.points.sparse import SparsePoints
 from rechw.result import Array
-from rechw.validation import Matrix, is_sparse, require_memory
+from rechw.validation import Matrix, is_sparse, memory_limit, require_memory
 
 
 def as_points(rows: Matrix, weights: Array, origin: Array | float = 0.0) -> Points:
@@ -49,7 +49,7 @@ class Frame:
     """
 
     def __init__(self, X: Matrix, weights: Array) -> None:
-        self._dtype = X.dtype
+        self._X = X
         rows, self._scale = in_searchable_range(X)
         self._weight_scale = unit_scale(weights.max())
         origin: Any = 0.0
@@ -62,11 +62,28 @@ class Frame:
         # A weight is kept within what float32 masses can tell from zero.
         self.points = as_points(rows, np.maximum(weights * self._weight_scale, 1e-30), origin)
 
+    def points_for(self, centers: Array, masses: Array, sse: float) -> Points:
+        """The points, or a float64 copy if these clusters are too tight for float32.
+
+        That is so for groups far apart, as no shift brings them all near the origin.
+        """
+        points = self.points
+        if points.precision != np.float32 or sse == 0:
+            return points
+        is_far = np.einsum("ij,ij->i", centers, centers) > 1e6 * sse / masses.sum()
+        # A few outliers are not worth a copy of the rows.
+        if masses[is_far].sum() < 0.01 * masses.sum() or memory_limit() < 4 * points.rows.nbytes:
+            return points
+        # From the caller's rows, as a shift in float32 rounds those that it takes far away.
+        origin = np.full(points.n_columns, points.origin)
+        rows = _moved(self._X, origin, 1.0, np.dtype(np.float64))
+        return DensePoints(rows, points.weights, points.origin)
+
     def inward(self, centers: Array) -> Array:
         return centers.astype(np.float64) * self._scale - self.points.origin
 
     def outward(self, centers: Array) -> Array:
-        return ((centers + self.points.origin) / self._scale).astype(self._dtype)
+        return ((centers + self.points.origin) / self._scale).astype(self._X.dtype)
 
     def outward_masses(self, masses: Array) -> Array:
         return masses / self._weight_scale

@@ -143,3 +143,13 @@ def test_sums_taken_on_threads_are_those_of_one_pass():
     assert points.centers(shared) == pytest.approx(points.centers(alone), abs=1e-13)
     assert (shared.clusters["count"] == alone.clusters["count"]).all()
     assert (shared.expiry == alone.expiry).all()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_tiny_groups_that_the_sample_misses_get_their_centres(seed, monkeypatch):
+    monkeypatch.setattr(plans.Plan, "level_sizes", lambda *_: [400])
+    rng = np.random.default_rng(seed)
+    truth = np.repeat(np.arange(20), [400] * 12 + [3] * 8)
+    X = rng.normal(0, 5, (20, 24))[truth] + rng.normal(0, 0.5, (len(truth), 24))
+    labels = fit_by_contract(KMeans(20), X).labels_
+    assert len(set(zip(truth, labels, strict=True))) == 20

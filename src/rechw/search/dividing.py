@@ -1,12 +1,10 @@
-"""A start for many clusters, made part by part, and the moving of centres between far parts."""
+"""A start for many clusters, made part by part."""
 
 import math
-import time
 from dataclasses import replace
 
 import numpy as np
 
-from rechw.kernels.bookkeeping import measure
 from rechw.kernels.partition import Partition
 from rechw.points.base import CALL_WORK, Points
 from rechw.points.nearest import nearest
@@ -16,38 +14,11 @@ from rechw.search.members import fresh_member, grown
 from rechw.search.task import Task
 from rechw.seeding.pnn import merge_in_steps
 
-# Rebalancing ends when a round saves less than this share of the SSE.
-_LEAST_GAIN = 2e-3
-
 
 def divided_start(task: Task) -> Partition:
     """Over-cluster each part of a coarse split, and merge all down to k."""
     peak = min(task.k + task.k // 4, task.points.n_rows)
-    return _merged(task, *_rough_labels(replace(task, k=peak)))
-
-
-def rebalanced(task: Task, part: Partition, deadline: float) -> Partition:
-    """Halve the worst clusters and merge as many pairs, wherever they lie, while that pays.
-
-    No work inside a region can bring it the centre that a far one has to spare.
-    """
-    k, sse = task.k, measure(part)
-    while time.perf_counter() < deadline:
-        clusters = part.clusters[:k]
-        # The geometric mean of a cluster's SSE and its variance. Being large is no fault.
-        worst = np.argsort(-clusters["cost"] / np.sqrt(clusters["mass"]))[: max(4, k // 8)]
-        groups = rows_by_owner(part.labels, k)
-        labels, count = part.labels.copy(), k
-        halves = _split(task, [groups[cluster] for cluster in worst], [2] * len(worst))
-        for cluster, (sides, n_sides) in zip(worst, halves, strict=True):
-            labels[groups[cluster][sides == 1]] = count
-            count += n_sides - 1
-        trial = _merged(task, labels, count)
-        before, sse = sse, measure(trial)
-        part = trial if sse < before else part
-        if sse >= before * (1 - _LEAST_GAIN):
-            break
-    return part
+    return merged(task, *_rough_labels(replace(task, k=peak)))
 
 
 def rows_by_owner(owners: Array, n_owners: int) -> list[Array]:
@@ -55,13 +26,13 @@ def rows_by_owner(owners: Array, n_owners: int) -> list[Array]:
     return np.split(order, np.cumsum(np.bincount(owners, minlength=n_owners))[:-1])
 
 
-def _merged(task: Task, labels: Array, n_clusters: int) -> Partition:
+def merged(task: Task, labels: Array, n_clusters: int) -> Partition:
     part = task.points.partition(labels, max(task.k, n_clusters), workers=task.workers)
     merge_in_steps(part, task.k, task.workers)
     return part
 
 
-def _split(task: Task, groups: list[Array], counts: list[int]) -> list[tuple[Array, int]]:
+def split(task: Task, groups: list[Array], counts: list[int]) -> list[tuple[Array, int]]:
     """Cluster each group of rows on its own: its labels, and how many clusters it got."""
 
     def cluster(job: tuple[Array, int, np.random.Generator]) -> tuple[Array, int]:
@@ -92,7 +63,7 @@ def _rough_labels(task: Task) -> tuple[Array, int]:
     if len(groups) == 1:
         return np.zeros(points.n_rows, np.uint32), 1
     labels, total = np.empty(points.n_rows, np.uint32), 0
-    found = _split(task, groups, _quotas(points, groups, distances, k))
+    found = split(task, groups, _quotas(points, groups, distances, k))
     for rows, (own_labels, count) in zip(groups, found, strict=True):
         labels[rows] = own_labels + total
         total += count

@@ -11,11 +11,13 @@ from rechw.local.descent import converge
 from rechw.local.solution import Solution
 from rechw.local.stopping import Stopping
 from rechw.points.nearest import nearest, nearest_labels
+from rechw.points.summary import suits_cells
 from rechw.result import Array
 from rechw.search.allowance import Allowance
 from rechw.search.ladder import Ladder
 from rechw.search.levels import Level, quickened, summaries
-from rechw.search.plans import PLANS
+from rechw.search.plans import PLANS, Plan
+from rechw.search.rebalancing import rebalanced, single_out_strays
 from rechw.search.task import Outcome, Task
 from rechw.seeding import Given, Seeding
 
@@ -45,7 +47,7 @@ def best_effort(
     sizes = plan.level_sizes(points, k, allowance.work)
     levels = quickened(task, summaries(task, sizes, allowance.work), allowance.work)
     ladder = Ladder(task, plan, allowance, init, n_init)
-    best = _finish(task, levels[-1], ladder.climb(levels), stopping)
+    best = _finish(task, plan, levels[-1], ladder.climb(levels), stopping)
     if isinstance(init, Given):
         best = _no_worse_than(task, best, init.centers, stopping)
     return Outcome(best, contenders=ladder.start_sses)
@@ -69,7 +71,7 @@ def _timetable(
     return allowance, replace(stopping, deadline=deadline)
 
 
-def _finish(task: Task, level: Level, labels: Array, stopping: Stopping) -> Solution:
+def _finish(task: Task, plan: Plan, level: Level, labels: Array, stopping: Stopping) -> Solution:
     """Hartigan-Wong on all rows, in their own precision."""
     points, k = task.points, task.k
     if level.source is not points:
@@ -78,6 +80,8 @@ def _finish(task: Task, level: Level, labels: Array, stopping: Stopping) -> Solu
             return Solution(np.inf, centers, np.ones(k), 1, False)
         labels = nearest_labels(points.rows, centers, task.workers)
     part = points.partition(labels, k, workers=task.workers)
+    if plan.seeks_strays and not suits_cells(points.rows):  # Cells give strays their due.
+        part = rebalanced(task, part, single_out_strays, stopping.deadline)
     points.prune_boldly(part)
     return converge(points, part, HARTIGAN, stopping, task.workers)
 

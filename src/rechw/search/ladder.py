@@ -8,11 +8,12 @@ import numpy as np
 from rechw.kernels.partition import Partition
 from rechw.result import Array
 from rechw.search.allowance import Allowance
-from rechw.search.dividing import divided_start, rebalanced
+from rechw.search.dividing import divided_start
 from rechw.search.levels import Level
 from rechw.search.members import fresh_member, member_from, polish, sse_of
 from rechw.search.plans import Plan
 from rechw.search.population import Birth
+from rechw.search.rebalancing import halve_worst, rebalanced
 from rechw.search.regions import improve_by_regions, needs_dividing
 from rechw.search.task import Task
 from rechw.search.tournament import Tournament
@@ -71,7 +72,7 @@ class Ladder:
             part = level.points.partition(self._labels(level, init, task.rng), task.k)
         else:
             part = divided_start(task)
-        part = rebalanced(task, part, allowance.deadline)
+        part = rebalanced(task, part, halve_worst, allowance.deadline)
         if not level.resolves(sse_of(part)):
             return []
         return [improve_by_regions(task, part, self._plan.region_rounds, allowance)]

@@ -23,6 +23,7 @@ class Plan:
     rows_per_cluster: int  # In a sample, where the rows are too many for a population.
     region_rounds: int  # Where the clusters are too many for a population.
     final_tol: float  # Ends the finish on large data early.
+    seeks_strays: bool  # Whether the finish first offers centres to far rows.
 
     def work(self, task: Task) -> float:
         plain_run = _plain_run(task.points, task.k)
@@ -66,7 +67,7 @@ def _plain_run(points: Points, k: int) -> float:
 
 
 PLANS = {
-    "fast": Plan(0.06, 0, 100, 12, 128, 0, 1e-3),
-    "normal": Plan(1.0, 3e7, 500, 40, 256, 4, 0),
-    "high": Plan(30, 6e8, 10_000, 60, 1024, 40, 0),
+    "fast": Plan(0.06, 0, 100, 12, 128, 0, 1e-3, False),
+    "normal": Plan(1.0, 3e7, 500, 40, 256, 4, 0, True),
+    "high": Plan(30, 6e8, 10_000, 60, 1024, 40, 0, True),
 }

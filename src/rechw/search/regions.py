@@ -13,8 +13,9 @@ from rechw.points.base import CALL_WORK, Points
 from rechw.points.gram import GramPoints
 from rechw.result import Array
 from rechw.search.allowance import Allowance
-from rechw.search.dividing import rebalanced, rows_by_owner
+from rechw.search.dividing import rows_by_owner
 from rechw.search.members import TOLERANCE, make_trials, member_from
+from rechw.search.rebalancing import halve_worst, rebalanced
 from rechw.search.task import Task
 
 # With many clusters, a population is kept only where a pass takes at most about this much work.
@@ -38,7 +39,7 @@ def improve_by_regions(task: Task, part: Partition, n_rounds: int, allowance: Al
         task.report(share_done, solution.sse)
         _improve_regions(task, part.labels, _regions(solution.centers, task.rng), deadline)
         points.add_up(part, task.workers)
-        part = rebalanced(task, part, deadline)
+        part = rebalanced(task, part, halve_worst, deadline)
     return part.labels
 
 

@@ -21,7 +21,7 @@ from rechw.workers import Workers
 _MAX_GRAM_ROWS = 5000
 _PROJECTED_COLUMNS = 48
 # Cells that hide more than this share of the SSE can lead the search astray.
-_MOST_HIDDEN = 0.12
+_MOST_HIDDEN = 0.28
 
 
 class Level:
@@ -93,7 +93,7 @@ def summaries(task: Task, sizes: list[int], work: float) -> list[Level]:
     The rows themselves come last if a size is near their number, or no summary is good enough.
     """
     points = task.points
-    small_sizes = [size for size in sizes if 3 * size < points.n_rows]
+    small_sizes = [size for size in sizes if 2 * size < points.n_rows]
     levels, needs_rows = [], small_sizes != sizes
     if small_sizes and suits_cells(points.rows):
         cells = Cells(points.rows, points.weights, task.workers)

@@ -11,7 +11,7 @@ from rechw.search.task import Task
 from rechw.validation import is_sparse
 
 # A search is lengthened only up to this much work for each run of its plan.
-_SHORT_RUN = 1.8e8
+_SHORT_RUN = 1.3e8
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Plan:
         slowness = min(math.sqrt(task.points.n_rows / task.k) / 10, 3.5, _SHORT_RUN / plain_run)
         may_linger = self.least_work > 0
         if may_linger and self.runs * plain_run * slowness > 1.2 * work:
-            slowness = min(slowness, 2.5 / max(separation(task), 0.1))
+            slowness = min(slowness, 2 / max(separation(task), 0.1))
             return max(work, self.runs * plain_run * slowness)
         return work
 

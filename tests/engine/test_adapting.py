@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from rechw import KMeans
+from rechw import KMeans, kmeans
 from rechw.points.frame import as_points
 from rechw.search.separation import separation
 from rechw.search.task import Task
@@ -41,3 +41,10 @@ def test_yes_no_columns_are_parted_as_well_as_by_cuts_along_the_axes(seed):
     cells = X[:, :n_cuts].astype(int) @ 2 ** np.arange(n_cuts)
     cut_sse = naive.sse(X, weights, cells, naive.means(X, weights, cells, k))
     assert KMeans(k, random_state=seed).fit(X).inertia_ <= cut_sse * (1 + 1e-9)
+
+
+def test_a_long_search_of_counts_is_not_misled_by_its_summary():
+    X = np.random.default_rng(0).poisson(np.linspace(2, 8, 9), (15_000, 9))
+    high = kmeans(X, 9, effort="high", random_state=0)
+    restarts = kmeans(X, 9, method="hartigan-wong", n_init=3, random_state=0)
+    assert high.inertia <= restarts.inertia * 1.001

@@ -104,8 +104,10 @@ def summaries(task: Task, sizes: list[int], work: float) -> list[Level]:
             if cells.sse <= most_hidden or size == sizes[-1]:
                 means = DensePoints(cells.means.copy(), cells.masses.copy())
                 levels.append(Level(means, cells.sse))
-        rows_are_cheap = points.pass_work(task.k) < min(work / 15, MAX_PASS_WORK / 4)
-        needs_rows |= cells.sse > most_hidden and rows_are_cheap
+        # The less that the cells hide, the cheaper the rows must be to follow them.
+        if (pass_work := points.pass_work(task.k)) < MAX_PASS_WORK / 4:
+            needs_rows |= cells.sse > most_hidden and pass_work < work / 15
+            needs_rows |= cells.sse > most_hidden / 4 and pass_work < work / 400
     else:
         for size in small_sizes:
             sample = importance_sample(points.rows, points.weights, size, task.rng, task.workers)

@@ -29,7 +29,8 @@ class Plan:
         plain_run = _plain_run(task.points, task.k)
         work = max(self.runs * plain_run, self.least_work)
         # Many rows in overlapping clusters take longer to settle, and reward a longer search.
-        slowness = min(math.sqrt(task.points.n_rows / task.k) / 10, 3.5, _SHORT_RUN / plain_run)
+        most = 3.5 if suits_cells(task.points.rows) else 2.3
+        slowness = min(math.sqrt(task.points.n_rows / task.k) / 10, most, _SHORT_RUN / plain_run)
         may_linger = self.least_work > 0
         if may_linger and self.runs * plain_run * slowness > 1.2 * work:
             slowness = min(slowness, 2 / max(separation(task), 0.1))

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import rel_entr
 
-from rechw.metrics.labels import cluster_members
+from rechw.points.membership import cluster_members
 from rechw.points.nearest import center_distances, nearest_labels
 from rechw.points.sums import cluster_sums
 from rechw.result import Array

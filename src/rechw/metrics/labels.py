@@ -1,4 +1,4 @@
-"""Turns any tool's labels into cluster numbers, and those into lists of rows."""
+"""Turns any tool's labels into cluster numbers."""
 
 from typing import Any, NamedTuple
 
@@ -6,7 +6,6 @@ import numpy as np
 
 from rechw.errors import InputError
 from rechw.result import Array
-from rechw.validation import require_memory
 
 
 class Labels(NamedTuple):
@@ -60,15 +59,3 @@ def as_cluster_numbers(labels: Any, n_rows: int) -> Array:
             f"labels must be one cluster number, counted from 0, for each of the {n_rows} rows"
         )
     return labels if np.can_cast(labels.dtype, np.intp) else labels.astype(np.intp)
-
-
-def cluster_order(labels: Array, k: int) -> Array:
-    """The row numbers, cluster by cluster."""
-    # NumPy sorts integers of up to 16 bits by radix, in linear time.
-    return np.argsort(labels.astype(np.min_scalar_type(k)), kind="stable")
-
-
-def cluster_members(labels: Array, k: int) -> list[Array]:
-    """The row numbers of each cluster."""
-    require_memory(200 * k, f"Listing {k:,} clusters")
-    return np.split(cluster_order(labels, k), np.cumsum(np.bincount(labels, minlength=k))[:-1])

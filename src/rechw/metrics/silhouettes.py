@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rechw.errors import InputError
-from rechw.metrics.labels import as_labels, cluster_order
+from rechw.metrics.labels import as_labels
 from rechw.metrics.partition import as_centers
+from rechw.points.membership import cluster_order
 from rechw.result import Array, Result, Run
 from rechw.validation import as_count, as_generator, as_matrix
 from rechw.workers import Workers

@@ -10,7 +10,7 @@ from matplotlib.colors import LinearSegmentedColormap, Normalize
 
 from rechw.errors import InputError
 from rechw.metrics import Silhouettes
-from rechw.metrics.labels import as_cluster_numbers, cluster_members
+from rechw.metrics.labels import as_cluster_numbers
 from rechw.plots.canvas import (
     INK,
     MUTED,
@@ -23,6 +23,7 @@ from rechw.plots.canvas import (
     styled,
     whole_numbers,
 )
+from rechw.points.membership import cluster_members
 from rechw.profiles import Profile, readable
 
 # Both ends are light enough to carry dark text.

@@ -9,7 +9,7 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.patches import Circle
 
 from rechw.errors import InputError
-from rechw.metrics.labels import as_cluster_numbers, as_labels, cluster_members
+from rechw.metrics.labels import as_cluster_numbers, as_labels
 from rechw.metrics.partition import as_centers
 from rechw.plots.canvas import (
     ALERT,
@@ -22,6 +22,7 @@ from rechw.plots.canvas import (
     styled,
     whole_numbers,
 )
+from rechw.points.membership import cluster_members
 from rechw.profiles import column_names, profile
 from rechw.result import Array
 from rechw.validation import Matrix, as_matrix, is_sparse

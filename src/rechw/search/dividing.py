@@ -7,6 +7,7 @@ import numpy as np
 
 from rechw.kernels.partition import Partition
 from rechw.points.base import CALL_WORK, Points
+from rechw.points.membership import cluster_members
 from rechw.points.nearest import nearest
 from rechw.points.summary import importance_sample
 from rechw.result import Array
@@ -19,11 +20,6 @@ def divided_start(task: Task) -> Partition:
     """Over-cluster each part of a coarse split, and merge all down to k."""
     peak = min(task.k + task.k // 4, task.points.n_rows)
     return merged(task, *_rough_labels(replace(task, k=peak)))
-
-
-def rows_by_owner(owners: Array, n_owners: int) -> list[Array]:
-    order = np.argsort(owners.astype(np.min_scalar_type(n_owners)), kind="stable")
-    return np.split(order, np.cumsum(np.bincount(owners, minlength=n_owners))[:-1])
 
 
 def merged(task: Task, labels: Array, n_clusters: int) -> Partition:
@@ -59,7 +55,7 @@ def _rough_labels(task: Task) -> tuple[Array, int]:
     owners, distances = nearest(
         points.rows, sample.centers(fresh_member(sample, n_parts, rng)), workers
     )
-    groups = [rows for rows in rows_by_owner(owners, n_parts) if len(rows)]
+    groups = [rows for rows in cluster_members(owners, n_parts) if len(rows)]
     if len(groups) == 1:
         return np.zeros(points.n_rows, np.uint32), 1
     labels, total = np.empty(points.n_rows, np.uint32), 0

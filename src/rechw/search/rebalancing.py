@@ -10,8 +10,9 @@ import numpy as np
 
 from rechw.kernels.bookkeeping import measure
 from rechw.kernels.partition import Partition
+from rechw.points.membership import cluster_members
 from rechw.result import Array
-from rechw.search.dividing import merged, rows_by_owner, split
+from rechw.search.dividing import merged, split
 from rechw.search.task import Task
 
 # The rounds end with one that saves less than this share of the SSE.
@@ -44,7 +45,7 @@ def halve_worst(task: Task, part: Partition, labels: Array) -> int:
     k, clusters, n_added = task.k, part.clusters[: task.k], 0
     # The geometric mean of a cluster's SSE and its variance. Being large is no fault.
     worst = np.argsort(-clusters["cost"] / np.sqrt(clusters["mass"]))[: max(4, k // 8)]
-    groups = rows_by_owner(labels, k)
+    groups = cluster_members(labels, k)
     halves = split(task, [groups[cluster] for cluster in worst], [2] * len(worst))
     for cluster, (sides, n_sides) in zip(worst, halves, strict=True):
         labels[groups[cluster][sides == 1]] = k + n_added

@@ -11,9 +11,9 @@ from rechw.local.descent import converge
 from rechw.local.stopping import Stopping
 from rechw.points.base import CALL_WORK, Points
 from rechw.points.gram import GramPoints
+from rechw.points.membership import cluster_members
 from rechw.result import Array
 from rechw.search.allowance import Allowance
-from rechw.search.dividing import rows_by_owner
 from rechw.search.members import TOLERANCE, make_trials, member_from
 from rechw.search.rebalancing import halve_worst, rebalanced
 from rechw.search.task import Task
@@ -68,7 +68,7 @@ def _improve_regions(task: Task, labels: Array, regions: list[Array], deadline: 
     owners = np.empty(task.k, np.int64)
     for number, clusters in enumerate(regions):
         owners[clusters] = number
-    groups = rows_by_owner(owners[labels], len(regions))
+    groups = cluster_members(owners[labels], len(regions))
 
     def improve_region(job: tuple[Array, Array, np.random.Generator]) -> None:
         clusters, rows, rng = job

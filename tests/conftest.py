@@ -33,3 +33,11 @@ def benchmark_set(shared_data):
             return {**arrays, "X": arrays["X"].astype(np.float64)}
 
     return load
+
+
+@pytest.fixture
+def empty_folder(tmp_path, monkeypatch):
+    """A working directory for programs that write files and draw plots."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    return tmp_path

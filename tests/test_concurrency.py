@@ -23,7 +23,7 @@ posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and POSIX
 # Compiling is slow, so the tests of the cache use the one kernel that prediction needs.
 PREDICT = """
 import numpy as np, rechw
-from rechw.kernels.jit import on_first_compile
+from rechw._numba import on_first_compile
 from rechw.points.nearest import nearest
 from rechw.validation import as_matrix
 from rechw.workers import Workers
@@ -105,7 +105,7 @@ def test_importing_compiles_nothing_and_the_function_needs_no_scikit_learn(pytho
     program = """
 import sys, rechw
 print([name for name in ("numpy", "numba") if name in sys.modules])
-from rechw.kernels.jit import on_first_compile
+from rechw._numba import on_first_compile
 with on_first_compile(lambda: print("compiled")):
     rechw.kmeans
     print("sklearn" in sys.modules)

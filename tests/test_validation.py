@@ -150,6 +150,6 @@ def test_candidates_have_a_limit():
 
 
 def test_starts_that_do_not_fit_side_by_side_are_refused(monkeypatch):
-    monkeypatch.setattr("rechw.validation.memory_limit", lambda: 2**27)
+    monkeypatch.setattr("rechw.limits.memory_limit", lambda: 2**27)
     with pytest.raises(InputError, match="20,000 starts needs"):
         kmeans(np.arange(500.0)[:, None], 2, n_init=20_000)

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from rechw.errors import InputError
+from rechw.limits import require_memory
 from rechw.result import Array
-from rechw.validation import as_amount, as_count, as_generator, require_memory
+from rechw.validation import as_amount, as_count, as_generator
 
 if TYPE_CHECKING:
     import polars as pl

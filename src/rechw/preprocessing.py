@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from rechw.errors import InputError
+from rechw.limits import require_memory
 from rechw.result import Array
 from rechw.validation import (
     Matrix,
@@ -16,7 +17,6 @@ from rechw.validation import (
     as_matrix,
     as_weights,
     is_sparse,
-    require_memory,
 )
 from rechw.workers import row_blocks
 

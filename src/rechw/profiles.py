@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rechw.errors import InputError
+from rechw.limits import require_memory
 from rechw.metrics.labels import as_cluster_numbers
 from rechw.metrics.magnitudes import in_safe_range, safe_weights, unscaled
 from rechw.metrics.moments import cluster_moments
 from rechw.metrics.partition import as_centers, squared_norms
 from rechw.points.membership import cluster_members
 from rechw.result import Array
-from rechw.validation import as_count, as_matrix, require_memory
+from rechw.validation import as_count, as_matrix
 
 # A centre nearer than this to the overall mean, in standard deviations, is not worth a mention.
 NOTABLE_CONTRAST = 0.5

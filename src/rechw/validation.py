@@ -1,15 +1,14 @@
 """Turns what callers pass into the few array forms that the kernels accept, or says why not."""
 
-import os
 import sys
 from collections.abc import Collection
 from numbers import Integral, Real
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from rechw.errors import InputError, NotNumericError
+from rechw.limits import require_memory
 from rechw.result import Array
 from rechw.workers import Workers, row_blocks
 
@@ -157,26 +156,3 @@ def as_generator(random_state: Any) -> np.random.Generator:
     if random_state is None or isinstance(random_state, np.random.RandomState):
         random_state = (random_state or np.random).randint(2**31 - 1)
     return np.random.default_rng(as_count(random_state, "random_state", least=0))
-
-
-def memory_limit() -> float:
-    """The most bytes that this process may hold: the machine's, a container's or a ulimit."""
-    if sys.platform == "win32":
-        return np.inf
-    import resource
-
-    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
-    limits.append(resource.getrlimit(resource.RLIMIT_AS)[0])
-    container = Path("/sys/fs/cgroup/memory.max")
-    if container.exists() and (text := container.read_text().strip()).isdigit():
-        limits.append(int(text))
-    return min(limit for limit in limits if limit > 0)
-
-
-def require_memory(n_bytes: float, purpose: str) -> None:
-    """Refuse work that cannot fit in memory, before it starts."""
-    if n_bytes > 2**26 and n_bytes > (limit := memory_limit()):
-        raise InputError(
-            f"{purpose} needs {n_bytes / 2**30:,.1f} GiB of memory, "
-            f"but only {limit / 2**30:,.1f} GiB can be had"
-        )

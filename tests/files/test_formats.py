@@ -10,7 +10,6 @@ import scipy.io
 import scipy.sparse
 import xlsxwriter
 
-from rechw import validation
 from rechw.errors import InputError
 from rechw.files.features import select_features
 from rechw.files.labels import read_labels
@@ -138,7 +137,7 @@ def test_formulas_that_were_never_computed_are_refused(tmp_path):
 
 
 def test_what_would_not_fit_in_memory_is_refused_unread(tmp_path, monkeypatch):
-    monkeypatch.setattr(validation, "memory_limit", lambda: 2**26)
+    monkeypatch.setattr("rechw.limits.memory_limit", lambda: 2**26)
     zeros = np.zeros((2**22, 3))
     np.savez_compressed(tmp_path / "x.npz", X=zeros)
     scipy.io.savemat(tmp_path / "x.mat", {"X": X})

@@ -10,6 +10,7 @@ import numpy as np
 from rechw.api.finishing import Assignment, assign, by_falling_size, like, reconcile, renumbered
 from rechw.api.options import checked_options, hartigan_finish, run_method
 from rechw.errors import FewDistinctRowsWarning, InputError
+from rechw.limits import require_memory
 from rechw.local import LocalSearch
 from rechw.local.solution import Solution
 from rechw.methods import LOCAL_SEARCHES
@@ -24,7 +25,6 @@ from rechw.validation import (
     as_matrix,
     as_weights,
     is_sparse,
-    require_memory,
 )
 from rechw.workers import Workers
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from rechw import seeding
 from rechw.errors import InputError
+from rechw.limits import require_memory
 from rechw.local import LocalSearch
 from rechw.local.stopping import Stopping
 from rechw.methods import EFFORTS, LOCAL_SEARCHES, METHODS, SEEDINGS
@@ -19,7 +20,7 @@ from rechw.search.recombinator import rec_hw
 from rechw.search.restarts import restarts
 from rechw.search.task import Outcome, Task
 from rechw.seeding.plus_plus import plus_plus
-from rechw.validation import as_amount, as_choice, as_count, as_matrix, is_sparse, require_memory
+from rechw.validation import as_amount, as_choice, as_count, as_matrix, is_sparse
 
 # One kernel call rates them all, and cannot be interrupted.
 MAX_CANDIDATES = 1000

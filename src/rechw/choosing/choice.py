@@ -12,17 +12,11 @@ from rechw.choosing.curves import bends, measure, peaks
 from rechw.choosing.sweep import descend
 from rechw.choosing.valleys import Valleys, ValleyTest
 from rechw.errors import InputError
+from rechw.limits import require_memory
 from rechw.metrics.compactness import variance_ratio
 from rechw.metrics.magnitudes import in_safe_range, safe_weights, unscaled
 from rechw.result import Array
-from rechw.validation import (
-    as_cluster_count,
-    as_count,
-    as_generator,
-    as_matrix,
-    read_only,
-    require_memory,
-)
+from rechw.validation import as_cluster_count, as_count, as_generator, as_matrix, read_only
 from rechw.workers import Workers
 
 MAX_K = 1000

@@ -21,7 +21,7 @@ def announce_compiling() -> None:
 @contextmanager
 def compile_notice() -> Iterator[None]:
     """Explain the wait if anything inside the block has to be compiled."""
-    from rechw.kernels.jit import on_first_compile
+    from rechw._numba import on_first_compile
 
     with on_first_compile(announce_compiling):
         yield

@@ -18,9 +18,10 @@ from rechw.distributed.finishing import cluster_rows, passes
 from rechw.distributed.summaries import summarize_blocks
 from rechw.distributed.survey import Candidate
 from rechw.errors import FewDistinctRowsWarning
+from rechw.limits import require_memory
 from rechw.points.nearest import nearest_labels
 from rechw.result import Array, Result, Step
-from rechw.validation import as_cluster_count, as_generator, as_matrix, require_memory
+from rechw.validation import as_cluster_count, as_generator, as_matrix
 from rechw.workers import Workers, thread_count
 
 Progress = Callable[[float, float], None]

@@ -14,7 +14,8 @@ from rechw.experiments.comparison import Comparison
 from rechw.experiments.dataset import Dataset
 from rechw.experiments.journal import digest, open_journal
 from rechw.experiments.runs import Method, measure
-from rechw.validation import as_count, require_memory
+from rechw.limits import require_memory
+from rechw.validation import as_count
 from rechw.workers import thread_count
 
 Finished = Generator[tuple[str, dict[str, Any]], None, None]

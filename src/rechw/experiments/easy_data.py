@@ -16,9 +16,10 @@ from rechw.experiments import drawing, published
 from rechw.experiments.dataset import Dataset
 from rechw.experiments.runs import TRUE_CENTERS, Method
 from rechw.experiments.statistics import margin
+from rechw.limits import require_memory
 from rechw.methods import LOCAL_SEARCHES
 from rechw.result import Result
-from rechw.validation import as_choice, as_count, require_memory
+from rechw.validation import as_choice, as_count
 from rechw.workers import Workers
 
 PAPER_SAMPLES = 30

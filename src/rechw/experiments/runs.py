@@ -9,11 +9,11 @@ from typing import Any, Self
 import numpy as np
 
 from rechw import metrics
+from rechw._numba import timing_preparation
 from rechw.api.function import kmeans
 from rechw.errors import InputError
 from rechw.experiments.dataset import Dataset
 from rechw.experiments.journal import digest
-from rechw.kernels.jit import timing_preparation
 from rechw.methods import METHODS
 from rechw.result import Result
 from rechw.validation import as_choice

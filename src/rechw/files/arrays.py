@@ -10,7 +10,8 @@ import polars as pl
 from rechw.errors import InputError
 from rechw.files.limits import check_archive
 from rechw.files.table import Table, listed
-from rechw.validation import is_sparse, require_memory
+from rechw.limits import require_memory
+from rechw.validation import is_sparse
 
 # What collections of benchmark sets call their data, beside arrays of labels and centres.
 DATA_NAMES = ("X", "data", "fea")

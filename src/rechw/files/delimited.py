@@ -13,7 +13,7 @@ from rechw.files.layout import TOP_ROWS, Layout, Rows, find_layout, usual_width
 from rechw.files.limits import check_width
 from rechw.files.numbers import looks_numeric
 from rechw.files.table import Table, table_of_rows
-from rechw.validation import require_memory
+from rechw.limits import require_memory
 
 SPACE = " "
 # In order of preference, where two split a file equally well.

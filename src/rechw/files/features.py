@@ -17,9 +17,10 @@ from rechw.files.labels import as_labels, read_labels
 from rechw.files.reading import as_table
 from rechw.files.roles import choose_features
 from rechw.files.table import Table
+from rechw.limits import require_memory
 from rechw.preprocessing import SCALINGS, Scaling, fit_scaling
 from rechw.result import Array
-from rechw.validation import Matrix, as_choice, as_matrix, is_sparse, require_memory
+from rechw.validation import Matrix, as_choice, as_matrix, is_sparse
 
 DOMINANT_SHARE = 0.9
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import IO
 
 from rechw.errors import InputError
-from rechw.validation import memory_limit, require_memory
+from rechw.limits import memory_limit, require_memory
 
 MAX_TABLE_COLUMNS = 100_000
 MAX_MATRIX_COLUMNS = 2**24

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from rechw.errors import InputError
-from rechw.validation import require_memory
+from rechw.limits import require_memory
 
 _NOT_NUMBERS = ("cell", "struct", "object", "char", "function", "opaque")
 

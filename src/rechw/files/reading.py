@@ -20,7 +20,8 @@ from rechw.files.atomic import Location
 from rechw.files.delimited import read_delimited
 from rechw.files.limits import read_bounded
 from rechw.files.table import Table
-from rechw.validation import as_choice, as_count, is_sparse, require_memory
+from rechw.limits import require_memory
+from rechw.validation import as_choice, as_count, is_sparse
 
 PARQUET = (".parquet", ".pq")
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}

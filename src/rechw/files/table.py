@@ -13,8 +13,9 @@ import polars as pl
 from rechw.errors import InputError
 from rechw.files.limits import check_width
 from rechw.files.numbers import columns_matching, find_decimal_mark, plain_columns, to_numbers
+from rechw.limits import require_memory
 from rechw.result import Array
-from rechw.validation import is_sparse, require_memory
+from rechw.validation import is_sparse
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,7 +15,7 @@ from rechw.files.layout import TOP_ROWS, Rows, find_layout
 from rechw.files.limits import MEMORY_PER_TEXT_BYTE, check_archive
 from rechw.files.numbers import columns_matching, looks_numeric
 from rechw.files.table import Table, counted, listed, table_of_rows
-from rechw.validation import require_memory
+from rechw.limits import require_memory
 
 # It warns of every empty column, which the user is told about anyway.
 logging.getLogger("fastexcel").addHandler(logging.NullHandler())

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from rechw.kernels.jit import inline
-from rechw.kernels.simd import lowest, where_equal, where_less
+from rechw._numba import inline
+from rechw._numba.simd import lowest, where_equal, where_less
 
 
 @inline

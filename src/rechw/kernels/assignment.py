@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from rechw._numba import inline, kernel, routine, specialized
+from rechw._numba.simd import LANES, filled, lane_numbers, load, store, total, where_less
 from rechw.kernels.argmin import first_least, keep_lesser
 from rechw.kernels.dense import distances_to_lanes, squared_distance
 from rechw.kernels.dotted import CANCELLATION, Csr, sparse_distance
-from rechw.kernels.jit import inline, kernel, routine, specialized
-from rechw.kernels.simd import LANES, filled, lane_numbers, load, store, total, where_less
 from rechw.result import Array
 
 # Beside a far centre, float32 scores can be so small that underflow takes their digits.

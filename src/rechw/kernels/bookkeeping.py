@@ -1,9 +1,8 @@
 """The elementary changes to a partition, which keep its sums, centres and counts in step."""
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
-from rechw.kernels.jit import inline, kernel, routine
+from rechw._numba import inline, kernel, routine, trailing_zeros
 from rechw.kernels.partition import Partition, accumulate, distance, refresh
 
 # The expiry of a row that the next sweep must visit.

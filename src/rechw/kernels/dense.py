@@ -3,9 +3,9 @@
 import math
 from typing import Any, NamedTuple
 
-from rechw.kernels.jit import inline
+from rechw._numba import inline
+from rechw._numba.simd import LANES, filled, lane_numbers, load, store, total, where_less
 from rechw.kernels.partition import Partition
-from rechw.kernels.simd import LANES, filled, lane_numbers, load, store, total, where_less
 from rechw.result import Array
 
 

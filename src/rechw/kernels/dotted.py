@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rechw.kernels.jit import inline, routine
+from rechw._numba import inline, routine
+from rechw._numba.simd import LANES, filled, load, lowest, store, where_less
 from rechw.kernels.partition import Partition, row_to_centers
-from rechw.kernels.simd import LANES, filled, load, lowest, store, where_less
 from rechw.result import Array
 
 # A float64 distance below this share of the row's squared length has lost half of its digits.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rechw.kernels.jit import kernel
+from rechw._numba import kernel
 from rechw.result import Array
 
 

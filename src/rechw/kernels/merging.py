@@ -6,11 +6,11 @@ point, so the same scan finds a cluster's best partner.
 
 import numpy as np
 
+from rechw._numba import inline, kernel, routine
+from rechw._numba.simd import LANES, filled, lane_numbers, load, where_less
 from rechw.kernels.argmin import first_least, keep_lesser
 from rechw.kernels.bookkeeping import clear, settle
-from rechw.kernels.jit import inline, kernel, routine
 from rechw.kernels.partition import Partition, center_to_centers, square_of_sum, travel
-from rechw.kernels.simd import LANES, filled, lane_numbers, load, where_less
 from rechw.kernels.sweeps import cheapest_to_join
 
 

@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rechw.kernels.by_address import passed_by_address
-from rechw.kernels.jit import Function, specialized
+from rechw._numba import Function, passed_by_address, specialized
 from rechw.result import Array
 
 CLUSTER = np.dtype(

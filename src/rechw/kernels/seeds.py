@@ -6,10 +6,10 @@ each row's squared distance to the nearest seed so far, whose number is in `labe
 
 import numpy as np
 
+from rechw._numba import kernel, routine
+from rechw._numba.simd import LANES, load, store, where_less
 from rechw.kernels.bookkeeping import add, add_up, clear, fill_empty, measure, settle
-from rechw.kernels.jit import kernel, routine
 from rechw.kernels.partition import Partition, distance, row_to_centers
-from rechw.kernels.simd import LANES, load, store, where_less
 from rechw.kernels.sweeps import iterate_lloyd
 from rechw.result import Array
 

@@ -2,11 +2,8 @@
 
 import numpy as np
 
-from rechw.kernels.argmin import first_least, keep_lesser
-from rechw.kernels.assignment import UNDERFLOW, doubt
-from rechw.kernels.dense import squared_distance
-from rechw.kernels.jit import inline, kernel
-from rechw.kernels.simd import (
+from rechw._numba import inline, kernel
+from rechw._numba.simd import (
     LANES,
     filled,
     lane_numbers,
@@ -16,6 +13,9 @@ from rechw.kernels.simd import (
     where_equal,
     where_less,
 )
+from rechw.kernels.argmin import first_least, keep_lesser
+from rechw.kernels.assignment import UNDERFLOW, doubt
+from rechw.kernels.dense import squared_distance
 from rechw.kernels.sweeps import joining_cost
 from rechw.result import Array
 

@@ -6,7 +6,7 @@ over the other clusters. Inner loops run over slices from 0, which is what lets 
 
 import math
 
-from rechw.kernels.jit import inline, kernel, routine
+from rechw._numba import inline, kernel, routine
 from rechw.result import Array
 
 # Values, indices and pointers of a compressed sparse matrix.

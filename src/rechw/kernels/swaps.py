@@ -1,7 +1,7 @@
 """The trials of Random Swap."""
 
+from rechw._numba import kernel
 from rechw.kernels.bookkeeping import can_spare, copy, fill_empty, measure, move, open_cluster
-from rechw.kernels.jit import kernel
 from rechw.kernels.merging import close_slot
 from rechw.kernels.partition import Partition, distance, row_to_centers
 from rechw.kernels.sweeps import WILLING, cheapest_to_join, iterate_lloyd, move_willing

@@ -9,13 +9,12 @@ import math
 from typing import Any
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
+from rechw._numba import inline, kernel, trailing_zeros
+from rechw._numba.simd import LANES, filled, lane_numbers, load, where_equal
 from rechw.kernels.argmin import first_least, keep_lesser
 from rechw.kernels.bookkeeping import DUE, MASK_BITS, can_spare, fill_empty, move
-from rechw.kernels.jit import inline, kernel
 from rechw.kernels.partition import Partition, distance, rounding, row_to_centers, travel
-from rechw.kernels.simd import LANES, filled, lane_numbers, load, where_equal
 
 HARTIGAN, VORONOI, LLOYD = range(3)
 MOVE, ASK, CONFIRM = range(3)

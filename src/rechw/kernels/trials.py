@@ -6,6 +6,7 @@ A trial starts from its parent's labels and slack, so it costs little where noth
 
 import numpy as np
 
+from rechw._numba import inline, kernel, routine
 from rechw.kernels.bookkeeping import (
     DUE,
     can_spare,
@@ -16,7 +17,6 @@ from rechw.kernels.bookkeeping import (
     reassign,
     settle,
 )
-from rechw.kernels.jit import inline, kernel, routine
 from rechw.kernels.merging import best_partner, merge, merge_down
 from rechw.kernels.partition import Partition, center_to_centers, distance
 from rechw.kernels.sweeps import (

@@ -5,10 +5,11 @@ from collections.abc import Callable
 import numpy as np
 
 from rechw.kernels import silhouette as kernels
+from rechw.limits import require_memory
 from rechw.metrics.magnitudes import in_safe_range, safe_scale
 from rechw.metrics.partition import squared_norms
 from rechw.result import Array
-from rechw.validation import Matrix, is_sparse, require_memory
+from rechw.validation import Matrix, is_sparse
 from rechw.workers import Workers, row_blocks, single_threaded_blas
 
 # Above this, matrix products beat direct differences, and centres rule out few clusters.

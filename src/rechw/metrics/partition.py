@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from rechw.errors import InputError
+from rechw.limits import require_memory
 from rechw.metrics.labels import as_labels
 from rechw.metrics.magnitudes import safe_weights
 from rechw.result import Array
-from rechw.validation import Matrix, as_matrix, is_sparse, require_memory
+from rechw.validation import Matrix, as_matrix, is_sparse
 from rechw.workers import row_blocks
 
 EPSILON = float(np.finfo(np.float64).eps)

@@ -9,9 +9,10 @@ import numpy as np
 
 from rechw.errors import InputError
 from rechw.files.atomic import Location, atomic_write
+from rechw.limits import require_memory
 from rechw.preprocessing import SCALINGS, Scaling
 from rechw.result import Array
-from rechw.validation import as_choice, as_count, require_memory
+from rechw.validation import as_choice, as_count
 
 FORMAT = "rechw-model"
 VERSION = 1

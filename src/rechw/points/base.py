@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from rechw._numba.simd import padded
 from rechw.kernels.bookkeeping import add_up, fill
 from rechw.kernels.partition import CLUSTER, NOTE, TALLY, Partition
-from rechw.kernels.simd import padded
 from rechw.result import Array
 from rechw.validation import Matrix, read_only
 from rechw.workers import Workers, row_blocks

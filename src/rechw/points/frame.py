@@ -4,13 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from rechw.limits import memory_limit, require_memory
 from rechw.points.base import Points
 from rechw.points.dense import DensePoints
 from rechw.points.nearest import safe_scale
 from rechw.points.products import recentered, unit_scale
 from rechw.points.sparse import SparsePoints
 from rechw.result import Array
-from rechw.validation import Matrix, is_sparse, memory_limit, require_memory
+from rechw.validation import Matrix, is_sparse
 
 
 def as_points(rows: Matrix, weights: Array, origin: Array | float = 0.0) -> Points:

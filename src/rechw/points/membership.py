@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from rechw.limits import require_memory
 from rechw.result import Array
-from rechw.validation import require_memory
 
 
 def cluster_order(labels: Array, k: int) -> Array:

@@ -2,17 +2,18 @@
 
 import numpy as np
 
+from rechw._numba.simd import LANES, padded
 from rechw.kernels.assignment import (
     assign_directly,
     assign_from_products,
     assign_sparse,
     distances_from_products,
 )
-from rechw.kernels.simd import LANES, padded
+from rechw.limits import require_memory
 from rechw.points.products import Products, recentered, unit_scale
 from rechw.points.sparse import csr_arrays, row_squares
 from rechw.result import Array
-from rechw.validation import Matrix, is_sparse, read_only, require_memory
+from rechw.validation import Matrix, is_sparse, read_only
 from rechw.workers import Workers, row_blocks, single_threaded_blas
 
 # Magnitudes whose squares, summed over any data set, stay well inside float64.

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from rechw._numba.simd import padded
 from rechw.kernels.assignment import recenter
 from rechw.kernels.partition import Partition
 from rechw.kernels.shortlists import draw_up_shortlists
-from rechw.kernels.simd import padded
 from rechw.points.base import Points
 from rechw.result import Array
 from rechw.validation import read_only

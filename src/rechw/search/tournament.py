@@ -10,12 +10,12 @@ from functools import partial
 import numpy as np
 
 from rechw.kernels.partition import Partition
+from rechw.limits import require_memory
 from rechw.points.base import CALL_WORK
 from rechw.search.allowance import Allowance
 from rechw.search.members import TOLERANCE, Mates, make_trials, member_from, sse_of, start_work
 from rechw.search.population import Birth, Evolution
 from rechw.search.task import Task
-from rechw.validation import require_memory
 
 # The share of the allowance that goes to starts. Trials gain far more for their work.
 _STARTS_SHARE = 0.25

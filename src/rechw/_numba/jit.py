@@ -7,14 +7,14 @@ calls, which halves the wait on the first run.
 
 import hashlib
 import pickle
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, wraps
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import caching, codegen, compiler, event, types
+from numba.core import caching, codegen, compiler, types
 from numba.core.registry import cpu_target
 from numba.core.typing import templates
 from numba.extending import lower_builtin
@@ -35,7 +35,8 @@ _OPTIONS = {
 @cache
 def _source_digest() -> str:
     """Numba watches only a kernel's own file, but callees and options live in the others."""
-    sources = sorted(Path(__file__).parent.glob("*.py"))
+    package = Path(__file__).parents[1]
+    sources = sorted([*package.glob("kernels/**/*.py"), *package.glob("_numba/**/*.py")])
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
 
 
@@ -159,26 +160,3 @@ def kernel(function: Function) -> Function:
 
     entry.__dict__["dispatcher"] = dispatcher
     return _let_kernels_call(cast(Function, entry), lambda *_: function, inline=False)
-
-
-@contextmanager
-def on_first_compile(notify: Callable[[], None]) -> Iterator[None]:
-    """Call `notify` once if anything has to be compiled inside the block."""
-    notify_once = cache(notify)
-
-    class Listener(event.Listener):
-        def on_start(self, _: object) -> None:
-            notify_once()
-
-        def on_end(self, _: object) -> None:
-            pass
-
-    with event.install_listener("numba:compile", Listener()):
-        yield
-
-
-@contextmanager
-def timing_preparation(record: Callable[[float], None]) -> Iterator[None]:
-    """Pass `record` the seconds spent in the block on compiling or loading kernels, if any."""
-    with event.install_timer("numba:compiler_lock", record):
-        yield

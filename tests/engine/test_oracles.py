@@ -50,7 +50,7 @@ def test_an_engine_measures_distances_after_splits_merges_and_moves(points):
     reshape(part, 2 * k, k, 0.3, 0.0)
     centers = naive.means(X, points.weights, part.labels, k)
     expected = ((X - centers[part.labels]) ** 2).sum(axis=1)
-    assert_allclose(part.distances, expected, atol=1e3 * points.epsilon)
+    assert_allclose(part.row_costs, expected, atol=1e3 * points.epsilon)
     assert measure(part) == pytest.approx(points.weights @ expected, rel=10 * points.epsilon)
 
 
@@ -70,7 +70,7 @@ def test_graft_and_merging_are_the_pnn_crossover(points):
     mother, father = (naive.lloyd(X, weights, X[first : first + k]) for first in (0, k))
     child, mate = points.partition(mother, k, 2 * k), points.partition(father, k)
     measure(child), measure(mate)
-    graft(child, mate.labels, mate.distances, k, 0.0)
+    graft(child, mate.labels, mate.row_costs, k, 0.0)
     assert child.tally["k"][0] > k
     merge_down(child, k, np.inf)
     found = naive.means(X, weights, child.labels, k), child.clusters["mass"][:k]

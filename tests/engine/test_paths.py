@@ -142,7 +142,7 @@ def test_sums_taken_on_threads_are_those_of_one_pass():
         alone, shared = (points.partition(labels, 7, workers=w) for w in (None, workers))
     assert points.centers(shared) == pytest.approx(points.centers(alone), abs=1e-13)
     assert (shared.clusters["count"] == alone.clusters["count"]).all()
-    assert (shared.expiry == alone.expiry).all()
+    assert (shared.bounds == alone.bounds).all()
 
 
 @pytest.mark.parametrize("seed", range(3))

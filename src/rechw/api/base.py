@@ -16,7 +16,7 @@ from rechw import distributed
 from rechw.api.function import kmeans
 from rechw.errors import InputError
 from rechw.methods import METHODS
-from rechw.points.nearest import center_distances, nearest, nearest_labels
+from rechw.api.predicting import Predictor
 from rechw.result import Array, Result
 from rechw.validation import Matrix, as_cluster_count, as_generator, as_matrix, as_weights
 from rechw.workers import Workers
@@ -92,7 +92,7 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         if distributed.is_dask(X):
             return distributed.predict(X, self.cluster_centers_)
         with self._workers(X) as workers:
-            return nearest_labels(X, self.cluster_centers_, workers)
+            return Predictor(self.cluster_centers_).labels(X, workers)
 
     def transform(self, X: Any) -> Array:
         """(N, K) the Euclidean distance from each row to each centre."""
@@ -100,7 +100,7 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         if distributed.is_dask(X):
             return distributed.transform(X, self.cluster_centers_)
         with self._workers(X) as workers:
-            return center_distances(X, self.cluster_centers_, workers)
+            return Predictor(self.cluster_centers_).distances(X, workers)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the SSE of X about its nearest centres, so that higher is better."""
@@ -109,7 +109,7 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
             return distributed.score(X, self.cluster_centers_, sample_weight)
         weights = as_weights(sample_weight, X.shape[0])
         with self._workers(X) as workers:
-            return -float((weights * nearest(X, self.cluster_centers_, workers)[1]).sum())
+            return -float((weights * Predictor(self.cluster_centers_).costs(X, workers)[1]).sum())
 
     def _search(self, X: Any, **arguments: Any) -> Result:
         if distributed.is_dask(X):

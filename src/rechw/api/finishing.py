@@ -1,85 +1,90 @@
-"""From the centres that a search found to a result that keeps the contract."""
+"""From a search's solution to centres and labels that keep the contract."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from rechw.points.nearest import center_distances, nearest
-from rechw.points.sums import offset_sums
+from rechw.assign import Assigner
+from rechw.local import LocalSearch
+from rechw.local.solution import Solution
+from rechw.objective import OUTLIER
+from rechw.points.frame import Frame
+from rechw.points.sums import cluster_means
 from rechw.result import Array
-from rechw.validation import Matrix, is_sparse
+from rechw.validation import is_sparse
 from rechw.workers import Workers
 
-_MAX_REPAIRS = 300
+# Rounded centres need not come to rest, as exact ones would.
+_MAX_ROUNDED_STEPS = 100
 
 
-class Assignment(NamedTuple):
+class Labelling(NamedTuple):
+    """Centres in the precision of the rows, and what `predict` makes of the rows with them."""
+
     centers: Array
     labels: Array
-    masses: Array
-    inertia: float
-    are_means: bool = False
-    was_refilled: bool = False  # A cluster came out empty, so these are not the search's centres.
+    cost: float
+    cut: float  # The highest squared distance among the rows kept; infinity without trimming.
 
 
-def assign(X: Matrix, weights: Array, centers: Array, workers: Workers) -> tuple[Assignment, Array]:
-    """Label the rows as `predict` does. Also returns what each row adds to the SSE."""
-    labels, costs = nearest(X, centers, workers)
-    with np.errstate(over="ignore"):
-        costs[weights == 0] = 0
-        costs *= weights
-        masses = np.bincount(labels, weights, minlength=len(centers))
-        return Assignment(centers, labels, masses, float(costs.sum())), costs
+def label_rows(frame: Frame, centers: Array, workers: Workers) -> Labelling:
+    """Label and trim the frame's rows. A centre that gets none is moved onto a costly row."""
+    rows, weights, k = frame.rows, frame.weights, len(centers)
+    # A centre on a row keeps that row, so each round leaves fewer to move.
+    for rounds_left in reversed(range(k + 1)):
+        labels, distances = Assigner(centers).nearest(rows, workers)
+        outliers, cut = frame.objective.outliers(distances, weights)
+        labels[outliers] = OUTLIER
+        empty = np.flatnonzero(np.bincount(labels + 1, minlength=k + 1)[1:] == 0)
+        if not (len(empty) and rounds_left):
+            break
+        costs = weights * np.minimum(distances, cut)
+        costliest = rows[np.lexsort((distances, labels != OUTLIER, costs))[::-1][: len(empty)]]
+        centers = centers.copy()
+        centers[empty] = costliest.toarray() if is_sparse(rows) else costliest
+    distances[outliers] = 0
+    return Labelling(centers, labels, float((weights * distances).sum()), cut)
 
 
-def reconcile(
-    X: Matrix, weights: Array, centers: Array, masses: Array | None, workers: Workers
-) -> Assignment:
-    """Label the rows, and leave no cluster empty.
+def finish(
+    frame: Frame, solution: Solution, local_search: LocalSearch, workers: Workers
+) -> tuple[Labelling, bool]:
+    """Label the rows by a solution, and say whether those labels are a local optimum.
 
-    `masses` are those of a converged search. A tie, or the rounding of the centres to float32, can
-    label a row differently than it did; the centres then follow until they are means again.
+    A converged solution's own labels can differ from the nearest centres': on ties, in the rows to
+    trim, and by rounding. The local search then goes on from the new labels.
     """
-    was_refilled = False
-    for _ in range(_MAX_REPAIRS + len(centers)):
-        found, costs = assign(X, weights, centers, workers)
-        if not found.masses.all():
-            empty = np.flatnonzero(found.masses == 0)
-            rows = X[np.lexsort((weights, costs))[::-1][: len(empty)]]
-            centers, was_refilled = centers.copy(), True
-            centers[empty] = rows.toarray() if is_sparse(X) else rows
-        elif masses is None or (np.abs(found.masses - masses) <= 1e-10 * masses).all():
-            return found._replace(are_means=masses is not None, was_refilled=was_refilled)
-        else:
-            sums, masses = offset_sums(X, weights, found.labels, centers)
-            centers = (centers + sums / masses[:, None]).astype(centers.dtype)
-    return found
+    if not solution.converged:
+        return label_rows(frame, frame.outward(solution.centers), workers), False
+    points, k = frame.points_for(solution.centers, solution.labels, solution.cost), len(solution.centers)
 
+    def improved(labels: Array) -> Solution:
+        return local_search.improve(points, points.partition(labels, k, workers=workers), workers)
 
-def by_falling_size(centers: Array, masses: Array) -> Array:
-    """The order of the clusters: the heaviest first, and equal ones by their coordinates."""
-    width = 2
+    if points is not frame.points:
+        solution = improved(solution.labels)
+    lowest = np.inf
     while True:
-        keys = np.vstack([centers.T[:width][::-1], -masses])
-        order = np.lexsort(keys)
-        # Sorting on thousands of columns is slow, and the first few nearly always decide.
-        if width >= centers.shape[1] or np.diff(keys[:, order]).any(axis=0).all():
-            return order
-        width *= 8
+        found = label_rows(frame, frame.outward(solution.centers), workers)
+        if not solution.converged or np.array_equal(found.labels, solution.labels):
+            return found, solution.converged
+        if not found.cost < lowest:
+            break
+        lowest, solution = found.cost, improved(found.labels)
+
+    # Rounding the centres undoes the last moves, so look for means that keep their labels.
+    found, is_stable = _at_rounded_means(frame, found, workers)
+    cost = points.measure(points.partition(found.labels, k, workers=workers), workers)
+    rounding = max(1e-12, float(np.finfo(frame.rows.dtype).eps))
+    return found, is_stable and improved(found.labels).cost >= cost * (1 - rounding)
 
 
-def like(start: Array, centers: Array, workers: Workers) -> Array:
-    """The order of the clusters that keeps each as near as can be to its place in `start`."""
-    start = start.astype(np.float64)
-    order, _ = nearest(start, centers, workers)
-    if len(np.unique(order)) == len(order):
-        return order
-    from scipy.optimize import linear_sum_assignment
-
-    distances = center_distances(start, centers, workers)
-    return linear_sum_assignment((distances / (distances.max() or 1)) ** 2)[1]
-
-
-def renumbered(found: Assignment, order: Array) -> Assignment:
-    labels = np.argsort(order).astype(np.int32).take(found.labels)
-    return found._replace(centers=found.centers[order], labels=labels, masses=found.masses[order])
+def _at_rounded_means(frame: Frame, found: Labelling, workers: Workers) -> tuple[Labelling, bool]:
+    """Lloyd's iterations in the precision of the rows, and whether they came to rest."""
+    for _ in range(_MAX_ROUNDED_STEPS):
+        means, _ = cluster_means(frame.rows, frame.weights, found.labels, found.centers)
+        centers = frame.objective.centers(means).astype(found.centers.dtype)
+        before, found = found, label_rows(frame, centers, workers)
+        if np.array_equal(found.labels, before.labels):
+            return found, np.array_equal(found.centers, centers)
+    return found, False

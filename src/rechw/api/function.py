@@ -7,30 +7,27 @@ from typing import Any
 
 import numpy as np
 
-from rechw.api.finishing import Assignment, assign, by_falling_size, like, reconcile, renumbered
-from rechw.api.options import checked_options, hartigan_finish, run_method
+from rechw._numba import search_clock
+from rechw.api.finishing import Labelling, finish, label_rows
+from rechw.api.numbering import by_falling_size, like, renumbered
+from rechw.api.options import checked_options, objective_of, run_method
+from rechw.api.predicting import Predictor
+from rechw.assign import Assigner
 from rechw.errors import FewDistinctRowsWarning, InputError
 from rechw.limits import require_memory
-from rechw.local import LocalSearch
 from rechw.local.solution import Solution
 from rechw.methods import LOCAL_SEARCHES
-from rechw.points.duplicates import distinct_rows, has_more_distinct_rows_than, seems_repetitive
+from rechw.objective import OUTLIER
 from rechw.points.frame import Frame
+from rechw.points.reduction import Reduction
 from rechw.result import Array, Result, Run, Step
-from rechw.search.task import Task
-from rechw.validation import (
-    Matrix,
-    as_cluster_count,
-    as_generator,
-    as_matrix,
-    as_weights,
-    is_sparse,
-)
+from rechw.search.task import Outcome, Task
+from rechw.validation import as_cluster_count, as_generator, as_matrix, as_weights, is_sparse
 from rechw.workers import Workers
 
 MAX_CLUSTERS = 1_000_000
 
-# Searches agree when their SSE differs by less than this share.
+# Searches agree when their costs differ by less than this share.
 _AGREEMENT = 1e-3
 
 
@@ -61,109 +58,86 @@ def kmeans(
     Raises:
         InputError: If the data or an option cannot be used, or the work cannot fit in memory.
     """
-    started = time.perf_counter()
+    started, search_started = time.perf_counter(), search_clock()
     X = as_matrix(X, n_jobs=n_jobs)
     weights = as_weights(sample_weight, X.shape[0])
     k = as_cluster_count(k, X.shape[0])
     if k > MAX_CLUSTERS:
         raise InputError(f"{k:,} clusters are more than the limit of {MAX_CLUSTERS:,}")
     options = checked_options(method, options, k, X.shape[1])
-    rng = as_generator(random_state)
+    objective, rng = objective_of(options), as_generator(random_state)
+    n_used_columns = min(X.shape[1], X.size)
     require_memory(
-        100 * X.shape[0] + 64 * (k + 16) * X.shape[1],
+        100 * X.shape[0] + (k + 16) * (8 * X.shape[1] + 56 * n_used_columns),
         f"Finding {k:,} clusters in {X.shape[0]:,} x {X.shape[1]:,} values",
     )
+    history: list[Step] = []
+
+    def report(done: float, cost: float) -> None:
+        step = Step(time.perf_counter() - started, reduction.outward_cost(cost))
+        if not history or step.inertia != history[-1].inertia:
+            history.append(step)
+        if progress:
+            progress(done, step.inertia)
+
     with Workers(n_jobs) as workers:
-        rows, row_weights = _rows_that_count(X, weights, k, merge_duplicates=method == "kmeans")
         start = options["init"] if isinstance(options["init"], np.ndarray) else None
-        if rows.shape[0] < k or (rows.shape[0] == k and start is None):
-            return _one_center_for_each(rows, row_weights, k, X, weights, workers)
-
-        frame = Frame(rows, row_weights)
-        history: list[Step] = []
-
-        def report(fraction: float, sse: float) -> None:
-            step = Step(time.perf_counter() - started, frame.outward_sse(sse))
-            if not history or step.inertia != history[-1].inertia:
-                history.append(step)
-            if progress:
-                progress(fraction, step.inertia)
-
+        reduction = Reduction(X, weights, k, objective, start, merge_duplicates=method == "kmeans")
+        frame = reduction.frame
         if start is not None:
+            start = reduction.inward(start)
             options["init"] = frame.inward(start)
-        task = Task(frame.points, k, rng, workers, report, started)
-        best, runs, contenders = run_method(task, method, options)
-        finish = hartigan_finish(method, options, started)
-        found = _settled(X, weights, frame, best, finish, workers)
-        if start is None:
-            found = renumbered(found, by_falling_size(found.centers, found.masses))
-        elif method not in LOCAL_SEARCHES:
-            found = renumbered(found, like(start, found.centers, workers))
+
+        if frame.rows.shape[0] <= k:
+            found, outcome, converged = _one_center_for_each(frame, k, workers)
+        else:
+            task = Task(frame.points, k, rng, workers, report)
+            outcome, local_search = run_method(task, method, options, search_started, frame.origin)
+            found, converged = finish(frame, outcome.best, local_search, workers)
+
+        if start is None or frame.rows.shape[0] < k:
+            masses = np.bincount(found.labels + 1, frame.weights, k + 1)[1:]
+            order = by_falling_size(found.centers, masses)
+        elif method in LOCAL_SEARCHES and frame.rows.shape[0] > k:
+            order = np.arange(k)
+        else:
+            order = like(start, found.centers.astype(np.float64), workers)
+        centers = reduction.outward(found.centers[order])
+        labels = renumbered(found.labels, order)
+        labels = labels if reduction.places is None else labels[reduction.places]
+        cut = reduction.outward_row_cost(found.cut)
+        if not weights.all():
+            labels, counted = np.empty(len(weights), np.int32), labels
+            labels[weights > 0] = counted
+            labels[weights == 0] = Predictor(centers, objective, cut).labels(X[weights == 0], workers)
+
+    inertia = reduction.outward_cost(found.cost)
     if progress:
-        progress(1.0, found.inertia)
-    contenders = contenders or [best.sse]
+        progress(1.0, inertia)
+    start_costs = np.array(outcome.start_costs or [outcome.best.cost])
     return Result(
-        found.centers,
-        found.labels,
-        found.inertia,
-        best.n_iter,
-        found.are_means,
-        history=(*history, Step(time.perf_counter() - started, found.inertia)),
+        centers,
+        labels,
+        inertia,
+        outcome.best.n_iter,
+        converged,
+        history=(*history, Step(time.perf_counter() - started, inertia)),
         runs=tuple(
-            Run(frame.outward_sse(run.sse), frame.outward(run.centers), run.n_iter) for run in runs
+            Run(reduction.outward_cost(run.cost), reduction.outward(frame.outward(run.centers)), run.n_iter)
+            for run in outcome.runs
         ),
-        n_searches=len(contenders),
-        n_agreeing=int((np.array(contenders) <= min(contenders) * (1 + _AGREEMENT)).sum()),
+        n_searches=len(start_costs),
+        n_agreeing=int((start_costs <= start_costs.min() * (1 + _AGREEMENT)).sum()),
     )
 
 
-def _settled(
-    X: Matrix,
-    weights: Array,
-    frame: Frame,
-    best: Solution,
-    finish: LocalSearch | None,
-    workers: Workers,
-) -> Assignment:
-    """Label the caller's rows by the solution.
-
-    Hartigan's rule may have more to do: where float32 hid moves, and where a search left two
-    clusters on copies of one row. Labelling empties one of those, which then moves elsewhere.
-    """
-    points, sse = frame.points, np.inf
-    if finish and best.converged:
-        points = frame.points_for(best.centers, best.masses, best.sse)
-        if points is not frame.points:
-            best = finish(points, best.centers, workers)
-    while True:
-        masses = frame.outward_masses(best.masses) if best.converged else None
-        found = reconcile(X, weights, frame.outward(best.centers), masses, workers)
-        if not (finish and found.was_refilled and found.are_means and best.sse < sse):
-            return found
-        sse, best = best.sse, finish(points, frame.inward(found.centers), workers)
-
-
-def _rows_that_count(
-    X: Matrix, weights: Array, k: int, merge_duplicates: bool
-) -> tuple[Matrix, Array]:
-    """The rows of positive weight. If at most k are distinct, each of those just once."""
-    if not weights.all():
-        X, weights = X[weights > 0], weights[weights > 0]
-    merge_duplicates = merge_duplicates and X.shape[0] > 2000 and seems_repetitive(X)
-    if merge_duplicates or not has_more_distinct_rows_than(X, k):
-        firsts, groups = distinct_rows(X)
-        if len(firsts) <= k or (merge_duplicates and len(firsts) < 0.7 * len(groups)):
-            return X[firsts], np.bincount(groups, weights)
-    return X, weights
-
-
-def _one_center_for_each(
-    rows: Matrix, row_weights: Array, k: int, X: Matrix, weights: Array, workers: Workers
-) -> Result:
-    centers = rows.toarray() if is_sparse(rows) else rows
-    if len(centers) < k:
-        warnings.warn(FewDistinctRowsWarning.about(len(centers), k), stacklevel=3)
-    # The spare centres repeat the last one, and a tie between equals goes to the first.
-    order = by_falling_size(centers, row_weights)[np.minimum(np.arange(k), len(centers) - 1)]
-    found, _ = assign(X, weights, centers[order], workers)
-    return Result(found.centers, found.labels, 0.0, 1, True, history=(Step(0.0, 0.0),))
+def _one_center_for_each(frame: Frame, k: int, workers: Workers) -> tuple[Labelling, Outcome, bool]:
+    """For at most k distinct rows. Spare centres repeat the last of the lightest rows."""
+    rows = frame.rows.toarray() if is_sparse(frame.rows) else frame.rows
+    if len(rows) < k:
+        warnings.warn(FewDistinctRowsWarning.about(len(rows), k), stacklevel=3)
+    last = by_falling_size(rows, frame.weights)[-1]
+    centers = rows[np.r_[: len(rows), np.full(k - len(rows), last)]]
+    labels = np.arange(len(rows), dtype=np.int32)
+    cut = 0.0 if frame.objective.trim else np.inf
+    return Labelling(centers, labels, 0.0, cut), Outcome(Solution(0.0, centers, labels, 1, True)), True

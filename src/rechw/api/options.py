@@ -12,12 +12,13 @@ from rechw.limits import require_memory
 from rechw.local import LocalSearch
 from rechw.local.stopping import Stopping
 from rechw.methods import EFFORTS, LOCAL_SEARCHES, METHODS, SEEDINGS
+from rechw.objective import SSE, Objective
 from rechw.result import Array
-from rechw.search.effort import best_effort
-from rechw.search.genetic import genetic_pnn
-from rechw.search.random_swap import random_swap
-from rechw.search.recombinator import rec_hw
-from rechw.search.restarts import restarts
+from rechw.search.solve import best_effort
+from rechw.classic.genetic import genetic_pnn
+from rechw.classic.random_swap import random_swap
+from rechw.classic.recombinator import rec_hw
+from rechw.classic.restarts import restarts
 from rechw.search.task import Outcome, Task
 from rechw.seeding.plus_plus import plus_plus
 from rechw.validation import as_amount, as_choice, as_count, as_matrix, is_sparse
@@ -101,19 +102,21 @@ def _as_centers(init: Any, k: int, n_columns: int) -> Array:
     return centers.toarray() if is_sparse(centers) else centers
 
 
-def hartigan_finish(method: str, options: dict[str, Any], started: float) -> LocalSearch | None:
-    """Hartigan's rule within the caller's limits, if the method promises an optimum of it."""
-    rule = options.get("local_search", method)
-    if rule in LOCAL_SEARCHES and rule != "hartigan-wong":
-        return None
-    time_limit = options.get("time_limit")
-    deadline = np.inf if time_limit is None else started + time_limit
-    stopping = Stopping(options.get("max_iter"), options.get("tol", 0.0), deadline)
-    return LocalSearch("hartigan-wong", stopping)
+def objective_of(options: dict[str, Any]) -> Objective:
+    """What checked options ask a fit to minimise."""
+    return SSE
 
 
-def run_method(task: Task, method: str, options: dict[str, Any]) -> Outcome:
-    """Run a method with checked options, whose `init` array is in the units of the task."""
+def run_method(
+    task: Task, method: str, options: dict[str, Any], started: float, origin: Array
+) -> tuple[Outcome, LocalSearch]:
+    """Run a method. Also returns the local search whose optimum it promises, within its limits.
+
+    Args:
+        options: Checked, with any `init` array in the units of the task.
+        started: When the fit began, on `search_clock`.
+        origin: What was subtracted from the task's rows.
+    """
     options = dict(options)
     init, n_candidates = options.pop("init"), options.pop("n_candidates", None)
     if n_candidates:
@@ -122,16 +125,20 @@ def run_method(task: Task, method: str, options: dict[str, Any]) -> Outcome:
         init = seeding.BY_NAME[init]
     elif init is not None:
         init = seeding.Given(init)
-    if method == "random-swap":
-        return random_swap(task, init=init, **options)
-    if method == "genetic-pnn":
-        return genetic_pnn(task, init=init, **options)
-    stopping = Stopping(options.pop("max_iter"), options.pop("tol"))
+    time_limit = options.pop("time_limit", None)
+    deadline = np.inf if time_limit is None else started + time_limit
+    stopping = Stopping(options.pop("max_iter", None), options.pop("tol", 0.0), deadline)
+    rule = options.pop("local_search", method if method in LOCAL_SEARCHES else "hartigan-wong")
+    local_search = LocalSearch(rule, stopping, options.pop("quick_transfer", False), origin)
     if method == "kmeans":
-        return best_effort(task, init=init, stopping=stopping, **options)
-    if method == "rec-hw":
+        outcome = best_effort(task, init=init, stopping=stopping, **options)
+    elif method == "random-swap":
+        outcome = random_swap(task, init=init, **options)
+    elif method == "genetic-pnn":
+        outcome = genetic_pnn(task, init=init, **options)
+    elif method == "rec-hw":
         options["recombination_init"] = seeding.BY_NAME[options["recombination_init"]]
-        options["local_search"] = LocalSearch(options["local_search"], stopping)
-        return rec_hw(task, init=init, **options)
-    local_search = LocalSearch(method, stopping, options.pop("quick_transfer", False))
-    return restarts(task, init, local_search, **options)
+        outcome = rec_hw(task, init=init, local_search=local_search, **options)
+    else:
+        outcome = restarts(task, init, local_search, **options)
+    return outcome, local_search

@@ -4,74 +4,115 @@ Fast scores propose, and where they are too close to call, float64 differences d
 go to the centre with the lower coordinates, so the answer does not depend on the centres' order.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from rechw._numba import inline, kernel, routine, specialized
 from rechw._numba.simd import LANES, filled, lane_numbers, load, store, total, where_less
 from rechw.kernels.argmin import first_least, keep_lesser
-from rechw.kernels.dense import distances_to_lanes, squared_distance
-from rechw.kernels.dotted import CANCELLATION, Csr, sparse_distance
+from rechw.kernels.engines.dense import distances_to_lanes, squared_distance
+from rechw.kernels.engines.dotted import CANCELLATION, Csr
 from rechw.result import Array
 
 # Beside a far centre, float32 scores can be so small that underflow takes their digits.
 UNDERFLOW = 1e-30
 
 
+class Scores(NamedTuple):
+    """The terms of the squared distances from B rows x to K centres c, both shifted and scaled."""
+
+    products: Array  # (B, C) float32 -2 x.c, with C a multiple of the vector width.
+    center_squares: Array  # (C,) float32 |c|^2, padded with infinity.
+    row_squares: Array  # (B,) |x|^2
+    scale: float
+    epsilon: float  # The relative error of a product.
+
+
 def _exact_dense(rows: Array, row: int, centers: Array, cluster: int) -> float:
     return squared_distance(rows, row, centers, cluster)
 
 
-def _exact_sparse(rows: Csr, row: int, centers: Array, cluster: int) -> float:
-    return sparse_distance(rows, row, centers, cluster, 1.0)
+def _exact_sparse(rows: Csr, row: int, centers: Csr, cluster: int) -> float:
+    entry, stop, squares = np.int64(rows.starts[row]), rows.starts[row + 1], 0.0
+    for place in range(centers.starts[cluster], centers.starts[cluster + 1]):
+        gap = centers.values[place]
+        while entry < stop and rows.columns[entry] <= centers.columns[place]:
+            if rows.columns[entry] == centers.columns[place]:
+                gap -= rows.values[entry]
+            else:
+                squares += rows.values[entry] ** 2
+            entry += 1
+        squares += gap * gap
+    for rest in range(entry, stop):
+        squares += rows.values[rest] ** 2
+    return squares
 
 
 @specialized(lambda rows, *_: _exact_dense if hasattr(rows, "ndim") else _exact_sparse)
-def _exact(rows: Any, row: int, centers: Array, cluster: int) -> Any:
-    """The squared distance from a dense or a sparse row to a float64 centre."""
+def _exact(rows: Any, row: int, centers: Any, cluster: int) -> Any:
+    """The squared distance from a row to a float64 centre, both dense or both sparse."""
+
+
+def _precedes_dense(centers: Array, one: int, other: int) -> bool:
+    for column in range(centers.shape[1]):
+        if centers[one, column] != centers[other, column]:
+            return centers[one, column] < centers[other, column]
+    return False
+
+
+def _precedes_sparse(centers: Csr, one: int, other: int) -> bool:
+    starts, columns, values = centers.starts, centers.columns, centers.values
+    mine, theirs = starts[one], starts[other]
+    while mine < starts[one + 1] and theirs < starts[other + 1]:
+        if columns[mine] != columns[theirs]:
+            return values[mine] < 0 if columns[mine] < columns[theirs] else values[theirs] > 0
+        if values[mine] != values[theirs]:
+            return values[mine] < values[theirs]
+        mine, theirs = mine + 1, theirs + 1
+    if mine < starts[one + 1]:
+        return values[mine] < 0
+    return theirs < starts[other + 1] and values[theirs] > 0
+
+
+@specialized(lambda centers, *_: _precedes_dense if hasattr(centers, "ndim") else _precedes_sparse)
+def _precedes(centers: Any, one: int, other: int) -> Any:
+    """Whether one centre is lower than another in the first column in which they differ."""
 
 
 @routine
-def _break_tie(rows: Any, row: int, centers: Array, scores: Array, limit: float) -> int:
+def _break_tie(rows: Any, row: int, centers: Any, scores: Array, k: int, limit: float) -> int:
     nearest, least = 0, np.inf
-    for cluster in range(len(centers)):
+    for cluster in range(k):
         if not scores[cluster] > limit:
             squares = _exact(rows, row, centers, cluster)
-            column = 0
-            if squares == least:
-                last = centers.shape[1] - 1
-                while column < last and centers[cluster, column] == centers[nearest, column]:
-                    column += 1
-            if squares < least or (
-                squares == least and centers[cluster, column] < centers[nearest, column]
-            ):
+            if squares < least or (squares == least and _precedes(centers, cluster, nearest)):
                 nearest, least = cluster, squares
     return nearest
 
 
 @inline
-def doubt(square: float, score: float, epsilon: float) -> float:
+def score_error(square: float, score: float, epsilon: float) -> float:
     """The error in scores |c|^2 - 2 x.c near `score`, for a row x of squared length `square`."""
     return epsilon * (9 * square + 4 * abs(score))
 
 
 @inline
 def _nearest(
-    rows: Any, row: int, centers: Array, scores: Array, square: float, epsilon: float
+    rows: Any, row: int, centers: Any, k: int, scores: Array, square: float, epsilon: float
 ) -> int:
-    """The nearest centre, given scores that order the centres up to their `doubt`."""
+    """The nearest centre, given scores that order the centres up to their `score_error`."""
     numbers = best_numbers = lane_numbers(scores)
     best = filled(scores, np.inf)
     for first in range(0, len(scores), LANES):
         best, best_numbers = keep_lesser(load(scores, first), numbers, best, best_numbers)
         numbers += LANES
     nearest, least = first_least(best, best_numbers)
-    limit = least + doubt(square, least, epsilon)
+    limit = least + score_error(square, least, epsilon)
     n_close = filled(scores, 0)
     for first in range(0, len(scores), LANES):
         n_close += where_less(filled(scores, limit), load(scores, first), 0, 1)
-    return nearest if total(n_close) == 1 else _break_tie(rows, row, centers, scores, limit)
+    return nearest if total(n_close) == 1 else _break_tie(rows, row, centers, scores, k, limit)
 
 
 @kernel
@@ -111,68 +152,63 @@ def recenter(rows: Array, origin: Array, scale: Any, out: Array, squares: Array)
 
 
 @kernel
-def assign_from_products(
-    rows: Array,
-    centers: Array,
-    products: Array,
-    center_squares: Array,
-    row_squares: Array,
-    epsilon: float,
-    labels: Array,
-    distances: Array,
+def assign_from_scores(
+    rows: Array, centers: Array, scores: Scores, labels: Array, distances: Array
 ) -> None:
-    """For many columns. `products` holds -2 x.c, and `center_squares` is padded with infinity.
-
-    `distances` may be empty, if they are not wanted.
-    """
+    """For many columns. `distances` may be empty, if they are not wanted."""
     for row in range(len(rows)):
-        scores = products[row]
-        for first in range(0, len(scores), LANES):
-            store(scores, first, load(scores, first) + load(center_squares, first))
-        labels[row] = _nearest(rows, row, centers, scores, row_squares[row] + UNDERFLOW, epsilon)
+        line, square = scores.products[row], scores.row_squares[row] + UNDERFLOW
+        for first in range(0, len(line), LANES):
+            store(line, first, load(line, first) + load(scores.center_squares, first))
+        labels[row] = _nearest(rows, row, centers, len(centers), line, square, scores.epsilon)
         if len(distances):
             distances[row] = squared_distance(rows, row, centers, labels[row])
 
 
 @kernel
+def spread_by_column(centers: Csr, factors: Array) -> None:
+    """Write sparse centres into the columns of a table of zeros."""
+    for cluster in range(len(centers.starts) - 1):
+        for entry in range(centers.starts[cluster], centers.starts[cluster + 1]):
+            factors[centers.columns[entry], cluster] = centers.values[entry]
+
+
+@kernel
 def assign_sparse(
     rows: Csr,
-    lines: Array,
     factors: Array,
-    centers: Array,
+    centers: Csr,
     center_squares: Array,
     scores: Array,
     labels: Array,
     distances: Array,
 ) -> None:
-    """`factors[lines[entry]]` holds the centres' values in the column of a stored entry.
-
-    `center_squares` is padded with infinity.
-    """
+    """For sparse rows. `factors` is the centres transposed; `center_squares` ends in infinities."""
+    k = len(centers.starts) - 1
     for row in range(len(labels)):
         square = 0.0
         for first in range(0, len(scores), LANES):
             dots, square = filled(scores, 0), 0.0
             for entry in range(np.uint64(rows.starts[row]), np.uint64(rows.starts[row + 1])):
-                dots += load(factors, (lines[entry], first)) * rows.values[entry]
+                dots += load(factors, (rows.columns[entry], first)) * rows.values[entry]
                 square += rows.values[entry] * rows.values[entry]
             store(scores, first, load(center_squares, first) - dots * 2)
-        labels[row] = label = _nearest(rows, row, centers, scores, square, 1e-14)
+        labels[row] = label = _nearest(rows, row, centers, k, scores, square, 1e-14)
         distances[row] = square + scores[label]
         if distances[row] < 100 * CANCELLATION * square:
-            distances[row] = sparse_distance(rows, row, centers, label, 1.0)
+            distances[row] = _exact(rows, row, centers, label)
 
 
 @kernel
 def distances_from_products(
-    rows: Any, centers: Array, center_squares: Array, row_squares: Array, products: Array
+    rows: Any, centers: Any, center_squares: Array, row_squares: Array, products: Array
 ) -> None:
     """Turn -2 x.c into squared distances, by direct differences where too much would cancel."""
     for row in range(len(products)):
         limit, n_close = CANCELLATION * row_squares[row], 0
-        for cluster in range(len(centers)):
+        for cluster in range(len(center_squares)):
             products[row, cluster] += center_squares[cluster] + row_squares[row]
             n_close += products[row, cluster] < limit
-        for cluster in range(len(centers) if n_close else 0):
+        for cluster in range(len(center_squares) if n_close else 0):
             if products[row, cluster] < limit:
                 products[row, cluster] = _exact(rows, row, centers, cluster)

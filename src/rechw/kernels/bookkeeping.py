@@ -1,11 +1,19 @@
-"""The elementary changes to a partition, which keep its sums, centres and counts in step."""
+"""The elementary changes to a partition, which keep its sums, means and counts in step."""
 
 import numpy as np
 
 from rechw._numba import inline, kernel, routine, trailing_zeros
-from rechw.kernels.partition import Partition, accumulate, distance, refresh
+from rechw.kernels.partition import (
+    Partition,
+    accumulate,
+    distance,
+    leaving_gain,
+    mean_length,
+    row_length,
+    update_mean,
+)
 
-# The expiry of a row that the next sweep must visit.
+# The bound of a row that the next sweep must visit.
 DUE = -1.0
 
 # Rows that need attention are gathered as the bits of a word, which takes no branch and no store.
@@ -14,10 +22,11 @@ MASK_BITS = 64
 
 @routine
 def clear(part: Partition, cluster: int) -> None:
+    """Empty a slot, whatever the labels say."""
     record = part.clusters[cluster]
     record.mass = record.square = record.cost = 0.0
     record.count = 0
-    part.lightness[cluster] = np.nan
+    part.inverse_masses[cluster] = np.nan
     for column in range(part.sums.shape[1]):
         part.sums[cluster, column] = 0
 
@@ -35,10 +44,12 @@ def add(part: Partition, row: int, cluster: int, sign: int) -> None:
 def settle(part: Partition, cluster: int) -> None:
     """Update what is derived from a cluster's sum."""
     record = part.clusters[cluster]
-    record.unmeasured = True
+    record.is_stale = True
     part.merge_costs[cluster] = 0
-    part.lightness[cluster] = 1.0 / record.mass if record.count else np.nan
-    refresh(part, cluster)
+    has_center = record.count > 0 and cluster != part.tally[0].outliers
+    part.inverse_masses[cluster] = 1.0 / record.mass if has_center else np.nan
+    update_mean(part, cluster)
+    part.lengths[cluster] = mean_length(part, cluster)
 
 
 @inline
@@ -47,11 +58,12 @@ def reassign(part: Partition, row: int, target: int) -> None:
     source = part.labels[row]
     add(part, row, source, -1)
     add(part, row, target, 1)
-    part.labels[row], part.rivals[row], part.expiry[row] = target, source, DUE
+    part.labels[row], part.rivals[row], part.bounds[row] = target, source, DUE
 
 
 @routine
 def move(part: Partition, row: int, target: int) -> None:
+    """Move a row to another cluster."""
     source = part.labels[row]
     reassign(part, row, target)
     if part.clusters[source].count == 0:
@@ -63,69 +75,85 @@ def move(part: Partition, row: int, target: int) -> None:
 
 
 @inline
-def can_spare(part: Partition, row: int) -> bool:
-    """Whether a row's cluster would keep a mean that rounding has not swallowed."""
-    record = part.clusters[part.labels[row]]
+def can_leave(part: Partition, row: int) -> bool:
+    """Whether a row may move: its cluster must keep a mean that is more than rounding error."""
+    tally, record = part.tally[0], part.clusters[part.labels[row]]
+    if part.labels[row] == tally.outliers:
+        return tally.cut < np.inf
     return record.count > 1 and record.mass - part.weights[row] > 1e-12 * record.mass
 
 
 @inline
 def open_cluster(part: Partition) -> int:
-    """Take the next slot into use, empty."""
+    """Take the next slot into use and return its number. Slots not in use are kept empty."""
     cluster = part.tally[0].k
     part.tally[0].k += 1
-    clear(part, cluster)
-    part.clusters[cluster].disturbed = True
+    part.clusters[cluster].is_disturbed = True
     return cluster
 
 
 @kernel
 def add_rows(part: Partition, start: int, stop: int) -> None:
+    """Add a range of rows to the clusters that `labels` names, and make them due."""
     for row in range(start, stop):
         add(part, row, part.labels[row], 1)
-        part.expiry[row] = DUE
+        part.bounds[row] = DUE
 
 
 @kernel
-def add_up(part: Partition, start: int, stop: int) -> None:
-    """Sum rows into the clusters that `labels` names. Calls must cover all rows, in order."""
+def settle_all(part: Partition) -> None:
+    """Finish summing the clusters afresh, once `add_rows` has had all rows."""
     tally = part.tally[0]
-    if start == 0:
-        tally.moves = 0
-        for cluster in range(tally.k):
-            clear(part, cluster)
-    add_rows(part, start, stop)
-    if stop == len(part.labels):
-        for cluster in range(tally.k):
-            settle(part, cluster)
-            part.clusters[cluster].wander = np.inf
-    tally.work += 0.3 * (stop - start) * tally.move_work
+    for cluster in range(tally.k):
+        settle(part, cluster)
+        part.clusters[cluster].squared_steps = np.inf
+    if tally.outliers >= 0:
+        settle(part, tally.outliers)
+    tally.moves = 0
+    tally.work += 0.3 * len(part.labels) * tally.move_work
+
+
+@inline
+def row_cost(part: Partition, row: int, cluster: int) -> float:
+    """What a row costs at a cluster's centre, for each unit of its weight."""
+    tally = part.tally[0]
+    if cluster == tally.outliers:
+        return tally.cut if tally.cut < np.inf else 0.0
+    squared_distance = distance(part, row, cluster)
+    return leaving_gain(part, squared_distance, 0.0, part.lengths[cluster], row_length(part, row))
+
+
+@kernel
+def measure_rows(part: Partition, start: int, stop: int) -> None:
+    """Measure the rows of stale clusters in a range, and add their costs to those clusters'."""
+    clusters, labels, n_stale = part.clusters, part.labels, 0
+    for first in range(start, stop, MASK_BITS):
+        stale = 0
+        for bit in range(min(MASK_BITS, stop - first)):
+            stale |= clusters[labels[np.uint64(first + bit)]].is_stale << bit
+        while stale:
+            row = first + trailing_zeros(stale)
+            part.row_costs[row] = row_cost(part, row, labels[row])
+            clusters[labels[row]].cost += part.weights[row] * part.row_costs[row]
+            stale &= stale - 1
+            n_stale += 1
+    part.tally[0].work += 0.7 * (stop - start) + n_stale * (3 + 2 * part.tally[0].distance_work)
 
 
 @kernel
 def measure(part: Partition) -> float:
-    """Bring `distances`, the clusters' costs and the SSE up to date, and return the SSE."""
-    tally, clusters, labels = part.tally[0], part.clusters, part.labels
-    for cluster in range(tally.k):
-        if clusters[cluster].unmeasured:
+    """Bring the costs of the rows and the clusters up to date, and return their total."""
+    tally, clusters = part.tally[0], part.clusters
+    for cluster in range(len(clusters)):
+        if clusters[cluster].is_stale:
             clusters[cluster].cost = 0.0
-    n_stale = 0
-    for first in range(0, len(labels), MASK_BITS):
-        stale = 0
-        for bit in range(min(MASK_BITS, len(labels) - first)):
-            stale |= clusters[labels[np.uint64(first + bit)]].unmeasured << bit
-        while stale:
-            row = first + trailing_zeros(stale)
-            part.distances[row] = distance(part, row, labels[row])
-            clusters[labels[row]].cost += part.weights[row] * part.distances[row]
-            stale &= stale - 1
-            n_stale += 1
-    tally.sse = 0.0
-    for cluster in range(tally.k):
-        tally.sse += clusters[cluster].cost
-        clusters[cluster].unmeasured = False
-    tally.work += 0.7 * len(labels) + n_stale * (3 + 2 * tally.distance_work)
-    return tally.sse
+    measure_rows(part, 0, len(part.labels))
+    tally.cost = 0.0
+    for cluster in range(len(clusters)):
+        if cluster < tally.k or cluster == tally.outliers:
+            tally.cost += clusters[cluster].cost
+        clusters[cluster].is_stale = False
+    return tally.cost
 
 
 @kernel
@@ -134,12 +162,15 @@ def fill(part: Partition, empty: int) -> None:
     measure(part)
     costliest, highest = 0, -np.inf
     for row in range(len(part.labels)):
-        cost = part.weights[row] * part.distances[row] if can_spare(part, row) else -1.0
-        if cost > highest and part.clusters[part.labels[row]].count > 1:
+        cost = part.weights[row] * part.row_costs[row] if can_leave(part, row) else -1.0
+        own = part.labels[row]
+        if own == part.tally[0].outliers:
+            cost = -2.0
+        if cost > highest and part.clusters[own].count > 1:
             costliest, highest = row, cost
     move(part, costliest, empty)
     for cluster in range(part.tally[0].k):
-        part.clusters[cluster].disturbed = True
+        part.clusters[cluster].is_disturbed = True
 
 
 @routine

@@ -1,4 +1,4 @@
-"""Pairwise nearest neighbour (PNN) merging, by Ward's cost.
+"""Pairwise nearest neighbour (PNN) merging: by Ward's cost, for squared distances.
 
 Merging two clusters costs what Hartigan's rule charges for one joining the other as a weighted
 point, so the same scan finds a cluster's best partner.
@@ -10,24 +10,26 @@ from rechw._numba import inline, kernel, routine
 from rechw._numba.simd import LANES, filled, lane_numbers, load, where_less
 from rechw.kernels.argmin import first_least, keep_lesser
 from rechw.kernels.bookkeeping import clear, settle
-from rechw.kernels.partition import Partition, center_to_centers, square_of_sum, travel
+from rechw.kernels.partition import Partition, center_to_centers, movement, square_of_sum
 from rechw.kernels.sweeps import cheapest_to_join
 
 
 @routine
 def best_partner(part: Partition, cluster: int) -> int:
-    """The cluster that is cheapest to merge with. The cost goes to `merge_costs`."""
+    """The slot that is cheapest to merge a cluster into. The cost goes to `merge_costs`."""
     tally, mass = part.tally[0], part.clusters[cluster].mass
     center_to_centers(part, cluster)
-    partner, cost = cheapest_to_join(part, cluster, mass)
+    partner, cost = cheapest_to_join(part, cluster, mass, part.lengths[cluster])
+    if tally.cut < cost:
+        partner, cost = tally.outliers, tally.cut
     part.merge_costs[cluster] = mass * cost
     tally.work += 40 + tally.k * (0.1 + tally.distance_work)
     return partner
 
 
 @routine
-def _pour(part: Partition, source: int, target: int) -> None:
-    """Empty one slot into another, with the rows that point to it."""
+def _transfer(part: Partition, source: int, target: int) -> None:
+    """Move all that is in one slot into another, with the rows that point to it."""
     giver, taker = part.clusters[source], part.clusters[target]
     for column in range(part.sums.shape[1]):
         part.sums[target, column] += part.sums[source, column]
@@ -48,21 +50,23 @@ def close_slot(part: Partition, empty: int) -> None:
     """Give up an empty slot. The last cluster takes its place."""
     last = part.tally[0].k - 1
     if empty != last:
-        mover, heir = part.clusters[last], part.clusters[empty]
-        heir.clock, heir.wander = mover.clock, 0.0
-        heir.disturbed |= mover.disturbed
+        old, new = part.clusters[last], part.clusters[empty]
+        new.drift, new.squared_steps = old.drift, 0.0
+        new.is_disturbed |= old.is_disturbed
         merge_cost = part.merge_costs[last]
-        _pour(part, last, empty)
+        _transfer(part, last, empty)
         part.merge_costs[empty] = merge_cost
-        travel(part, empty)  # A new slot is no journey.
+        movement(part, empty)  # A change of slot must not count as drift.
     part.tally[0].k = last
 
 
 @routine
 def merge(part: Partition, cluster: int, partner: int) -> None:
-    kept, gone = min(cluster, partner), max(cluster, partner)
-    part.clusters[kept].disturbed, part.clusters[gone].disturbed = True, False
-    _pour(part, gone, kept)
+    """Make two clusters one, or trim a cluster's rows if the partner is the outliers' slot."""
+    kept = partner if partner == part.tally[0].outliers else min(cluster, partner)
+    gone = cluster + partner - kept
+    part.clusters[kept].is_disturbed, part.clusters[gone].is_disturbed = True, False
+    _transfer(part, gone, kept)
     close_slot(part, gone)
 
 

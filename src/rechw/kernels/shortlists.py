@@ -14,9 +14,10 @@ from rechw._numba.simd import (
     where_less,
 )
 from rechw.kernels.argmin import first_least, keep_lesser
-from rechw.kernels.assignment import UNDERFLOW, doubt
-from rechw.kernels.dense import squared_distance
-from rechw.kernels.sweeps import joining_cost
+from rechw.kernels.assignment import UNDERFLOW, Scores, score_error
+from rechw.kernels.bookkeeping import row_cost
+from rechw.kernels.partition import Partition, joining_cost, row_length, row_to_centers
+from rechw.kernels.sweeps import HARTIGAN, cost_of_joining
 from rechw.result import Array
 
 
@@ -47,29 +48,31 @@ def _list_cheapest(costs: Array, shortlist: Array) -> tuple[float, float]:
 
 @kernel
 def draw_up_shortlists(
-    rows: Array,
-    centers: Array,
-    products: Array,
-    center_squares: Array,
-    row_squares: Array,
-    epsilon: float,
-    weights: Array,
-    lightness: Array,
-    shortlists: Array,
+    part: Partition, start: int, scores: Scores, inverse_masses: Array, lengths: Array
 ) -> None:
-    """List the clusters that are cheapest to join, after the own one that each list starts with."""
-    for row in range(len(rows)):
-        costs, shortlist = products[row], shortlists[row]
+    """From row `start` on, list each row's own cluster and those that are cheapest to join.
+
+    `inverse_masses` and `lengths` are those of the partition, as float32 in the scores' units.
+    """
+    for place in range(len(scores.products)):
+        row, square = start + place, scores.row_squares[place]
+        costs, shortlist, own = scores.products[place], part.shortlists[row], part.labels[row]
+        weight, length = part.weights[row], row_length(part, row) * scores.scale
         for first in range(0, len(costs), LANES):
-            squares = load(costs, first) + load(center_squares, first) + row_squares[row]
-            store(costs, first, joining_cost(squares, weights[row], load(lightness, first)))
+            squares = load(costs, first) + load(scores.center_squares, first) + square
+            ratios = load(inverse_masses, first) * weight
+            store(costs, first, joining_cost(part, squares, ratios, load(lengths, first), length))
+        shortlist[0] = own
         for attempt in range(2):
-            costs[shortlist[0]] = np.inf
+            if own < len(costs):
+                costs[own] = np.inf
             least, left_out = _list_cheapest(costs, shortlist)
-            if attempt or left_out - least > doubt(row_squares[row] + UNDERFLOW, least, epsilon):
+            error = score_error(square + UNDERFLOW, least, scores.epsilon)
+            if attempt or left_out - least > joining_cost(part, error, 0.0, length, length):
                 break
             # The products cannot tell the list from the rest. In this unit, float32 can.
-            unit = squared_distance(rows, row, centers, shortlist[0]) + 1e-300
-            for cluster in range(len(centers)):
-                exact = squared_distance(rows, row, centers, cluster) / unit
-                costs[cluster] = joining_cost(exact, weights[row], lightness[cluster])
+            unit = row_cost(part, row, own) + 1e-300
+            row_to_centers(part, row)
+            for cluster in range(part.tally[0].k):
+                away = float(part.scratch[cluster])
+                costs[cluster] = cost_of_joining(part, row, cluster, away, HARTIGAN) / unit

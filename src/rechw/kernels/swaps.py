@@ -1,7 +1,7 @@
 """The trials of Random Swap."""
 
 from rechw._numba import kernel
-from rechw.kernels.bookkeeping import can_spare, copy, fill_empty, measure, move, open_cluster
+from rechw.kernels.bookkeeping import can_leave, copy, fill_empty, measure, move, open_cluster
 from rechw.kernels.merging import close_slot
 from rechw.kernels.partition import Partition, distance, row_to_centers
 from rechw.kernels.sweeps import WILLING, cheapest_to_join, iterate_lloyd, move_willing
@@ -14,20 +14,20 @@ REPAIRS = 2
 @kernel
 def swap(best: Partition, trial: Partition, victim: int, seed: int) -> bool:
     """Make `trial` the solution with a centre moved to the row `seed`, if that row can be had."""
-    if not can_spare(best, seed):
+    if not can_leave(best, seed):
         return False
     copy(best, trial)
     newcomer = open_cluster(trial)
     move(trial, seed, newcomer)
-    trial.clusters[victim].disturbed = True
+    trial.clusters[victim].is_disturbed = True
     for row in range(len(best.labels)):
         if trial.labels[row] == victim:
             row_to_centers(trial, row)
-            trial.rivals[row] = cheapest_to_join(trial, victim, 0.0)[0]
-            trial.expiry[row] = WILLING
-        elif distance(trial, row, newcomer) < trial.distances[row]:
-            trial.clusters[trial.labels[row]].disturbed = True
-            trial.rivals[row], trial.expiry[row] = newcomer, WILLING
+            trial.rivals[row] = cheapest_to_join(trial, victim, 0.0, 1.0)[0]
+            trial.bounds[row] = WILLING
+        elif distance(trial, row, newcomer) < trial.row_costs[row]:
+            trial.clusters[trial.labels[row]].is_disturbed = True
+            trial.rivals[row], trial.bounds[row] = newcomer, WILLING
     move_willing(trial, 0, len(best.labels))
     close_slot(trial, victim)
     fill_empty(trial)

@@ -9,23 +9,23 @@ import numpy as np
 from rechw._numba import inline, kernel, routine
 from rechw.kernels.bookkeeping import (
     DUE,
-    can_spare,
+    can_leave,
     copy,
     measure,
     move,
     open_cluster,
     reassign,
+    row_cost,
     settle,
 )
 from rechw.kernels.merging import best_partner, merge, merge_down
-from rechw.kernels.partition import Partition, center_to_centers, distance
+from rechw.kernels.partition import Partition, center_to_centers
 from rechw.kernels.sweeps import (
     ASK,
     CONFIRM,
     HARTIGAN,
     LLOYD,
-    WILLING,
-    advance_clocks,
+    update_drifts,
     descend,
     sweep,
 )
@@ -45,14 +45,20 @@ def _next(draw: float) -> float:
 
 @routine
 def _spawn(part: Partition, count: int, draw: float) -> None:
-    """Make up to `count` rows clusters of their own, chosen in proportion to their cost."""
+    """Make up to `count` rows clusters of their own, chosen in proportion to their cost.
+
+    The `slot` in each old cluster's note names a cluster that was taken from it.
+    """
     tally = part.tally[0]
-    stride = tally.sse / count
+    for cluster in range(len(part.notes)):
+        part.notes[cluster].slot = _UNWANTED
+    stride = tally.cost / count
     running, mark, done = 0.0, draw * stride, 0
     for row in range(len(part.labels)):
-        running += part.weights[row] * part.distances[row]
-        if running > mark and can_spare(part, row):
-            part.clusters[part.labels[row]].disturbed = True
+        running += part.weights[row] * part.row_costs[row]
+        if running > mark and can_leave(part, row):
+            part.clusters[part.labels[row]].is_disturbed = True
+            part.notes[part.labels[row]].slot = tally.k
             move(part, row, open_cluster(part))
             done += 1
             if done == count:
@@ -63,28 +69,24 @@ def _spawn(part: Partition, count: int, draw: float) -> None:
 
 
 @routine
-def _halve(part: Partition, first_new: int) -> None:
-    """Give each new one-row cluster the half of its old cluster that lies on its side."""
-    notes, n_rows = part.notes, len(part.labels)
-    for cluster in range(part.tally[0].k):
-        notes[cluster].slot = _UNWANTED
-    for row in range(n_rows):
-        if part.labels[row] >= first_new:
-            note = notes[part.rivals[row]]
-            note.slot, note.cost = part.labels[row], part.distances[row]
+def _halve(part: Partition) -> None:
+    """After `_spawn`, give each new cluster the half of its old cluster that lies on its side."""
+    tally, notes, n_rows = part.tally[0], part.notes, len(part.labels)
+    for cluster in range(tally.k):
+        notes[cluster].gain = 0.0
+    if tally.outliers >= 0:
+        notes[tally.outliers].slot = _UNWANTED
+    # What a row would gain is linear in the row, so the mean gain marks a plane through the mean.
     for row in range(n_rows):
         note = notes[part.labels[row]]
         if note.slot != _UNWANTED:
-            # The plane through the old centre, at right angles to the line to the new one.
-            beyond = distance(part, row, note.slot) - part.distances[row] - note.cost
-            if beyond < 0:
-                part.rivals[row], part.expiry[row] = note.slot, WILLING
+            part.bounds[row] = part.row_costs[row] - row_cost(part, row, note.slot)
+            note.gain += part.bounds[row] * part.weights[row] * part.inverse_masses[part.labels[row]]
     for row in range(n_rows):
-        if part.expiry[row] == WILLING:
-            part.expiry[row] = DUE
-            if can_spare(part, row):
-                move(part, row, part.rivals[row])
-    part.tally[0].work += 3 * n_rows
+        note = notes[part.labels[row]]
+        if note.slot != _UNWANTED and part.bounds[row] > note.gain and can_leave(part, row):
+            move(part, row, note.slot)
+    tally.work += 2 * n_rows
 
 
 @routine
@@ -94,7 +96,7 @@ def _attract(part: Partition) -> None:
     Otherwise the first rows in the table would drag a new centre away from its own neighbours.
     """
     n_rows = len(part.labels)
-    advance_clocks(part)
+    update_drifts(part)
     sweep(part, 0, n_rows, LLOYD, ASK)
     sweep(part, 0, n_rows, HARTIGAN, CONFIRM)
 
@@ -107,12 +109,12 @@ def graft(child: Partition, labels: Array, distances: Array, count: int, draw: f
     one that the child lacks are taken. With all of them, this and PNN are Fränti's crossover.
     """
     tally, k, notes = child.tally[0], child.tally[0].k, child.notes
-    for cluster in range(k):
+    for cluster in range(len(notes)):
         notes[cluster].gain = notes[cluster].peak = notes[cluster].cost = 0.0
-        notes[cluster].host = 0
+        notes[cluster].host, notes[cluster].slot = 0, _UNWANTED
     for row in range(len(labels)):
         note = notes[labels[row]]
-        gain = child.weights[row] * max(0.0, child.distances[row] - distances[row])
+        gain = child.weights[row] * max(0.0, child.row_costs[row] - distances[row])
         note.gain += gain
         note.cost += child.weights[row] * distances[row]
         if gain > note.peak:
@@ -142,16 +144,16 @@ def graft(child: Partition, labels: Array, distances: Array, count: int, draw: f
         note = notes[labels[row]]
         if (
             note.slot != _UNWANTED
-            and distances[row] < child.distances[row]
-            and can_spare(child, row)
+            and distances[row] < child.row_costs[row]
+            and can_leave(child, row)
         ):
             if note.slot == _WANTED:
                 note.slot = open_cluster(child)
-            child.clusters[child.labels[row]].disturbed = True
+            child.clusters[child.labels[row]].is_disturbed = True
             reassign(child, row, note.slot)
             n_moved += 1
-    for cluster in range(tally.k):
-        if child.clusters[cluster].disturbed:
+    for cluster in range(len(notes)):
+        if child.clusters[cluster].is_disturbed:
             settle(child, cluster)
     tally.moves += n_moved
     tally.work += 4 * len(labels) + 0.6 * n_moved * tally.move_work
@@ -173,36 +175,71 @@ def _remove(part: Partition, draw: float) -> None:
 
 
 @routine
-def _grow(part: Partition, k: int, draw: float) -> None:
+def _grow(part: Partition, k: int, draw: float, knobs: Array) -> None:
     """Split a partition until it has k clusters, or no cluster with two distinct rows."""
     tally = part.tally[0]
-    factor = max(2.0, k ** (1 / 3))
+    factor = 2.0 if knobs[4] == 2 else max(2.0, k ** (1 / 3))
     while tally.k < k and measure(part) > 0:
         before, draw = tally.k, _next(draw)
-        goal = k if before * factor * 1.4 >= k else int(before * factor + 0.5)
+        goal = k if before * factor * (1.0 if knobs[4] == 2 else 1.4) >= k else int(before * factor + 0.5)
         _spawn(part, goal - before, draw)
         if tally.k == before:
             break
         for cluster in range(tally.k):
-            part.clusters[cluster].disturbed = True
-        _attract(part)
+            part.clusters[cluster].is_disturbed = True
+        if knobs[4]:
+            _halve(part)
+        if knobs[5] == 0:
+            _attract(part)
+        else:
+            descend(part, HARTIGAN, int(knobs[5]), 0.0, np.inf)
 
 
 @routine
-def _recover(part: Partition, k: int, tolerance: float, bar: float) -> None:
+def _margin(part: Partition) -> float:
+    """How much more a typical row would cost at its rival, from 0 in noise to 1 in clear groups."""
+    total, count = 0.0, 1e-9
+    for row in range(0, len(part.labels), 1 + len(part.labels) // 128):
+        own, other = row_cost(part, row, part.labels[row]), row_cost(part, row, part.rivals[row])
+        if other > own:
+            total += 1 - own / other
+            count += 1
+    return total / count
+
+
+@routine
+def _anneal(part: Partition, most_sweeps: int, draw: float, knobs: Array) -> None:
+    """Sweeps in which a row may move at a small loss, which falls from sweep to sweep."""
+    tally = part.tally[0]
+    descend(part, HARTIGAN, 1, 0.0, np.inf)
+    margin = _margin(part)
+    n_sweeps = int(min(most_sweeps, knobs[2] / (margin + 1e-3) ** knobs[3]))
+    tally.noise = np.uint64(draw * 2**53)
+    for row in range(len(part.labels)):
+        part.bounds[row] = DUE
+    for done in range(n_sweeps):
+        tally.temperature = knobs[0] * margin * (1 - (1 - knobs[1]) * done / n_sweeps)
+        descend(part, HARTIGAN, 1, 0.0, np.inf)
+    tally.temperature = 0.0
+
+
+@routine
+def _recover(part: Partition, k: int, hot: int, draw: float, tolerance: float, bar: float, knobs: Array) -> None:
     """Merge down to k clusters and descend. The SSE is measured if it ends below `bar`."""
     merge_down(part, k, np.inf)
+    if hot:
+        _anneal(part, hot, draw, knobs)
     measure(part)
     descend(part, HARTIGAN, 100, tolerance, bar)
-    if part.tally[0].sse < bar:
+    if part.tally[0].cost < bar:
         measure(part)
 
 
 @kernel
-def reshape(part: Partition, peak: int, k: int, draw: float, tolerance: float) -> None:
+def reshape(part: Partition, peak: int, k: int, draw: float, tolerance: float, hot: int, knobs: Array) -> None:
     """Split up to `peak` clusters, merge down to k, descend and measure."""
-    _grow(part, peak, draw)
-    _recover(part, k, tolerance, np.inf)
+    _grow(part, peak, draw, knobs)
+    _recover(part, k, hot, draw, tolerance, np.inf, knobs)
 
 
 @kernel
@@ -215,33 +252,32 @@ def improve(
     draws: Array,
     tolerance: float,
     work: float,
+    knobs: Array,
+    stats: Array,
 ) -> None:
-    """Make trials on copies of the parent until `work` is spent. The parent keeps each gain.
-
-    Each line of `trials` is an operator, how many clusters it changes, and whether a new cluster
-    starts as half of an old one or as one row, which suits an outlier. Each line of `draws` picks
-    a trial and a mate, and steers the operator.
-    """
     k, tally = parent.tally[0].k, child.tally[0]
     tally.work = 0.0
     for turn in range(len(draws)):
-        trial, mate = int(draws[turn, 0] * len(trials)), int(draws[turn, 1] * len(mate_labels))
+        trial, mate = int(draws[turn, 0]), int(draws[turn, 1] * len(mate_labels))
         operator, count, draw = trials[trial, 0], trials[trial, 1], draws[turn, 2]
-        bar = parent.tally[0].sse * (1 - 1e-7)
+        bar = parent.tally[0].cost * (1 - 1e-7)
+        before = tally.work
         copy(parent, child)
         if operator == CROSS:
             graft(child, mate_labels[mate], mate_distances[mate], count, draw)
-        else:
+        elif count:
             if operator == SWAP:
                 _remove(child, draws[turn, 1])
                 measure(child)
-            before = tally.k
             _spawn(child, count, draw)
             if trials[trial, 2]:
-                _halve(child, before)
-            descend(child, HARTIGAN, 2, 0.0, np.inf)
-        _recover(child, k, tolerance, bar)
-        if tally.k == k and tally.sse < bar:
+                _halve(child)
+            descend(child, HARTIGAN, int(knobs[6]), 0.0, np.inf)
+        _recover(child, k, trials[trial, 3], draw, tolerance, bar, knobs)
+        stats[trial, 0] += 1
+        stats[trial, 1] += tally.work - before
+        if tally.k == k and tally.cost < bar:
+            stats[trial, 2] += 1 - tally.cost / parent.tally[0].cost
             copy(child, parent)
         if tally.work >= work:
             break

@@ -1,28 +1,29 @@
-"""What a local search leaves behind."""
+"""What a search leaves behind."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from rechw.kernels.bookkeeping import measure
 from rechw.kernels.partition import Partition
 from rechw.points.base import Points
 from rechw.result import Array
+from rechw.workers import Workers
 
 
 class Solution(NamedTuple):
-    """In the units of the points that were searched. It holds nothing of size N."""
+    """A clustering, in the units of the points that were searched."""
 
-    sse: float
+    cost: float
     centers: Array
-    masses: Array
+    labels: Array
     n_iter: int
     converged: bool
-    start: Array = np.empty(0)  # The centres that the search began with, and their SSE.
-    start_sse: float = np.inf
+    start: Array = np.empty(0)  # The centres that the search began with, and their cost.
+    start_cost: float = np.inf
 
     @staticmethod
-    def of(points: Points, part: Partition, n_iter: int, converged: bool) -> "Solution":
-        centers = points.centers(part)
-        masses = part.clusters["mass"][: len(centers)].copy()
-        return Solution(measure(part), centers, masses, n_iter, converged)
+    def of(
+        points: Points, part: Partition, n_iter: int, converged: bool, workers: Workers
+    ) -> "Solution":
+        cost = points.measure(part, workers)
+        return Solution(cost, points.centers(part), points.labels(part), n_iter, converged)

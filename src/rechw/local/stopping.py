@@ -1,9 +1,10 @@
 """When a local search ends before it has converged."""
 
-import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+
+from rechw._numba import search_clock
 
 
 @dataclass(frozen=True)
@@ -11,9 +12,17 @@ class Stopping:
     """Limits on a local search. Without any, it runs until no row moves."""
 
     max_iter: int | None = None
-    tol: float = 0.0  # A sweep that gains at most this share of the SSE is the last.
-    deadline: float = np.inf  # On the clock of `time.perf_counter`.
+    tol: float = 0.0  # A sweep that gains at most this share of the cost is the last.
+    deadline: float = np.inf  # On `search_clock`.
+
+    @property
+    def is_late(self) -> bool:
+        return self.deadline < np.inf and search_clock() > self.deadline
 
     def is_due(self, n_iter: int) -> bool:
-        out_of_sweeps = self.max_iter is not None and n_iter >= self.max_iter
-        return out_of_sweeps or (self.deadline < np.inf and time.perf_counter() > self.deadline)
+        """Whether to stop after this many iterations."""
+        return (self.max_iter is not None and n_iter >= self.max_iter) or self.is_late
+
+    def after(self, n_iter: int) -> "Stopping":
+        """What is left of the limits after this many iterations."""
+        return self if self.max_iter is None else replace(self, max_iter=self.max_iter - n_iter)

@@ -2,39 +2,46 @@
 
 import math
 from abc import ABC, abstractmethod
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
 from rechw._numba.simd import padded
-from rechw.kernels.bookkeeping import add_up, fill
+from rechw.kernels.bookkeeping import add_rows, fill, measure, measure_rows, settle_all
 from rechw.kernels.partition import CLUSTER, NOTE, TALLY, Partition
+from rechw.objective import OUTLIER, SSE, Objective
 from rechw.result import Array
 from rechw.validation import Matrix, read_only
 from rechw.workers import Workers, row_blocks
 
 # The most work for one kernel call, so that Ctrl-C and time limits are noticed.
 CALL_WORK = 5e7
+# Less work than this is not worth waking a thread for.
+TASK_WORK = 3e5
+# Shared work is cut into this many tasks, whatever the number of threads.
+N_TASKS = 16
 
 Layout = dict[str, tuple[tuple[int, ...], Any]]
+
+SERIAL = Workers(1)
 
 _NO_SHORTLISTS = np.empty((0, 0), np.uint32)
 
 
 class Points(ABC):
-    """N rows of positive weight. A subclass supplies the distance engine."""
+    """N rows of positive weight, and the objective for them. A subclass supplies the engine."""
 
     precision: np.dtype  # Of distances.
     epsilon: float  # Their relative error.
     distance_work: float  # The effort of one distance within a scan, in about nanoseconds.
     move_work: float
 
-    def __init__(self, rows: Matrix, weights: Array, origin: Array | float = 0.0) -> None:
-        self.rows = rows
+    def __init__(self, rows: Matrix, weights: Array, objective: Objective = SSE) -> None:
+        self.rows = self.kernel_rows = rows
         self.weights = read_only(weights)
-        self.origin = origin  # Add it to a row to undo any centring.
+        self.objective = objective
         self.n_rows, self.n_columns = rows.shape
 
     @abstractmethod
@@ -45,93 +52,149 @@ class Points(ABC):
     def _engine(self, state: dict[str, Array]) -> Any:
         """Make the engine, removing from `state` the arrays that are its own."""
 
+    @cached_property
+    def _kernel_objective(self) -> Any:
+        return self.objective.for_kernels(self.rows)
+
     def dense_rows(self, indices: Array) -> Array:
         """A few rows as a float64 array."""
         return self.rows[indices].astype(np.float64)
 
-    def centers(self, part: Partition) -> Array:
-        """(K, D) float64 means."""
-        k = part.tally["k"][0]
-        return np.divide(
-            part.sums[:k, : self.n_columns], part.clusters["mass"][:k, None], order="C"
-        )
-
     def take(self, indices: Array, weights: Array | None = None) -> "Points":
+        """Some of the rows, with their own weights or with new ones."""
         weights = self.weights[indices] if weights is None else weights
-        return type(self)(self.rows[indices], weights, self.origin)
+        return type(self)(self.rows[indices], weights, self.objective)
 
     def pass_work(self, k: int) -> float:
         """The effort of comparing every row with k centres."""
         return self.n_rows * (22 + k * self.distance_work)
 
-    def blocks(self, row_work: float) -> list[slice]:
-        """Ranges of rows that each take one short kernel call."""
-        return row_blocks(self.n_rows, int(CALL_WORK / row_work))
+    def tasks(self, work: float, most: int | None = None) -> list[slice]:
+        """Ranges of rows that share this much work among threads, in short kernel calls."""
+        count = max(min(work // TASK_WORK, N_TASKS), work // (CALL_WORK / 2))
+        return row_blocks(self.n_rows, -(-self.n_rows // int(max(1, min(count, most or count)))))
 
-    def partition_bytes(self, capacity: int) -> int:
-        layout = self._layout(padded(capacity)).values()
+    def partition_bytes(self, n_clusters: int) -> int:
+        """The size of a partition with room for this many clusters."""
+        layout = self._layout(self._capacity(n_clusters)).values()
         return 24 * self.n_rows + sum(_n_bytes(*entry) for entry in layout)
 
-    def blank(self, capacity: int) -> Partition:
-        """A partition with room for `capacity` clusters and none in use."""
-        capacity, n = padded(capacity), self.n_rows
+    def _capacity(self, n_clusters: int) -> int:
+        return padded(n_clusters + bool(self.objective.trim))
+
+    def blank(self, n_clusters: int) -> Partition:
+        """A partition with room for this many clusters, and none in use."""
+        capacity, n = self._capacity(n_clusters), self.n_rows
         state = _carve(
             {
                 "tally": ((1,), TALLY),
                 "clusters": ((capacity,), CLUSTER),
-                "lightness": ((capacity,), self.precision),
+                "inverse_masses": ((capacity,), self.precision),
+                "lengths": ((capacity,), self.precision),
                 "merge_costs": ((capacity,), self.precision),
                 "labels": ((n,), np.uint32),
                 "rivals": ((n,), np.uint32),
-                "expiry": ((n,), np.float64),
-                "distances": ((n,), np.float64),
+                "bounds": ((n,), np.float64),
+                "row_costs": ((n,), np.float64),
                 **self._layout(capacity),
             }
         )
-        state["lightness"].fill(np.nan)
+        state["inverse_masses"].fill(np.nan)
         tally = state["tally"][0]
         tally["distance_work"], tally["move_work"] = self.distance_work, self.move_work
-        # With this caution and alarm, a row's two clocks cover the travel of any third centre.
-        tally["caution"], tally["alarm"], tally["epsilon"] = 1.0, 0.5, self.epsilon
-        engine = self._engine(state)
+        # With these shares, a row's two drifts cover the movement of any third centre.
+        tally["own_drift"], tally["shared_drift"], tally["epsilon"] = 1.0, 0.5, self.epsilon
+        tally["outliers"], tally["cut"] = capacity - 1 if self.objective.trim else -1, np.inf
         return Partition(
-            engine=engine,
+            engine=self._engine(state),
+            objective=self._kernel_objective,
             weights=self.weights,
             shortlists=_NO_SHORTLISTS,
             scratch=np.zeros(capacity, self.precision),
             spare=np.zeros(capacity, self.precision),
-            notes=np.empty(capacity, NOTE),
+            notes=np.zeros(capacity, NOTE),
             **state,
         )
 
     def partition(
-        self, labels: Array | int, k: int, capacity: int = 0, workers: Workers | None = None
+        self, labels: Array | int, k: int, room: int = 0, workers: Workers = SERIAL
     ) -> Partition:
-        """The partition that `labels` gives, with any empty cluster filled."""
-        part = self.blank(max(k, capacity))
-        part.labels[:] = labels
+        """The partition that `labels` gives, with any empty cluster filled.
+
+        It has room for `room` clusters, if that is more than k. Rows labelled OUTLIER are trimmed.
+        """
+        part = self.blank(max(k, room))
+        part.labels[:] = labels % len(part.clusters) if self.objective.trim else labels
         part.tally["k"] = k
-        self.add_up(part, workers)
+        self._add_rows(part, workers)
         self.fill_empty(part)
         return part
 
+    def labels(self, part: Partition) -> Array:
+        """A copy of a partition's labels, as int32 with OUTLIER for trimmed rows."""
+        labels = part.labels.astype(np.int32)
+        if self.objective.trim:
+            labels[labels == part.tally["outliers"][0]] = OUTLIER
+        return labels
+
+    def means(self, part: Partition) -> Array:
+        """(K, D) float64."""
+        k = part.tally["k"][0]
+        masses = part.clusters["mass"][:k, None]
+        return np.divide(part.sums[:k, : self.n_columns], masses, order="C")
+
+    def centers(self, part: Partition) -> Array:
+        """(K, D) float64: the objective's centres."""
+        return self.objective.centers(self.means(part))
+
     def fill_empty(self, part: Partition) -> None:
-        """Each empty cluster takes a pass over the rows, and so a kernel call of its own."""
+        """Give each empty cluster a row. Each takes a pass, and so a kernel call of its own."""
         counts = part.clusters["count"][: part.tally["k"][0]]
         if not counts.all():
             for cluster in np.flatnonzero(counts == 0).tolist():
                 fill(part, cluster)
 
-    def prune_boldly(self, part: Partition) -> None:
+    def relax_bounds(self, part: Partition) -> None:
         """Let sweeps skip rows that are unlikely to move, not only those that cannot."""
         # A centre's step changes its distance to a row by about 1 / sqrt(D) of its length.
-        part.tally["caution"] = min(1.0, 3 / math.sqrt(min(self.n_columns, 100)))
-        part.tally["alarm"] = 0.0
+        part.tally["own_drift"] = min(1.0, 3 / math.sqrt(min(self.n_columns, 100)))
+        part.tally["shared_drift"] = 0.0
 
-    def add_up(self, part: Partition, workers: Workers | None = None) -> None:
+    def add_up(self, part: Partition, workers: Workers = SERIAL) -> None:
         """Sum the clusters afresh, free of the rounding that moves pile up. All rows become due."""
-        for block in self.blocks(self.move_work):
-            add_up(part, block.start, block.stop)
+        part.sums.fill(0)
+        for field in ("mass", "count", "square"):
+            part.clusters[field] = 0
+        self._add_rows(part, workers)
+
+    def _add_rows(self, part: Partition, workers: Workers) -> None:
+        for block in row_blocks(self.n_rows, int(CALL_WORK / self.move_work)):
+            add_rows(part, block.start, block.stop)
+        settle_all(part)
+
+    def measure(self, part: Partition, workers: Workers = SERIAL) -> float:
+        """Bring the costs of the rows and the clusters up to date, and return their total."""
+        clusters = part.clusters
+        n_stale = clusters["count"][clusters["is_stale"]].sum()
+        blocks = self.tasks(n_stale * (3 + 2 * self.distance_work))
+        if len(blocks) > 1:
+            clusters["cost"][clusters["is_stale"]] = 0
+
+            def added_costs(block: slice) -> Array:
+                own = with_own_scratch(part)._replace(clusters=clusters.copy())
+                measure_rows(own, block.start, block.stop)
+                return own.clusters["cost"] - clusters["cost"]
+
+            clusters["cost"] += np.sum(workers.map(added_costs, blocks), axis=0)
+            clusters["is_stale"] = False
+        return measure(part)
+
+
+def with_own_scratch(part: Partition) -> Partition:
+    """The same partition for another thread to read, with a count of work that starts at 0."""
+    own = part._replace(scratch=part.scratch.copy(), tally=part.tally.copy())
+    own.tally["work"] = 0
+    return own
 
 
 def _n_bytes(shape: tuple[int, ...], dtype: Any) -> int:

@@ -4,21 +4,22 @@ from typing import Any
 
 import numpy as np
 
-from rechw.kernels.bookkeeping import add_rows, add_up
-from rechw.kernels.dense import Narrow, Wide
+from rechw.kernels.bookkeeping import add_rows, settle_all
+from rechw.kernels.engines.dense import Narrow, Wide
 from rechw.kernels.partition import Partition
-from rechw.points.base import Layout, Points
+from rechw.objective import SSE, Objective
+from rechw.points.base import N_TASKS, Layout, Points
 from rechw.result import Array
 from rechw.validation import read_only
-from rechw.workers import Workers, row_blocks
+from rechw.workers import Workers
 
 # Up to this many columns, vectors run across the centres rather than along the rows.
 NARROW_COLUMNS = 32
 
 
 class DensePoints(Points):
-    def __init__(self, rows: Array, weights: Array, origin: Array | float = 0.0) -> None:
-        super().__init__(read_only(rows), weights, origin)
+    def __init__(self, rows: Array, weights: Array, objective: Objective = SSE) -> None:
+        super().__init__(read_only(rows), weights, objective)
         self.is_narrow = self.n_columns <= NARROW_COLUMNS
         self.precision = rows.dtype
         self.epsilon = 1e-6 if rows.dtype == np.float32 else 1e-13
@@ -26,25 +27,24 @@ class DensePoints(Points):
         self.distance_work = rows.itemsize / 4 * (overhead + 0.055 * self.n_columns)
         self.move_work = 50 + per_column * self.n_columns
 
-    def add_up(self, part: Partition, workers: Workers | None = None) -> None:
-        """With `workers`, each block of many rows is summed into a table of its own."""
-        n_rows = self.n_rows
-        n_blocks = int(min(16, n_rows * self.move_work / 5e6, n_rows / (8 * len(part.sums))))
-        if workers is None or n_blocks < 2:
-            super().add_up(part)
+    def _add_rows(self, part: Partition, workers: Workers) -> None:
+        """Each block of many rows is summed into a table of its own."""
+        most = min(N_TASKS, self.n_rows // (8 * len(part.sums)))
+        blocks = self.tasks(0.1 * self.n_rows * self.move_work, max(1, most))
+        if len(blocks) == 1:
+            super()._add_rows(part, workers)
             return
-        add_up(part, 0, 0)  # No rows, at the start: this only empties the clusters.
 
         def add(block: slice) -> Partition:
             own = part._replace(sums=np.zeros_like(part.sums), clusters=part.clusters.copy())
             add_rows(own, block.start, block.stop)
             return own
 
-        for own in workers.map(add, row_blocks(n_rows, -(-n_rows // n_blocks))):
+        for own in workers.map(add, blocks):
             part.sums[:] += own.sums
             for field in ("mass", "count"):
                 part.clusters[field] += own.clusters[field]
-        add_up(part, n_rows, n_rows)  # No rows, at the end: this only sets the centres.
+        settle_all(part)
 
     def _layout(self, capacity: int) -> Layout:
         shape = capacity, self.n_columns

@@ -1,98 +1,81 @@
-"""The shift and the scale that keep floating-point arithmetic on the rows safe."""
-
-from typing import Any
+"""The origin and the precision in which rows are searched."""
 
 import numpy as np
 
 from rechw.limits import memory_limit, require_memory
+from rechw.objective import SSE, Objective
 from rechw.points.base import Points
 from rechw.points.dense import DensePoints
-from rechw.points.nearest import safe_scale
-from rechw.points.products import recentered, unit_scale
+from rechw.points.magnitudes import magnitude, recentered, sample_mean_and_spread
 from rechw.points.sparse import SparsePoints
 from rechw.result import Array
 from rechw.validation import Matrix, is_sparse
 
-
-def as_points(rows: Matrix, weights: Array, origin: Array | float = 0.0) -> Points:
-    return (SparsePoints if is_sparse(rows) else DensePoints)(rows, weights, origin)
-
-
-def sample_mean_and_spread(rows: Array) -> tuple[Array, float]:
-    """The mean of a few rows spread over the table, and their mean squared distance to it."""
-    some = rows[:: -(-len(rows) // 64)].astype(np.float64)
-    mean = some.sum(axis=0) / len(some)
-    some -= mean
-    return mean, float(np.einsum("ij,ij->", some, some)) / len(some)
+# With the heaviest weight near 1, the inverse of a lighter mass would overflow float32.
+LEAST_SINGLE_WEIGHT = 1e-30
+# The square of a lighter mass, times a small value's, would underflow float64.
+_LEAST_WEIGHT = 1e-60
 
 
-def magnitude(values: Array) -> float:
-    return float(max(values.max(initial=0), -values.min(initial=0)))
-
-
-def in_searchable_range(X: Matrix) -> tuple[Matrix, float]:
-    """Rows whose squared distances neither overflow nor vanish, and the scale that made them so."""
-    largest = magnitude(X.data if is_sparse(X) else X)
-    scale = safe_scale(largest)
-    if is_sparse(X):
-        return X if scale == 1 else X * scale, scale
-    # Scaling float32 would not do: beside one huge value, the squares of the others would vanish.
-    fits = X.dtype == np.float64 or largest == 0 or 2.0**-30 < largest < 2.0**40
-    if fits and scale == 1:
-        return X, scale
-    return _moved(X, np.zeros(X.shape[1]), scale, np.dtype(np.float64)), scale
+def as_points(rows: Matrix, weights: Array, objective: Objective = SSE) -> Points:
+    return (SparsePoints if is_sparse(rows) else DensePoints)(rows, weights, objective)
 
 
 class Frame:
-    """The rows as the search sees them, and the way back to the caller's units.
+    """Reduced rows as the search sees them, and the way back. Ordinary rows are not copied.
 
-    Ordinary data is used as it is, without a copy.
+    Attributes:
+        rows, weights: As they were given.
+        origin: What was subtracted from the rows.
+        points: For the search.
     """
 
-    def __init__(self, X: Matrix, weights: Array) -> None:
-        self._X = X
-        rows, self._scale = in_searchable_range(X)
-        self._weight_scale = unit_scale(weights.max())
-        origin: Any = 0.0
-        if not is_sparse(X):
+    def __init__(self, rows: Matrix, weights: Array, objective: Objective) -> None:
+        self.rows, self.weights, self.objective = rows, weights, objective
+        self.origin = np.zeros(rows.shape[1])
+        if not is_sparse(rows):
+            dtype = rows.dtype if _fits_precision(rows, weights) else np.dtype(np.float64)
             mean, spread = sample_mean_and_spread(rows)
             # So far from the origin, centres would be rounded by more than a close call's margin.
-            if mean @ mean > (1e3 if rows.dtype == np.float32 else 1e6) * spread > 0:
-                origin = mean.astype(rows.dtype).astype(np.float64)
-                rows = _moved(rows, origin, 1.0, rows.dtype)
-        # A weight is kept within what float32 masses can tell from zero.
-        self.points = as_points(rows, np.maximum(weights * self._weight_scale, 1e-30), origin)
+            is_far = mean @ mean > (1e3 if dtype == np.float32 else 1e6) * spread > 0
+            if is_far and objective.ignores_origin:
+                self.origin = mean.astype(dtype).astype(np.float64)
+            if self.origin.any() or dtype != rows.dtype:
+                rows = self._moved(dtype)
+        self.points = as_points(rows, np.maximum(weights, _LEAST_WEIGHT), objective)
 
-    def points_for(self, centers: Array, masses: Array, sse: float) -> Points:
+    def points_for(self, centers: Array, labels: Array, cost: float) -> Points:
         """The points, or a float64 copy if these clusters are too tight for float32.
 
         That is so for groups far apart, as no shift brings them all near the origin.
         """
-        points = self.points
-        if points.precision != np.float32 or sse == 0:
+        points, weights = self.points, self.points.weights
+        if points.precision != np.float32 or cost == 0:
             return points
-        is_far = np.einsum("ij,ij->i", centers, centers) > 1e6 * sse / masses.sum()
+        is_far = np.einsum("ij,ij->i", centers, centers) > 1e6 * cost / weights.sum()
         # A few outliers are not worth a copy of the rows.
-        if masses[is_far].sum() < 0.01 * masses.sum() or memory_limit() < 4 * points.rows.nbytes:
+        if not is_far.any() or weights[is_far[labels]].sum() < 0.01 * weights.sum():
             return points
-        # From the caller's rows, as a shift in float32 rounds those that it takes far away.
-        origin = np.full(points.n_columns, points.origin)
-        rows = _moved(self._X, origin, 1.0, np.dtype(np.float64))
-        return DensePoints(rows, points.weights, points.origin)
+        if memory_limit() < 4 * points.rows.nbytes:
+            return points
+        return DensePoints(self._moved(np.dtype(np.float64)), weights, self.objective)
 
     def inward(self, centers: Array) -> Array:
-        return centers.astype(np.float64) * self._scale - self.points.origin
+        return centers - self.origin
 
     def outward(self, centers: Array) -> Array:
-        return ((centers + self.points.origin) / self._scale).astype(self._X.dtype)
+        """Centres for the given rows, in their precision."""
+        centers = centers + self.origin if self.origin.any() else centers
+        return centers.astype(self.rows.dtype, copy=False)
 
-    def outward_masses(self, masses: Array) -> Array:
-        return masses / self._weight_scale
-
-    def outward_sse(self, sse: float) -> float:
-        return float(sse) / self._scale / self._scale / self._weight_scale
+    def _moved(self, dtype: np.dtype) -> Array:
+        require_memory(self.rows.nbytes + self.rows.size * dtype.itemsize, "Centring the data")
+        return recentered(self.rows, self.origin, 1.0, dtype.type)[0]
 
 
-def _moved(X: Array, origin: Array, scale: float, dtype: np.dtype) -> Array:
-    require_memory(X.nbytes + X.size * dtype.itemsize, "Centring and scaling the data")
-    return recentered(X, origin, scale, dtype.type)[0]
+def _fits_precision(rows: Array, weights: Array) -> bool:
+    """Scaling float32 would not do: beside one huge value, the others' squares would vanish."""
+    if rows.dtype == np.float64:
+        return True
+    largest = magnitude(rows)
+    return (largest == 0 or 2.0**-30 < largest < 2.0**40) and weights.min() > LEAST_SINGLE_WEIGHT

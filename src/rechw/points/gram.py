@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rechw.kernels.dotted import Gram
+from rechw.kernels.engines.dotted import Gram
 from rechw.points.base import Layout, Points
 from rechw.result import Array
 from rechw.workers import Workers, row_blocks, single_threaded_blas
@@ -16,7 +16,7 @@ class GramPoints(Points):
     distance_work = 0.9
 
     def __init__(self, points: Points, workers: Workers) -> None:
-        super().__init__(points.rows, points.weights, points.origin)
+        super().__init__(points.rows, points.weights, points.objective)
         self.move_work = 50 + 0.21 * self.n_rows
         self._products = products = np.empty((self.n_rows, self.n_rows), np.float32)
 

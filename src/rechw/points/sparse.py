@@ -2,35 +2,57 @@
 
 import numpy as np
 
-from rechw.kernels.dotted import Csr, Sparse
+from rechw.kernels.engines.dotted import CANCELLATION, Csr, Sparse
+from rechw.objective import SSE, Objective
 from rechw.points.base import Layout, Points
 from rechw.result import Array
-from rechw.validation import Matrix, read_only
+from rechw.validation import Matrix, is_sparse, read_only
 
 
-def csr_arrays(rows: Matrix) -> Csr:
-    """The matrix with the one set of types that the kernels are compiled for."""
+def csr_arrays(rows: Matrix, dtype: type = np.float64) -> Csr:
+    """The matrix with the types that the kernels are compiled for."""
     columns = rows.indices.astype(np.int32, copy=False).view(np.uint32)
-    arrays = rows.indptr.astype(np.int64), columns, rows.data.astype(np.float64, copy=False)
+    arrays = rows.indptr.astype(np.int64), columns, rows.data.astype(dtype, copy=False)
     return Csr(*(read_only(np.ascontiguousarray(array)) for array in arrays))
 
 
 def row_squares(rows: Matrix) -> Array:
-    """(N,) float64 squared lengths."""
-    return np.asarray(rows.astype(np.float64, copy=False).power(2).sum(axis=1))
+    """(N,) float64 squared lengths, of dense or sparse rows."""
+    if not is_sparse(rows):
+        return np.einsum("ij,ij->i", rows, rows, dtype=np.float64)
+    squares, is_stored = np.zeros(rows.shape[0]), np.diff(rows.indptr) > 0
+    starts = rows.indptr[:-1][is_stored]
+    squares[is_stored] = np.add.reduceat(np.square(rows.data[: rows.nnz], dtype=float), starts)
+    return squares
+
+
+def with_columns(rows: Matrix, is_kept: Array) -> Matrix:
+    """Only the columns that a mask marks."""
+    stays = is_kept[rows.indices]
+    starts = np.concatenate([[0], np.cumsum(stays)])[rows.indptr]
+    columns = (np.cumsum(is_kept, dtype=np.int32) - 1)[rows.indices[stays]]
+    return type(rows)((rows.data[stays], columns, starts), (rows.shape[0], int(is_kept.sum())))
 
 
 class SparsePoints(Points):
-    precision = np.dtype(np.float64)
-    epsilon = 1e-13
+    """In float64, close distances are taken exactly. float32 is quicker, and only for searching."""
 
-    def __init__(self, rows: Matrix, weights: Array, origin: Array | float = 0.0) -> None:
-        super().__init__(rows, weights, origin)
-        self._arrays = csr_arrays(rows)
+    def __init__(
+        self, rows: Matrix, weights: Array, objective: Objective = SSE, dtype: type = np.float64
+    ) -> None:
+        super().__init__(rows, weights, objective)
+        self.precision = np.dtype(dtype)
+        is_single = dtype == np.float32
+        self.epsilon, self._cancellation = (3e-6, 0.0) if is_single else (1e-13, CANCELLATION)
+        self.kernel_rows = csr_arrays(rows, dtype)
         self._row_squares = row_squares(rows)
         stored = rows.nnz / self.n_rows
-        self.distance_work = 0.4 + 0.2 * stored
+        self.distance_work = (0.4 + 0.2 * stored) * self.precision.itemsize / 8
         self.move_work = 30 + 6 * stored
+
+    def take(self, indices: Array, weights: Array | None = None) -> "SparsePoints":
+        weights = self.weights[indices] if weights is None else weights
+        return SparsePoints(self.rows[indices], weights, self.objective, self.precision.type)
 
     def dense_rows(self, indices: Array) -> Array:
         return self.rows[indices].toarray().astype(np.float64)
@@ -38,10 +60,10 @@ class SparsePoints(Points):
     def _layout(self, capacity: int) -> Layout:
         return {
             # One column would count as row-major, and every kernel would be compiled again.
-            "sums": ((max(2, self.n_columns), capacity), np.float64),
-            "center_squares": ((capacity,), np.float64),
+            "sums": ((max(2, self.n_columns), capacity), self.precision),
+            "center_squares": ((capacity,), self.precision),
         }
 
     def _engine(self, state: dict[str, Array]) -> Sparse:
         state["sums"] = state["sums"].T
-        return Sparse(self._arrays, self._row_squares, state.pop("center_squares"))
+        return Sparse(self.kernel_rows, self._row_squares, state.pop("center_squares"), self._cancellation)

@@ -1,6 +1,7 @@
 """A start for many clusters, made part by part."""
 
 import math
+from rechw.streams import streams
 from dataclasses import replace
 
 import numpy as np
@@ -8,10 +9,10 @@ import numpy as np
 from rechw.kernels.partition import Partition
 from rechw.points.base import CALL_WORK, Points
 from rechw.points.membership import cluster_members
-from rechw.points.nearest import nearest
-from rechw.points.summary import importance_sample
+from rechw.assign import Assigner
+from rechw.summaries.sample import importance_sample
 from rechw.result import Array
-from rechw.search.members import fresh_member, grown
+from rechw.search.operators import fresh_member, grown, searchable
 from rechw.search.task import Task
 from rechw.seeding.pnn import merge_in_steps
 
@@ -23,7 +24,7 @@ def divided_start(task: Task) -> Partition:
 
 
 def merged(task: Task, labels: Array, n_clusters: int) -> Partition:
-    part = task.points.partition(labels, max(task.k, n_clusters), workers=task.workers)
+    part = searchable(task, labels, max(task.k, n_clusters), 0)
     merge_in_steps(part, task.k, task.workers)
     return part
 
@@ -35,7 +36,7 @@ def split(task: Task, groups: list[Array], counts: list[int]) -> list[tuple[Arra
         rows, count, rng = job
         return _rough_labels(replace(task, points=task.points.take(rows), k=count, rng=rng))
 
-    jobs = zip(groups, counts, task.rng.spawn(len(groups)), strict=True)
+    jobs = zip(groups, counts, streams(task.rng, len(groups)), strict=True)
     return task.workers.map(cluster, jobs, size=lambda job: len(job[0]) * job[1])
 
 
@@ -44,17 +45,15 @@ def _rough_labels(task: Task) -> tuple[Array, int]:
     points, k, rng, workers = task.points, task.k, task.rng, task.workers
     workers.checkpoint()
     if k <= 64 or points.pass_work(k) < CALL_WORK / 10:
-        part = grown(points, 7 * k // 4, k, 1e-2, rng)
+        part = grown(task, 7 * k // 4, 1e-2)
         return part.labels, int(part.tally["k"][0])
     n_parts = min(64, math.isqrt(k))
     sample = points
     if points.n_rows > 200 * n_parts:
         sample = points.take(
-            *importance_sample(points.rows, points.weights, 100 * n_parts, rng, workers)
+            *importance_sample(points.rows, points.weights, 100 * n_parts, points.objective, rng, workers)
         )
-    owners, distances = nearest(
-        points.rows, sample.centers(fresh_member(sample, n_parts, rng)), workers
-    )
+    owners, distances = Assigner(sample.centers(fresh_member(replace(task, points=sample, k=n_parts)))).nearest(points.rows, workers)
     groups = [rows for rows in cluster_members(owners, n_parts) if len(rows)]
     if len(groups) == 1:
         return np.zeros(points.n_rows, np.uint32), 1

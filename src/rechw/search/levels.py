@@ -4,14 +4,16 @@ from copy import copy
 
 import numpy as np
 
+from rechw._tune import T
 from rechw.points.base import Points
 from rechw.points.dense import DensePoints
-from rechw.points.frame import magnitude, sample_mean_and_spread
+from rechw.points.magnitudes import magnitude, sample_mean_and_spread
 from rechw.points.gram import GramPoints
-from rechw.points.nearest import nearest_labels
-from rechw.points.products import recentered, unit_scale
-from rechw.points.projection import principal_components
-from rechw.points.summary import Cells, importance_sample, suits_cells
+from rechw.assign import Assigner
+from rechw.points.magnitudes import recentered, unit_scale
+from rechw.summaries.columns import principal_components
+from rechw.summaries.cells import Cells, suits_cells
+from rechw.summaries.sample import importance_sample
 from rechw.points.sums import cluster_sums
 from rechw.result import Array
 from rechw.search.regions import MAX_PASS_WORK
@@ -44,7 +46,7 @@ class Level:
         if not isinstance(source, DensePoints):
             return
         gram = (
-            not source.is_narrow
+            T("gram", 1) and not source.is_narrow
             and source.n_rows <= min(_MAX_GRAM_ROWS, k * source.n_columns)
             and GramPoints.building_work(source.n_rows, source.n_columns) < 0.5 * work
         )
@@ -84,7 +86,7 @@ class Level:
         return sums / masses[:, None]
 
     def labels(self, centers: Array, workers: Workers) -> Array:
-        return nearest_labels(self.source.rows, centers, workers)
+        return Assigner(centers).labels(self.source.rows, workers)
 
 
 def summaries(task: Task, sizes: list[int], work: float) -> list[Level]:
@@ -96,21 +98,21 @@ def summaries(task: Task, sizes: list[int], work: float) -> list[Level]:
     small_sizes = [size for size in sizes if 2 * size < points.n_rows]
     levels, needs_rows = [], small_sizes != sizes
     if small_sizes and suits_cells(points.rows):
-        cells = Cells(points.rows, points.weights, task.workers)
+        cells = Cells(points.rows, points.weights, points.objective, task.workers)
         cells.refine(task.k)
-        most_hidden = _MOST_HIDDEN * cells.sse
+        most_hidden = T("hid", _MOST_HIDDEN) * cells.sse
         for size in small_sizes:
             cells.refine(size)
-            if cells.sse <= most_hidden or size == sizes[-1]:
+            if cells.sse <= most_hidden or (size == sizes[-1] and not (T("lossy", 0) and points.pass_work(task.k) < work / T("lossy", 0))):
                 means = DensePoints(cells.means.copy(), cells.masses.copy())
                 levels.append(Level(means, cells.sse))
         # The less that the cells hide, the cheaper the rows must be to follow them.
-        if (pass_work := points.pass_work(task.k)) < MAX_PASS_WORK / 4:
+        if T("follow", 1) and (pass_work := points.pass_work(task.k)) < MAX_PASS_WORK / 4:
             needs_rows |= cells.sse > most_hidden and pass_work < work / 15
             needs_rows |= cells.sse > most_hidden / 4 and pass_work < work / 400
     else:
         for size in small_sizes:
-            sample = importance_sample(points.rows, points.weights, size, task.rng, task.workers)
+            sample = importance_sample(points.rows, points.weights, size, points.objective, task.rng, task.workers)
             levels.append(Level(points.take(*sample)))
     levels = [level for level in levels if level.source.n_rows > task.k]
     return [*levels, Level(points)] if needs_rows or not levels else levels
@@ -122,6 +124,6 @@ def quickened(task: Task, levels: list[Level], work: float) -> list[Level]:
         level.quicken(task.k, work, task.workers)
     first = levels[0].points
     is_wide = isinstance(first, DensePoints) and first.n_columns >= 3 * _PROJECTED_COLUMNS
-    if is_wide and task.k <= 32 and first.n_rows >= 1000 and first.precision == np.float32:
+    if T("proj", 1) and is_wide and task.k <= 32 and first.n_rows >= 1000 and first.precision == np.float32:
         return [levels[0].projected(task.rng, task.workers), *levels]
     return levels

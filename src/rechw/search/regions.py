@@ -1,6 +1,8 @@
 """The search for problems too large for a population: one solution, worked on part by part."""
 
-import time
+from rechw._numba import search_clock
+from rechw._tune import T
+from rechw.streams import streams
 from collections.abc import Iterator
 
 import numpy as np
@@ -13,9 +15,9 @@ from rechw.points.base import CALL_WORK, Points
 from rechw.points.gram import GramPoints
 from rechw.points.membership import cluster_members
 from rechw.result import Array
-from rechw.search.allowance import Allowance
-from rechw.search.members import TOLERANCE, make_trials, member_from
-from rechw.search.rebalancing import halve_worst, rebalanced
+from rechw.search.budget import Budget
+from rechw.search.operators import TOLERANCE, make_trials, member_from
+from rechw.search.relocation import halve_worst, rebalanced
 from rechw.search.task import Task
 
 # With many clusters, a population is kept only where a pass takes at most about this much work.
@@ -30,23 +32,23 @@ def needs_dividing(points: Points, k: int) -> bool:
     return k > 2 * _REGION_CLUSTERS and points.pass_work(k) > 1.1 * MAX_PASS_WORK
 
 
-def improve_by_regions(task: Task, part: Partition, n_rounds: int, allowance: Allowance) -> Array:
+def improve_by_regions(task: Task, part: Partition, n_rounds: int, budget: Budget) -> Array:
     """Alternate sweeps over all rows with trials inside random groups of neighbouring clusters."""
-    points, deadline = task.points, allowance.deadline
-    for share_done in _rounds(n_rounds, allowance):
-        points.prune_boldly(part)
-        solution = converge(points, part, HARTIGAN, Stopping(8, 0.0, deadline), task.workers)
-        task.report(share_done, solution.sse)
-        _improve_regions(task, part.labels, _regions(solution.centers, task.rng), deadline)
+    points, deadline = task.points, budget.deadline
+    for share_done in _rounds(n_rounds, budget):
+        points.relax_bounds(part)
+        converge(points, part, HARTIGAN, Stopping(8, 0.0, deadline), task.workers)
+        task.report(share_done, points.measure(part, task.workers))
+        _improve_regions(task, part.labels, _regions(points.means(part), task.rng), deadline)
         points.add_up(part, task.workers)
         part = rebalanced(task, part, halve_worst, deadline)
     return part.labels
 
 
-def _rounds(n_rounds: int, allowance: Allowance) -> Iterator[float]:
+def _rounds(n_rounds: int, budget: Budget) -> Iterator[float]:
     """The share that is done before each round. With a deadline, they go on until then."""
-    if allowance.is_timed:
-        while (used := allowance.used) < 1:
+    if budget.is_timed:
+        while (used := budget.used) < 1:
             yield used
     else:
         yield from (done / n_rounds for done in range(n_rounds))
@@ -72,12 +74,13 @@ def _improve_regions(task: Task, labels: Array, regions: list[Array], deadline: 
 
     def improve_region(job: tuple[Array, Array, np.random.Generator]) -> None:
         clusters, rows, rng = job
-        if time.perf_counter() < deadline:
+        if search_clock() < deadline:
             points, k = task.points.take(rows), len(clusters)
-            member = member_from(points, clusters.searchsorted(labels[rows]), k)
+            region = Task(points, k, rng, task.workers)
+            member = member_from(region, clusters.searchsorted(labels[rows]))
             work = min(30 * points.pass_work(k), 4 * CALL_WORK)
             make_trials(member, points.blank(2 * k), None, work, TOLERANCE, rng)
             labels[rows] = clusters[member.labels]
 
-    jobs = zip(regions, groups, task.rng.spawn(len(regions)), strict=True)
+    jobs = zip(regions, groups, streams(task.rng, len(regions)), strict=True)
     task.workers.map(improve_region, jobs, size=lambda job: len(job[1]))

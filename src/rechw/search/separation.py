@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from rechw.points.nearest import center_distances
-from rechw.search.members import grown
+from rechw.assign import Assigner
+from rechw.search.operators import grown
 from rechw.search.task import Task
 
 
@@ -14,12 +14,12 @@ def separation(task: Task) -> float:
     """
     points, k, rng = task.points, task.k, task.rng
     sample = points.take(rng.integers(points.n_rows, size=200 + 16 * k))
-    centers = sample.centers(grown(sample, k, k, 1e-2, rng))
+    centers = sample.centers(grown(Task(sample, k, rng, task.workers), k, 1e-2))
     if len(centers) < 2:
         return np.inf
     # Fresh rows, as the centres lie nearer to those that they were fitted to.
     others = points.rows[rng.integers(points.n_rows, size=200)]
-    distances = np.sort(center_distances(others, centers, task.workers))
+    distances = np.sort(Assigner(centers).distances(others, task.workers))
     first, second = np.square(distances[:, :2], dtype=np.float64).T
     margin, spread = float(np.median(second - first)), float(np.median(first))
     return margin / spread if spread else np.inf

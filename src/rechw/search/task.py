@@ -13,21 +13,20 @@ from rechw.workers import Workers
 
 @dataclass(frozen=True)
 class Task:
+    """Finding k clusters in `points`, by their objective."""
+
     points: Points
     k: int
     rng: np.random.Generator
     workers: Workers
-    # Takes the share of the search that is done and the lowest SSE so far.
-    report: Callable[[float, float], None]
-    started: float  # On the clock of `time.perf_counter`.
+    # Takes the share of the search that is done and the lowest cost so far.
+    report: Callable[[float, float], None] = lambda done, cost: None
+    # With trimming, what an outlier costs. The search sets it.
+    cut: float = np.inf
 
 
 class Outcome(NamedTuple):
     best: Solution
-    runs: Sequence[Solution] = ()
-    # The final SSE of each separately started solution, to show how far they agree.
-    contenders: Sequence[float] = ()
-
-
-def best_of(solutions: Sequence[Solution]) -> Solution:
-    return min(solutions, key=lambda solution: solution.sse)
+    runs: Sequence[Solution] = ()  # Without their labels.
+    # The final cost of each separately started solution, to show how far they agree.
+    start_costs: Sequence[float] = ()

@@ -20,8 +20,8 @@ def global_greedy(points: Points, k: int, rng: np.random.Generator, workers: Wor
     """
     whole = points.partition(0, 1)
     measure(whole)
-    mean, cumulative = points.centers(whole), np.empty(points.n_rows)
-    benches = [points.blank(_BATCH)._replace(distances=whole.distances) for _ in range(_N_BENCHES)]
+    mean, cumulative = points.means(whole), np.empty(points.n_rows)
+    benches = [points.blank(_BATCH)._replace(row_costs=whole.row_costs) for _ in range(_N_BENCHES)]
 
     def gains_of(job: tuple[int, Array]) -> Array:
         bench, rows = benches[job[0]], job[1]
@@ -41,5 +41,5 @@ def global_greedy(points: Points, k: int, rng: np.random.Generator, workers: Wor
             n_batches = min(2 * n_batches, _N_BENCHES)
         rated = order[:position]
         seeds.append(rated[bounds[rated] == best].min())
-        adopt(whole, seeds[-1], points.weights, cumulative)
+        adopt(whole, seeds[-1], cumulative)
     return np.vstack([mean, points.dense_rows(np.array(seeds, np.int64))])

@@ -11,10 +11,10 @@ from rechw.workers import Workers
 
 def maximin(points: Points, k: int, rng: np.random.Generator, workers: Workers) -> Array:
     bench, cumulative = points.blank(1), np.empty(points.n_rows)
-    bench.distances.fill(np.inf)
+    bench.row_costs.fill(np.inf)
     seeds = [drawn_row(points.weights, rng.random())]
     while len(seeds) < k:
         workers.checkpoint()
-        adopt(bench, seeds[-1], points.weights, cumulative)
-        seeds.append(int(bench.distances.argmax()))
+        adopt(bench, seeds[-1], cumulative)
+        seeds.append(int(bench.row_costs.argmax()))
     return points.dense_rows(np.array(seeds))

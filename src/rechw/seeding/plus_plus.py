@@ -8,8 +8,12 @@ from rechw.kernels.seeds import adopt, extend_seeds
 from rechw.points.base import CALL_WORK, Points
 from rechw.result import Array
 from rechw.seeding.random_rows import drawn_row
-from rechw.validation import read_only
 from rechw.workers import Workers, row_blocks
+
+
+def candidate_count(k: int) -> int:
+    """The usual number of candidates for each of k seeds."""
+    return 2 + int(math.log(k))
 
 
 def plus_plus(
@@ -18,18 +22,16 @@ def plus_plus(
     rng: np.random.Generator,
     workers: Workers,
     n_candidates: int | None = None,
-    odds: Array | None = None,
 ) -> Array:
-    """By default with 2 + ln k candidates. `odds` replace the weights in drawing, not in rating."""
-    n_candidates = n_candidates or 2 + int(math.log(k))
-    odds = points.weights if odds is None else read_only(odds)
+    """(k, D) seeds, each the best of `n_candidates` rows."""
+    n_candidates = n_candidates or candidate_count(k)
     bench = points.blank(n_candidates)
-    bench.distances.fill(np.inf)
+    bench.row_costs.fill(np.inf)
     cumulative, candidates = np.empty(points.n_rows), np.empty(n_candidates, np.int64)
-    seeds = np.full(k, drawn_row(odds, rng.random()), np.int64)
-    adopt(bench, seeds[0], odds, cumulative)
+    seeds = np.full(k, drawn_row(points.weights, rng.random()), np.int64)
+    adopt(bench, seeds[0], cumulative)
     for turns in row_blocks(k - 1, int(CALL_WORK / points.pass_work(n_candidates))):
         workers.checkpoint()
         draws = rng.random((turns.stop - turns.start, n_candidates))
-        extend_seeds(bench, draws, odds, cumulative, candidates, seeds[1:][turns])
+        extend_seeds(bench, draws, cumulative, candidates, seeds[1:][turns])
     return points.dense_rows(seeds)

@@ -4,9 +4,9 @@ import numpy as np
 
 from rechw.kernels.merging import merge_down
 from rechw.kernels.partition import Partition
-from rechw.points.base import CALL_WORK
+from rechw.points.base import CALL_WORK, SERIAL
 from rechw.points.dense import DensePoints
-from rechw.points.frame import in_searchable_range
+from rechw.points.magnitudes import magnitude, squaring_scale
 from rechw.result import Array
 from rechw.workers import Workers
 
@@ -21,10 +21,10 @@ def merge_in_steps(part: Partition, k: int, workers: Workers) -> None:
 
 def merge(centers: Array, weights: Array, k: int) -> tuple[Array, Array]:
     """Merge the pair that raises the SSE least until k float64 centres and weights remain."""
-    rows, scale = in_searchable_range(np.ascontiguousarray(centers))
+    scale = squaring_scale(magnitude(centers))
+    rows = np.multiply(centers, scale, dtype=np.float64, order="C")
     points = DensePoints(rows, np.ascontiguousarray(weights, np.float64))
     part = points.partition(np.arange(len(centers)), len(centers))
-    merge_in_steps(part, k, Workers(1))
-    merged = points.centers(part)
-    merged /= scale
+    merge_in_steps(part, k, SERIAL)
+    merged = points.means(part) / scale
     return merged, part.clusters["mass"][: len(merged)].copy()

@@ -41,7 +41,7 @@ def _cluster_at_once(points: Points, draws: Array, _: Workers) -> tuple[Array, A
     k, part = len(draws), points.blank(len(draws))
     seeds = np.full(k, drawn_row(points.weights, draws[0]))
     seed_and_iterate(part, draws[1:].reshape(-1, 1), np.empty(points.n_rows), seeds, _TOLERANCE)
-    return points.centers(part), part.clusters["mass"][:k].copy()
+    return points.means(part), part.clusters["mass"][:k].copy()
 
 
 def _cluster_in_steps(points: Points, draws: Array, workers: Workers) -> tuple[Array, Array]:
@@ -49,4 +49,4 @@ def _cluster_in_steps(points: Points, draws: Array, workers: Workers) -> tuple[A
     rng = np.random.default_rng(draws[:1].view(np.uint64))
     seeds = plus_plus(points, len(draws), rng, workers, n_candidates=1)
     solution = LocalSearch("lloyd", Stopping(tol=_TOLERANCE))(points, seeds, workers)
-    return solution.centers, solution.masses
+    return solution.centers, np.bincount(solution.labels, points.weights)

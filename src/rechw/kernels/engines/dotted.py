@@ -22,23 +22,10 @@ class Csr(NamedTuple):
     values: Array
 
 
-@routine
-def sparse_distance(rows: Csr, row: int, sums: Array, cluster: int, lightness: float) -> float:
-    """The squared distance by direct differences. It visits every column, so it is kept rare."""
-    entry, squares = np.int64(rows.starts[row]), 0.0
-    for column in range(sums.shape[1]):
-        gap = sums[cluster, column] * lightness
-        if entry < rows.starts[row + 1] and rows.columns[entry] == column:
-            gap -= rows.values[entry]
-            entry += 1
-        squares += gap * gap
-    return squares
-
-
 @inline
 def _from_dot(part: Partition, row: int, cluster: int, dot: float) -> float:
     engine = part.engine
-    cross = dot * part.lightness[cluster]
+    cross = dot * part.inverse_masses[cluster]
     return engine.row_squares[row] + engine.center_squares[cluster] - cross - cross
 
 
@@ -64,20 +51,24 @@ class _Dotted:
                         spare, first, load(spare, first) + load(scratch, first) * part.weights[row]
                     )
         for other in range(tally.k):
-            scratch[other] = max(0.0, (spare[other] - spare[cluster]) * part.lightness[cluster])
+            scratch[other] = max(0.0, (spare[other] - spare[cluster]) * part.inverse_masses[cluster])
         tally.work += (
             0.5 * len(part.labels) + part.clusters[cluster].count * tally.k * tally.distance_work
         )
 
     @staticmethod
-    def refresh(part: Partition, cluster: int) -> None:
+    def update_mean(part: Partition, cluster: int) -> None:
         record = part.clusters[cluster]
         part.engine.center_squares[cluster] = record.square / (record.mass * record.mass)
 
     @staticmethod
-    def travel(part: Partition, cluster: int) -> float:
+    def square_of_mean(part: Partition, cluster: int) -> float:
+        return max(0.0, part.engine.center_squares[cluster])
+
+    @staticmethod
+    def movement(part: Partition, cluster: int) -> float:
         # An estimate: in many dimensions the steps of a centre are nearly at right angles.
-        return math.sqrt(part.clusters[cluster].wander)
+        return math.sqrt(part.clusters[cluster].squared_steps)
 
 
 class _GramArrays(NamedTuple):
@@ -102,7 +93,7 @@ class Gram(_GramArrays, _Dotted):
         for cluster in range(k):
             scratch[cluster] = part.sums[cluster, row]
         for first in range(0, k, LANES):
-            cross = load(scratch, first) * load(part.lightness, first)
+            cross = load(scratch, first) * load(part.inverse_masses, first)
             squares = load(engine.center_squares, first) + engine.row_squares[row] - cross * 2
             store(scratch, first, where_less(squares, 0, 0, squares))
 
@@ -122,7 +113,7 @@ class Gram(_GramArrays, _Dotted):
         return square
 
     @staticmethod
-    def rounding(part: Partition, row: int, squared_distance: float) -> float:
+    def distance_error(part: Partition, row: int, squared_distance: float) -> float:
         return part.tally[0].epsilon * (squared_distance + part.engine.row_squares[row])
 
 
@@ -134,18 +125,31 @@ def _sparse_dot(part: Partition, row: int, cluster: int) -> float:
     return dot
 
 
-@inline
-def _without_cancellation(part: Partition, row: int, cluster: int, squares: float) -> float:
-    if squares < CANCELLATION * part.engine.row_squares[row]:
-        part.tally[0].work += 2 * part.sums.shape[1]
-        return sparse_distance(part.engine.rows, row, part.sums, cluster, part.lightness[cluster])
+@routine
+def _direct_distance(part: Partition, row: int, cluster: int) -> float:
+    """The squared distance by direct differences. It visits every column, so it is kept rare."""
+    rows, inverse_mass = part.engine.rows, part.inverse_masses[cluster]
+    entry, squares = np.int64(rows.starts[row]), 0.0
+    for column in range(part.sums.shape[1]):
+        gap = part.sums[cluster, column] * inverse_mass
+        if entry < rows.starts[row + 1] and rows.columns[entry] == column:
+            gap -= rows.values[entry]
+            entry += 1
+        squares += gap * gap
+    part.tally[0].work += 2 * part.sums.shape[1]
     return squares
+
+
+@inline
+def _has_cancelled(part: Partition, row: int, squared_distance: float) -> bool:
+    return squared_distance < part.engine.cancellation * part.engine.row_squares[row]
 
 
 class _SparseArrays(NamedTuple):
     rows: Csr
     row_squares: Array  # (N,)
     center_squares: Array  # (C,)
+    cancellation: float  # Distances below this share of `row_squares` are taken directly.
 
 
 class Sparse(_SparseArrays, _Dotted):
@@ -153,8 +157,10 @@ class Sparse(_SparseArrays, _Dotted):
 
     @staticmethod
     def distance(part: Partition, row: int, cluster: int) -> float:
-        squares = _from_dot(part, row, cluster, _sparse_dot(part, row, cluster))
-        return _without_cancellation(part, row, cluster, max(0.0, squares))
+        squares = max(0.0, _from_dot(part, row, cluster, _sparse_dot(part, row, cluster)))
+        if _has_cancelled(part, row, squares):
+            return _direct_distance(part, row, cluster)
+        return squares
 
     @staticmethod
     def row_to_centers(part: Partition, row: int) -> None:
@@ -164,13 +170,14 @@ class Sparse(_SparseArrays, _Dotted):
             dots = filled(scratch, 0)
             for entry in range(rows.starts[row], rows.starts[row + 1]):
                 dots += load(part.sums, (first, rows.columns[entry])) * rows.values[entry]
-            cross = dots * load(part.lightness, first)
+            cross = dots * load(part.inverse_masses, first)
             squares = load(engine.center_squares, first) + engine.row_squares[row] - cross * 2
             store(scratch, first, where_less(squares, 0, 0, squares))
             nearest = where_less(squares, nearest, squares, nearest)
-        if lowest(nearest) < CANCELLATION * engine.row_squares[row]:
+        if _has_cancelled(part, row, max(0.0, lowest(nearest))):
             for cluster in range(k):
-                scratch[cluster] = _without_cancellation(part, row, cluster, scratch[cluster])
+                if _has_cancelled(part, row, scratch[cluster]):
+                    scratch[cluster] = _direct_distance(part, row, cluster)
 
     @staticmethod
     def accumulate(part: Partition, row: int, cluster: int, weight: float) -> None:
@@ -187,8 +194,8 @@ class Sparse(_SparseArrays, _Dotted):
         return square
 
     @staticmethod
-    def rounding(part: Partition, row: int, squared_distance: float) -> float:
+    def distance_error(part: Partition, row: int, squared_distance: float) -> float:
         square = part.engine.row_squares[row]
-        if squared_distance < CANCELLATION * square:
+        if _has_cancelled(part, row, squared_distance):
             square = math.sqrt(square) * math.sqrt(squared_distance)
         return part.tally[0].epsilon * (squared_distance + square)

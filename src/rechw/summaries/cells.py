@@ -1,11 +1,11 @@
-"""A few weighted rows that stand for many."""
+"""Micro-clusters: the means of small boxes, which stand for many rows of few columns."""
 
 from functools import reduce
 
 import numpy as np
 
 from rechw.kernels.grouping import cut_cells
-from rechw.points.nearest import nearest
+from rechw.objective import Objective
 from rechw.result import Array
 from rechw.validation import Matrix, is_sparse, read_only
 from rechw.workers import Workers, row_blocks
@@ -18,27 +18,11 @@ def suits_cells(X: Matrix) -> bool:
     return X.shape[1] <= CELL_COLUMNS and not is_sparse(X)
 
 
-def summarize(
-    X: Matrix, weights: Array, size: int, rng: np.random.Generator
-) -> tuple[Matrix, Array]:
-    """At most `size` rows and their weights: micro-clusters for few columns, else a sample."""
-    if not weights.all():
-        X, weights = X[weights > 0], weights[weights > 0]
-    if X.shape[0] <= size:
-        return X, weights
-    with Workers(1) as workers:
-        if suits_cells(X):
-            cells = Cells(X, weights, workers)
-            cells.refine(size)
-            return cells.means.astype(X.dtype), cells.masses
-        chosen, weights = importance_sample(X, weights, size, rng, workers)
-    return X[chosen], weights
-
-
 class Cells:
-    """Micro-clusters, made by cutting the costliest cells in two. Outliers end up on their own."""
+    """Micro-clusters, made by cutting the costliest cells in two. Far rows end up on their own."""
 
-    def __init__(self, rows: Array, weights: Array, workers: Workers) -> None:
+    def __init__(self, rows: Array, weights: Array, objective: Objective, workers: Workers) -> None:
+        self._objective = objective
         self._rows, self._weights, self._workers = read_only(rows), read_only(weights), workers
         self.labels = np.zeros(len(rows), np.uint32)
         self.means = rows[:1].astype(np.float64)
@@ -54,6 +38,9 @@ class Cells:
     def refine(self, size: int) -> None:
         while (room := size - len(self.means)) > 0:
             costs = np.einsum("ij->i", self._costs)
+            if self._objective.trim:
+                masses = np.maximum(self.masses, 1e-300)
+                costs = masses * self._objective.capped(costs / masses, masses)
             # Halving the cheaper cells would gain little.
             chosen = np.flatnonzero(costs > 0.3 * costs.mean())
             if len(chosen) > room:
@@ -95,31 +82,3 @@ class Cells:
         self.masses[is_new] = moments[:, 0]
         self.means[is_new] += shift
         self._costs[is_new] = np.where(costs > 1e-12 * second, costs, 0)
-
-
-def importance_sample(
-    X: Matrix, weights: Array, size: int, rng: np.random.Generator, workers: Workers
-) -> tuple[Array, Array]:
-    """Row numbers and weights whose SSE estimates that of all rows, for any centres.
-
-    A uniform sample misses rare far rows, and they can hold most of the SSE. So half of a row's
-    chance comes from its squared distance to a few rough centres.
-    """
-    rough = X[rng.integers(X.shape[0], size=8)]
-    labels, distances = nearest(X, rough.toarray() if is_sparse(X) else rough, workers)
-    costs = weights * distances
-    chances = weights / weights.sum()
-    if 0 < costs.sum() < np.inf:
-        chances += costs / costs.sum()
-    chances *= size / chances.sum()
-    for _ in range(4):
-        certain = chances >= 1
-        chances[certain] = 1
-        chances[~certain] *= (size - certain.sum()) / max(chances[~certain].sum(), 1e-300)
-    np.minimum(chances, 1, out=chances)
-    # Even steps through each rough cluster in turn vary less than independent draws.
-    order = rng.permutation(len(labels))
-    order = order[np.argsort(labels[order].astype(np.uint8), kind="stable")]
-    steps = np.floor(np.cumsum(chances[order]) + rng.random())
-    chosen = np.sort(order[np.diff(steps, prepend=0) > 0][:size])
-    return chosen, weights[chosen] / chances[chosen]

@@ -3,7 +3,9 @@
 Each round adds clusters in the worst places and merges as many pairs, wherever those are cheapest.
 """
 
-import time
+from rechw._numba import search_clock
+from rechw._tune import T
+from rechw.streams import streams
 from collections.abc import Callable
 
 import numpy as np
@@ -28,7 +30,7 @@ Addition = Callable[[Task, Partition, Array], int]
 
 def rebalanced(task: Task, part: Partition, add: Addition, deadline: float) -> Partition:
     sse = measure(part)
-    while time.perf_counter() < deadline:
+    while search_clock() < deadline:
         labels = part.labels.copy()
         if not (n_added := add(task, part, labels)):
             break
@@ -55,9 +57,9 @@ def halve_worst(task: Task, part: Partition, labels: Array) -> int:
 
 def single_out_strays(task: Task, part: Partition, labels: Array) -> int:
     """A few far rows can be worth a centre, and yet be missed by a sample or by random trials."""
-    k, weights, sse = task.k, part.weights, part.tally["sse"][0]
-    strays = np.flatnonzero(part.distances > _FAR * sse / weights.sum())
-    costs = weights[strays] * part.distances[strays]
+    k, weights, sse = task.k, part.weights, part.tally["cost"][0]
+    strays = np.flatnonzero(part.row_costs > _FAR * sse / weights.sum())
+    costs = weights[strays] * part.row_costs[strays]
     costliest = np.argsort(-costs)[: min(4 * k + 32, _MOST_STRAYS, len(labels) - k)]
     if costs[costliest].sum() < _LEAST_GAIN * sse:
         return 0

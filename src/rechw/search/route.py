@@ -3,8 +3,9 @@
 import math
 from dataclasses import dataclass
 
+from rechw._tune import T
 from rechw.points.base import Points
-from rechw.points.summary import suits_cells
+from rechw.summaries.cells import suits_cells
 from rechw.search.regions import MAX_PASS_WORK
 from rechw.search.separation import separation
 from rechw.search.task import Task
@@ -27,11 +28,12 @@ class Plan:
 
     def work(self, task: Task) -> float:
         plain_run = _plain_run(task.points, task.k)
-        work = max(self.runs * plain_run, self.least_work)
+        plain_run *= T("runs", 1)
+        work = max(self.runs * plain_run, self.least_work * T("least", 1))
         # Many rows in overlapping clusters take longer to settle, and reward a longer search.
         most = 3.5 if suits_cells(task.points.rows) else 2.3
         slowness = min(math.sqrt(task.points.n_rows / task.k) / 10, most, _SHORT_RUN / plain_run)
-        may_linger = self.least_work > 0
+        may_linger = self.least_work > 0 and T("linger", 1)
         if may_linger and self.runs * plain_run * slowness > 1.2 * work:
             slowness = min(slowness, 2 / max(separation(task), 0.1))
             return max(work, self.runs * plain_run * slowness)
@@ -44,8 +46,8 @@ class Plan:
             return int(min(work / n_passes, MAX_PASS_WORK / 2) / (22 + k * points.distance_work))
 
         if suits_cells(points.rows):
-            coarse = max(self.cells_per_cluster * k, 256)
-            fine = min(rows_for(100), 8 * coarse)
+            coarse = max(T("cpc", self.cells_per_cluster) * k, 256)
+            fine = min(rows_for(100), T("fx", 8) * coarse)
             if fine > 2 * coarse and points.n_rows > 2 * coarse:
                 return [coarse, fine]
             return [max(coarse, min(fine, 3 * coarse))]
@@ -64,7 +66,7 @@ def _plain_run(points: Points, k: int) -> float:
         width = min(width, 20 * points.rows.nnz / n_rows)
     work = 1.5 * (n_rows * (k * (33 + 0.8 * width) + 28 * width) + 1e5 * k)
     # Where each micro-cluster stands for many rows, less search finds as much.
-    return work / 2 if suits_cells(points.rows) and n_rows > 500 * k else work
+    return work / 2 if T("half", 1) and suits_cells(points.rows) and n_rows > 500 * k else work
 
 
 PLANS = {

@@ -5,18 +5,17 @@ import numpy as np
 from rechw.local import LocalSearch
 from rechw.local.solution import Solution
 from rechw.points.dense import DensePoints
-from rechw.points.frame import as_points
-from rechw.points.nearest import nearest_labels
+from rechw.assign import Assigner
+from rechw.points.sparse import row_squares
 from rechw.result import Array
-from rechw.search.population import Birth, Evolution
-from rechw.search.restarts import fresh_start
-from rechw.search.task import Outcome, Task, best_of
+from rechw.classic.evolution import Birth, Evolution, fresh_start
+from rechw.search.task import Outcome, Task
 from rechw.seeding import Seeding
-from rechw.seeding.plus_plus import plus_plus
-from rechw.validation import is_sparse
+from rechw.seeding.plus_plus import candidate_count
+from rechw.seeding.random_rows import drawn_row
 
 
-class Recombinator(Evolution[Solution]):
+class Recombinator(Evolution):
     """Seeds new solutions from the pooled centres of the population, J of them a generation."""
 
     def __init__(
@@ -28,7 +27,7 @@ class Recombinator(Evolution[Solution]):
         self.runs: list[Solution] = []
         self._pool = np.empty(0)
 
-    def births(self) -> list[Birth[Solution]]:
+    def births(self) -> list[Birth]:
         if not self._pool.size:
             self._pool = np.vstack([member.centers for member in self.members])
         return [self._recombine] * min(len(self.members), self._n_runs - len(self.runs))
@@ -42,41 +41,43 @@ class Recombinator(Evolution[Solution]):
 
     def select(self, children: list[Solution]) -> None:
         self.runs += children
-        improved = [child for child in children if self._mutation and child.sse < child.start_sse]
+        improved = [child for child in children if self._mutation and child.cost < child.start_cost]
         if improved:
             seeds = np.vstack([child.start for child in improved])
-            entries = nearest_labels(seeds, self._pool, self.task.workers)
+            entries = Assigner(self._pool).labels(seeds, self.task.workers)
             for child, own in zip(improved, np.split(entries, len(improved)), strict=True):
                 self._pool[own] = child.centers
 
-    def progress(self) -> tuple[float, float]:
-        seen = self.members + self.runs
-        return len(seen) / (len(self.members) + self._n_runs), best_of(seen).sse
+    def progress(self) -> float:
+        return (len(self.members) + len(self.runs)) / (len(self.members) + self._n_runs)
 
 
 class WeightedRecombinator(Recombinator):
     """Baldassi's form (2022): better members weigh more, and the best J of all survive."""
 
     def _seeds(self, rng: np.random.Generator) -> Array:
-        points, k = self.task.points, self.task.k
-        excess = np.array([member.sse for member in self.members]) - best_of(self.members).sse
+        """Greedy k-means++, whose candidates are drawn from the pool and rated on the data."""
+        points, k, workers, pool = self.task.points, self.task.k, self.task.workers, self._pool
+        excess = np.array([member.cost for member in self.members]) - self.best.cost
         beta = 0.1 * (1 + len(self.runs) // len(self.members))
-        odds = np.exp(-beta * excess / (excess.mean() or 1))
-        # Seeds are drawn from the pool but rated on the data, so the two are stacked.
-        pool = self._pool.astype(points.rows.dtype)
-        if is_sparse(points.rows):
-            from scipy import sparse
-
-            rows = sparse.vstack([points.rows, sparse.csr_array(pool)], "csr")
-        else:
-            rows = np.vstack([points.rows, pool])
-        both = as_points(rows, np.r_[points.weights, np.full(len(pool), 1e-30)])
-        odds = np.r_[np.zeros(points.n_rows), odds.repeat(k)]
-        return plus_plus(both, k, rng, self.task.workers, odds=odds)
+        odds = np.exp(-beta * excess / (excess.mean() or 1)).repeat(k)
+        seeds, candidates = [], [drawn_row(odds, rng.random())]
+        row_costs, pool_costs = np.full(points.n_rows, np.inf), np.full(len(pool), np.inf)
+        for _ in range(k):
+            workers.checkpoint()
+            distances = Assigner(pool[candidates]).distances(points.rows, workers)
+            costs = np.minimum(np.square(distances.T, dtype=np.float64), row_costs)
+            best = (costs * points.weights).sum(axis=1).argmin()
+            seeds.append(candidates[best])
+            row_costs = costs[best]
+            pool_costs = np.minimum(pool_costs, row_squares(pool - pool[seeds[-1]]))
+            chances = odds * pool_costs if (odds * pool_costs).any() else odds
+            candidates = [drawn_row(chances, draw) for draw in rng.random(candidate_count(k))]
+        return pool[seeds]
 
     def select(self, children: list[Solution]) -> None:
         self.runs += children
-        self.members = sorted(self.members + children, key=lambda s: s.sse)[: len(self.members)]
+        self.members = sorted(self.members + children, key=lambda s: s.cost)[: len(self.members)]
         self._pool = np.vstack([member.centers for member in self.members])
 
 
@@ -94,5 +95,5 @@ def rec_hw(
     kind = WeightedRecombinator if weighted_pool else Recombinator
     search = kind(task, recombination_init, local_search, n_recombinations, mutation)
     search.run([fresh_start(task, init, local_search)] * population_size)
-    contenders = [run.sse for run in search.runs or search.members]
-    return Outcome(best_of(search.members + search.runs), search.runs, contenders)
+    start_costs = [run.cost for run in search.runs or search.members]
+    return Outcome(search.best, search.runs, start_costs)

@@ -82,11 +82,18 @@ class _Dense:
             sums[cluster, column] += weight * rows[row, column]
 
     @staticmethod
+    def square_of_mean(part: Partition, cluster: int) -> float:
+        square = 0.0
+        for column in range(part.sums.shape[1]):
+            square += part.sums[cluster, column] ** 2
+        return square / part.clusters[cluster].mass ** 2
+
+    @staticmethod
     def square_of_sum(part: Partition, cluster: int) -> float:
         return 0.0
 
     @staticmethod
-    def travel(part: Partition, cluster: int) -> float:
+    def movement(part: Partition, cluster: int) -> float:
         centers, anchors = part.engine.centers, part.engine.anchors
         moved = squared_distance(centers, cluster, anchors, cluster)
         for column in range(centers.shape[1]):
@@ -94,7 +101,7 @@ class _Dense:
         return math.sqrt(moved)
 
     @staticmethod
-    def rounding(part: Partition, row: int, squared_distance: float) -> float:
+    def distance_error(part: Partition, row: int, squared_distance: float) -> float:
         # A centre is rounded in proportion to its length, however near to it the row is.
         rows = part.engine.rows
         square = rows[row, 0] * rows[row, 0]
@@ -107,7 +114,7 @@ class _Dense:
 class _NarrowArrays(NamedTuple):
     rows: Array  # (N, D)
     centers: Array  # (C, D)
-    anchors: Array  # (C, D) where each centre was when its travel was last asked for.
+    anchors: Array  # (C, D) where each centre was when its movement was last asked for.
     columns: Array  # (D, C) the centres, transposed.
 
 
@@ -125,11 +132,11 @@ class Narrow(_NarrowArrays, _Dense):
         _distances_across_centers(engine.centers, cluster, engine.columns, k, part.scratch)
 
     @staticmethod
-    def refresh(part: Partition, cluster: int) -> None:
+    def update_mean(part: Partition, cluster: int) -> None:
         centers, columns, sums = part.engine.centers, part.engine.columns, part.sums
-        lightness = 1.0 / part.clusters[cluster].mass
+        inverse_mass = 1.0 / part.clusters[cluster].mass
         for column in range(centers.shape[1]):
-            centers[cluster, column] = columns[column, cluster] = sums[cluster, column] * lightness
+            centers[cluster, column] = columns[column, cluster] = sums[cluster, column] * inverse_mass
 
 
 class _WideArrays(NamedTuple):
@@ -152,8 +159,8 @@ class Wide(_WideArrays, _Dense):
         _distances_along_rows(centers, cluster, centers, part.tally[0].k, part.scratch)
 
     @staticmethod
-    def refresh(part: Partition, cluster: int) -> None:
+    def update_mean(part: Partition, cluster: int) -> None:
         centers, sums = part.engine.centers, part.sums
-        lightness = 1.0 / part.clusters[cluster].mass
+        inverse_mass = 1.0 / part.clusters[cluster].mass
         for column in range(centers.shape[1]):
-            centers[cluster, column] = sums[cluster, column] * lightness
+            centers[cluster, column] = sums[cluster, column] * inverse_mass

@@ -3,12 +3,13 @@
 from rechw.kernels.bookkeeping import measure
 from rechw.kernels.partition import Partition
 from rechw.kernels.swaps import REPAIRS, first_good_swap, swap
-from rechw.kernels.sweeps import HARTIGAN, LLOYD
+from rechw.kernels.sweeps import LLOYD
+from rechw.local import LocalSearch
 from rechw.local.descent import converge
 from rechw.local.stopping import Stopping
 from rechw.local.sweeper import Sweeper
 from rechw.points.base import CALL_WORK
-from rechw.points.nearest import nearest_labels
+from rechw.assign import Assigner
 from rechw.search.task import Outcome, Task
 from rechw.seeding import Seeding
 
@@ -20,9 +21,9 @@ def random_swap(task: Task, *, init: Seeding, n_swaps: int) -> Outcome:
     success is tried again on the new solution, which gives the result of a single thread.
     """
     points, k, rng, workers = task.points, task.k, task.rng, task.workers
-    labels = nearest_labels(points.rows, init(points, k, rng, workers), workers)
+    labels = Assigner(init(points, k, rng, workers)).labels(points.rows, workers)
     best = points.partition(labels, k, k + 1)
-    points.prune_boldly(best)
+    points.relax_bounds(best)
     # Sweeping gives the rows slack, which the trials inherit, and so need not visit them all.
     converge(points, best, LLOYD, Stopping(REPAIRS), workers)
     clusters = rng.integers(k, size=n_swaps)
@@ -31,16 +32,15 @@ def random_swap(task: Task, *, init: Seeding, n_swaps: int) -> Outcome:
     stretch = max(1, min(16, int(CALL_WORK / points.pass_work(k))))
 
     def try_stretch(job: tuple[Partition, int]) -> int:
-        (trial, first), bar = job, best.tally["sse"][0] * (1 - 1e-12)
+        (trial, first), bar = job, best.tally["cost"][0] * (1 - 1e-12)
         if points.pass_work(k) < 2 * CALL_WORK:
             swaps = slice(first, first + stretch)
             return first_good_swap(best, trial, clusters[swaps], rows[swaps], bar)
         # Even one swap is too long for one kernel call.
         if not swap(best, trial, clusters[first], rows[first]):
             return -1
-        iterate = Sweeper(points, LLOYD, Stopping(), workers)
         for _ in range(REPAIRS):
-            iterate(trial, visits_all=True)
+            Sweeper(points, trial, LLOYD, Stopping(), workers).sweep()
         return 0 if measure(trial) < bar else -1
 
     done = 0
@@ -51,7 +51,5 @@ def random_swap(task: Task, *, init: Seeding, n_swaps: int) -> Outcome:
             if place >= 0:
                 best.memory[:] = trial.memory
                 break
-        task.report(min(1.0, done / n_swaps), best.tally["sse"][0])
-    return Outcome(
-        converge(points, points.partition(best.labels, k), HARTIGAN, Stopping(), workers)
-    )
+        task.report(min(1.0, done / n_swaps), best.tally["cost"][0])
+    return Outcome(LocalSearch().improve(points, points.partition(best.labels, k), workers))

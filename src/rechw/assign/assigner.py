@@ -1,0 +1,143 @@
+"""Exact nearest centres and distances, for any form of rows."""
+
+from functools import cached_property
+
+import numpy as np
+
+from rechw.assign.products import Products
+from rechw.assign.sparse import SparseCenters
+from rechw.kernels.assignment import (
+    Scores,
+    assign_directly,
+    assign_from_scores,
+    distances_from_products,
+)
+from rechw._numba.simd import LANES, padded
+from rechw.limits import require_memory
+from rechw.points.magnitudes import magnitude, recentered, squaring_scale
+from rechw.result import Array
+from rechw.validation import Matrix, is_sparse, read_only
+from rechw.workers import Workers, row_blocks, single_threaded_blas
+
+
+class Assigner:
+    """(K, D) centres, prepared once for comparing with any number of rows.
+
+    An exact tie goes to the centre with the lower coordinates.
+    """
+
+    def __init__(self, centers: Array) -> None:
+        centers = np.ascontiguousarray(centers, np.float64)
+        self._scale = squaring_scale(magnitude(centers))
+        self._centers = read_only(centers if self._scale == 1 else centers * self._scale)
+
+    def nearest(self, X: Matrix, workers: Workers) -> tuple[Array, Array]:
+        """Each row's nearest centre (int32) and its squared distance to it (float64)."""
+        labels, distances = self._assign(X, workers, needs_distances=True)
+        if self._scale != 1:
+            with np.errstate(over="ignore"):
+                distances = distances / self._scale / self._scale
+        return labels, distances
+
+    def labels(self, X: Matrix, workers: Workers) -> Array:
+        """The labels of `nearest`, a little sooner."""
+        return self._assign(X, workers, needs_distances=False)[0]
+
+    def top(self, X: Matrix, count: int, workers: Workers) -> tuple[Array, Array]:
+        """Each row's `count` nearest centres, nearest first, and its distances to them."""
+        shape = X.shape[0], count
+        labels, distances = np.empty(shape, np.int32), np.empty(shape)
+
+        def rank(block: slice) -> None:
+            table = self._distances(X[block])
+            near = np.argpartition(table, count - 1)[:, :count]
+            near.sort()  # The order of a partition varies with the processor.
+            order = np.argsort(np.take_along_axis(table, near, 1), kind="stable")
+            labels[block] = np.take_along_axis(near, order, 1)
+            distances[block] = np.take_along_axis(table, labels[block], 1)
+
+        with single_threaded_blas():
+            workers.map(rank, self._table_blocks(X))
+        return labels, distances
+
+    def distances(self, X: Matrix, workers: Workers) -> Array:
+        """(N, K) Euclidean distances, in the precision of X."""
+        n_rows, k = X.shape[0], len(self._centers)
+        require_memory(n_rows * k * X.dtype.itemsize, f"A {n_rows:,} x {k:,} table")
+        table = np.empty((n_rows, k), X.dtype)
+
+        def fill(block: slice) -> None:
+            table[block] = self._distances(X[block])
+
+        with single_threaded_blas():
+            workers.map(fill, self._table_blocks(X))
+        return table
+
+    @cached_property
+    def products(self) -> Products:
+        return Products(self._centers)
+
+    @cached_property
+    def _sparse(self) -> SparseCenters:
+        return SparseCenters(self._centers)
+
+    @cached_property
+    def _about_first(self) -> tuple[Array, Array]:
+        """-2 times the centres, transposed, and their squared lengths, about the first of them."""
+        moved, squares = recentered(self._centers, self._centers[0].copy(), 1.0, np.float64)
+        return np.multiply(moved.T, -2, order="C"), squares
+
+    def _scaled(self, X: Matrix) -> Matrix:
+        X = X if self._scale == 1 else X.astype(np.float64) * self._scale
+        return X if is_sparse(X) else read_only(X)
+
+    def _assign(self, X: Matrix, workers: Workers, needs_distances: bool) -> tuple[Array, Array]:
+        X = self._scaled(X)
+        labels, distances = np.empty(X.shape[0], np.int32), np.empty(X.shape[0])
+        if is_sparse(X):
+            self._sparse.assign(X, labels, distances, workers)
+        elif X.shape[1] <= 4 or (X.shape[1] <= 32 and self._centers.size <= 128 * X.itemsize):
+            self._assign_directly(X, labels, distances, workers)
+        else:
+            self._assign_by_scores(X, labels, distances[: None if needs_distances else 0], workers)
+        return labels, distances
+
+    def _assign_directly(self, X: Array, labels: Array, distances: Array, workers: Workers) -> None:
+        centers = self._centers
+        order = np.lexsort(centers.T[::-1]).astype(np.uint32)
+
+        def assign(block: slice) -> None:
+            tile = np.zeros((X.shape[1] + 2, LANES))
+            assign_directly(X[block], centers, order, tile, labels[block], distances[block])
+
+        workers.map(assign, row_blocks(len(X), 2**22 // (centers.size + 4 * len(centers) + 100)))
+
+    def _assign_by_scores(
+        self, X: Array, labels: Array, distances: Array, workers: Workers
+    ) -> None:
+        def assign(block: slice, scores: Scores) -> None:
+            assign_from_scores(X[block], self._centers, scores, labels[block], distances[block])
+
+        if len(X) > 8:
+            self.products.for_blocks(X, assign, workers)
+            return
+        # Preparing the centres would take longer than these rows. Equal scores are all ties.
+        zeros = np.zeros((len(X) + 1, padded(len(self._centers))), np.float32)
+        assign(slice(None), Scores(zeros[:-1], zeros[-1], np.zeros(len(X)), 1.0, 0.0))
+
+    def _table_blocks(self, X: Matrix) -> list[slice]:
+        width = len(self._centers) + (0 if is_sparse(X) else X.shape[1])
+        return row_blocks(X.shape[0], max(128, 2**17 // width))
+
+    def _distances(self, X: Matrix) -> Array:
+        """(B, K) float64 distances for one block of rows."""
+        X = self._scaled(X)
+        if is_sparse(X):
+            table = self._sparse.squared_distances(X)
+        else:
+            factors, center_squares = self._about_first
+            moved, squares = recentered(X, self._centers[0].copy(), 1.0, np.float64)
+            table = moved @ factors
+            distances_from_products(X, self._centers, center_squares, squares, table)
+        np.sqrt(table, out=table)
+        return table if self._scale == 1 else table / self._scale

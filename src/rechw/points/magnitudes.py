@@ -1,0 +1,45 @@
+"""Shifting and scaling rows, so that their squares neither overflow, vanish nor cancel."""
+
+import math
+
+import numpy as np
+
+from rechw.kernels.assignment import recenter
+from rechw.result import Array
+from rechw.validation import read_only
+
+# Magnitudes whose squares, summed over any data set, stay well inside float64.
+_SMALLEST, _LARGEST = 2.0**-300, 2.0**300
+
+
+def magnitude(values: Array) -> float:
+    """The largest absolute value."""
+    return float(max(values.max(initial=0), -values.min(initial=0)))
+
+
+def unit_scale(magnitude: float) -> float:
+    """The power of two that brings a magnitude near 1. Multiplying by it rounds nothing."""
+    return math.ldexp(1.0, min(1000, -math.frexp(magnitude)[1]))
+
+
+def squaring_scale(magnitude: float) -> float:
+    """The power of two that makes a magnitude safe to square in float64; 1 if it is safe."""
+    if magnitude >= _LARGEST:
+        return unit_scale(magnitude) * _LARGEST  # No further, which leaves room for small values.
+    return unit_scale(magnitude) if magnitude <= _SMALLEST else 1.0
+
+
+def recentered(rows: Array, origin: Array, scale: float, dtype: type) -> tuple[Array, Array]:
+    """`(rows - origin) * scale` as `dtype`, and the squared length of each such row."""
+    out: Array = np.empty(rows.shape, dtype)
+    squares = np.empty(len(rows))
+    recenter(read_only(rows), origin, scale, out, squares)
+    return out, squares
+
+
+def sample_mean_and_spread(rows: Array) -> tuple[Array, float]:
+    """The mean of a few rows spread over the table, and their mean squared distance to it."""
+    some = rows[:: -(-len(rows) // 64)].astype(np.float64)
+    mean = some.sum(axis=0) / len(some)
+    some -= mean
+    return mean, float(np.einsum("ij,ij->", some, some)) / len(some)

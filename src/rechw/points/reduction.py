@@ -1,0 +1,86 @@
+"""Smaller rows with the same best clusters as the caller's."""
+
+import numpy as np
+
+from rechw.objective import Objective
+from rechw.points.duplicates import distinct_rows, has_more_distinct_rows_than, seems_repetitive
+from rechw.points.frame import Frame
+from rechw.points.magnitudes import magnitude, squaring_scale, unit_scale
+from rechw.points.sparse import with_columns
+from rechw.result import Array
+from rechw.validation import Matrix, is_sparse, read_only
+
+
+class Reduction:
+    """Prepared rows without what cannot change a clustering, and the way back to them.
+
+    Rows of weight 0 and sparse columns without a value are left out. Equal rows become one if
+    that pays, and always if at most k are distinct. Extreme values and weights are scaled.
+
+    Args:
+        X, weights: The rows that `objective.prepare` gave, and their weights.
+        start: Centres that `inward` must keep whole, if there are any.
+        merge_duplicates: False keeps the order of the rows, for methods that depend on it.
+
+    Attributes:
+        frame: The reduced rows.
+        places: The reduced row for each row of positive weight; None if each has its own.
+    """
+
+    def __init__(
+        self,
+        X: Matrix,
+        weights: Array,
+        k: int,
+        objective: Objective,
+        start: Array | None = None,
+        merge_duplicates: bool = True,
+    ) -> None:
+        if not weights.all():
+            X, weights = X[weights > 0], weights[weights > 0]
+        self._weight_scale = unit_scale(weights.max())
+        weights = np.maximum(weights * self._weight_scale, np.finfo(float).tiny)
+
+        self._n_columns, self._columns = X.shape[1], None
+        if is_sparse(X):
+            is_used = np.zeros(X.shape[1], bool) if start is None else start.any(axis=0)
+            is_used[X.indices] = is_used[0] = True
+            if not is_used.all():
+                self._columns = np.flatnonzero(is_used)
+                X = with_columns(X, is_used)
+
+        self.places: Array | None = None
+        # Trimming may part equal rows.
+        may_merge = merge_duplicates and not objective.trim and X.shape[0] > 2000
+        may_merge = may_merge and seems_repetitive(X)
+        if may_merge or not has_more_distinct_rows_than(X, k):
+            firsts, places = distinct_rows(X)
+            if len(firsts) <= k or (may_merge and len(firsts) < 0.7 * len(places)):
+                X, weights, self.places = X[firsts], np.bincount(places, weights), places
+
+        is_double = X.dtype == np.float64
+        self._scale = squaring_scale(magnitude(X.data if is_sparse(X) else X)) if is_double else 1.0
+        X = X if self._scale == 1 else X * self._scale
+        self.frame = Frame(X if is_sparse(X) else read_only(X), weights, objective)
+
+    def inward(self, centers: Array) -> Array:
+        """The caller's centres as float64 centres of the reduced rows."""
+        centers = centers if self._columns is None else centers[:, self._columns]
+        return np.multiply(centers, self._scale, dtype=np.float64, order="C")
+
+    def outward(self, centers: Array) -> Array:
+        """Centres of the reduced rows as the caller's."""
+        centers = centers if self._scale == 1 else centers / self._scale
+        if self._columns is None:
+            return centers
+        whole = np.zeros((len(centers), self._n_columns), centers.dtype)
+        whole[:, self._columns] = centers
+        return whole
+
+    def outward_row_cost(self, squared_distance: float) -> float:
+        """The objective's cost of one unit of weight at this reduced distance from its centre."""
+        return self.frame.objective.cost_unit * float(squared_distance) / self._scale / self._scale
+
+    def outward_cost(self, cost: float) -> float:
+        """The objective's value for the caller's rows and weights."""
+        return self.outward_row_cost(cost) / self._weight_scale

@@ -127,6 +127,22 @@ where_less = _selection("<")
 where_equal = _selection("==")
 
 
+def _interleaving(first: int) -> Any:
+    def interleave(_: Any, left: Any, right: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            lanes = [first + n // 2 + n % 2 * LANES for n in range(LANES)]
+            return builder.shuffle_vector(*values, ir.VectorType(_INT32, LANES)(lanes))
+
+        return left(left, right), generate
+
+    return intrinsic(interleave)
+
+
+# The first halves of two vectors, or their second halves, a lane from each in turn.
+interleave_low = _interleaving(0)
+interleave_high = _interleaving(LANES // 2)
+
+
 def _reduction(combine: Any) -> Any:
     def reduce(_: Any, vector: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:

@@ -14,7 +14,7 @@ from rechw.local.stopping import Stopping
 from rechw.methods import EFFORTS, LOCAL_SEARCHES, METHODS, SEEDINGS
 from rechw.objective import SSE, Objective
 from rechw.result import Array
-from rechw.search.solve import best_effort
+from rechw.search.solve import solve
 from rechw.classic.genetic import genetic_pnn
 from rechw.classic.random_swap import random_swap
 from rechw.classic.recombinator import rec_hw
@@ -131,7 +131,7 @@ def run_method(
     rule = options.pop("local_search", method if method in LOCAL_SEARCHES else "hartigan-wong")
     local_search = LocalSearch(rule, stopping, options.pop("quick_transfer", False), origin)
     if method == "kmeans":
-        outcome = best_effort(task, init=init, stopping=stopping, **options)
+        outcome = solve(task, init=init, stopping=stopping, **options)
     elif method == "random-swap":
         outcome = random_swap(task, init=init, **options)
     elif method == "genetic-pnn":

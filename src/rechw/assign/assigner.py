@@ -13,6 +13,7 @@ from rechw.kernels.assignment import (
     distances_from_products,
 )
 from rechw._numba.simd import LANES, padded
+from rechw.kernels.neighbours import list_nearest
 from rechw.limits import require_memory
 from rechw.points.magnitudes import magnitude, recentered, squaring_scale
 from rechw.result import Array
@@ -43,22 +44,18 @@ class Assigner:
         """The labels of `nearest`, a little sooner."""
         return self._assign(X, workers, needs_distances=False)[0]
 
-    def top(self, X: Matrix, count: int, workers: Workers) -> tuple[Array, Array]:
-        """Each row's `count` nearest centres, nearest first, and its distances to them."""
-        shape = X.shape[0], count
-        labels, distances = np.empty(shape, np.int32), np.empty(shape)
+    def top(self, X: Array, count: int, workers: Workers) -> Array:
+        """(N, count) int32: the nearest centres of dense rows, nearest first.
 
-        def rank(block: slice) -> None:
-            table = self._distances(X[block])
-            near = np.argpartition(table, count - 1)[:, :count]
-            near.sort()  # The order of a partition varies with the processor.
-            order = np.argsort(np.take_along_axis(table, near, 1), kind="stable")
-            labels[block] = np.take_along_axis(near, order, 1)
-            distances[block] = np.take_along_axis(table, labels[block], 1)
+        Centres whose distances differ by less than float32 can tell may be out of order.
+        """
+        X, lists = self._scaled(X), np.empty((len(X), count), np.int32)
 
-        with single_threaded_blas():
-            workers.map(rank, self._table_blocks(X))
-        return labels, distances
+        def rank(block: slice, scores: Scores) -> None:
+            list_nearest(X[block], self._centers, scores, np.empty(count), lists[block])
+
+        self.products.for_blocks(X, rank, workers)
+        return lists
 
     def distances(self, X: Matrix, workers: Workers) -> Array:
         """(N, K) Euclidean distances, in the precision of X."""

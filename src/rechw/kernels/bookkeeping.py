@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from rechw._numba import inline, kernel, routine, trailing_zeros
+from rechw._numba import inline, kernel, routine
+from rechw.result import Array
 from rechw.kernels.partition import (
+    BATCH_ROWS,
     Partition,
     accumulate,
     distance,
@@ -15,9 +17,6 @@ from rechw.kernels.partition import (
 
 # The bound of a row that the next sweep must visit.
 DUE = -1.0
-
-# Rows that need attention are gathered as the bits of a word, which takes no branch and no store.
-MASK_BITS = 64
 
 
 @routine
@@ -126,18 +125,18 @@ def row_cost(part: Partition, row: int, cluster: int) -> float:
 @kernel
 def measure_rows(part: Partition, start: int, stop: int) -> None:
     """Measure the rows of stale clusters in a range, and add their costs to those clusters'."""
-    clusters, labels, n_stale = part.clusters, part.labels, 0
-    for first in range(start, stop, MASK_BITS):
-        stale = 0
-        for bit in range(min(MASK_BITS, stop - first)):
-            stale |= clusters[labels[np.uint64(first + bit)]].is_stale << bit
-        while stale:
-            row = first + trailing_zeros(stale)
-            part.row_costs[row] = row_cost(part, row, labels[row])
-            clusters[labels[row]].cost += part.weights[row] * part.row_costs[row]
-            stale &= stale - 1
-            n_stale += 1
-    part.tally[0].work += 0.7 * (stop - start) + n_stale * (3 + 2 * part.tally[0].distance_work)
+    clusters, labels, batch, n_stale = part.clusters, part.labels, part.batch, 0
+    for first in range(start, stop, BATCH_ROWS):
+        count = np.uint64(0)
+        for row in range(np.uint64(first), np.uint64(min(first + BATCH_ROWS, stop))):
+            batch[count] = row
+            count += np.uint64(clusters[labels[row]].is_stale)
+        for place in range(count):
+            stale = batch[place]
+            part.row_costs[stale] = row_cost(part, stale, labels[stale])
+            clusters[labels[stale]].cost += part.weights[stale] * part.row_costs[stale]
+        n_stale += np.int64(count)
+    part.tally[0].work += 0.7 * (stop - start) + n_stale * (3 + 5 * part.tally[0].distance_work)
 
 
 @kernel
@@ -154,6 +153,14 @@ def measure(part: Partition) -> float:
             tally.cost += clusters[cluster].cost
         clusters[cluster].is_stale = False
     return tally.cost
+
+
+@kernel
+def untrimmed_costs(part: Partition, costs: Array) -> None:
+    """Write what each row costs at its centre, and each trimmed row at its rival."""
+    for row in range(len(costs)):
+        is_trimmed = part.labels[row] == part.tally[0].outliers
+        costs[row] = row_cost(part, row, part.rivals[row] if is_trimmed else part.labels[row])
 
 
 @kernel

@@ -19,6 +19,7 @@ CLUSTER = np.dtype(
         ("count", "i8"),
         ("cost", "f8"),  # Its part of the objective, when it was last measured.
         ("drift", "f8"),  # How far its centre has moved in all, which uses up the bounds of rows.
+        ("alert", "f8"),  # Its drift; or infinity for one sweep, to make all its rows due.
         ("squared_steps", "f8"),  # Of its mean, since `drift` was last brought up to date.
         ("square", "f8"),  # The squared length of its sum, for engines that use dot products.
         ("is_stale", "?"),  # It has changed since `cost` and its rows' costs were measured.
@@ -42,12 +43,18 @@ TALLY = np.dtype(
         ("epsilon", "f8"),  # The relative error of a distance.
         ("temperature", "f8"),  # About the share by which a move may raise a row's cost.
         ("noise", "u8"),  # The state of the random numbers that go with it.
+        ("keeps_order", "?"),  # Whether each row must see all moves of the rows before it.
         ("outliers", "i8"),  # The slot of the trimmed rows, which has no centre; -1 for none.
         # What a trimmed row costs. With infinity, the trimmed rows are fixed and cost nothing.
         ("cut", "f8"),
     ],
     align=True,
 )
+
+# Rows that need attention are listed this many at a time, which takes no branch.
+BATCH_ROWS = 512
+# After the distances in `table`, a sweep keeps this many values for each of its rows.
+EXTRA_LINES = 3
 
 # What a trial notes about each cluster.
 NOTE = np.dtype(
@@ -74,9 +81,13 @@ class Partition(NamedTuple):
     bounds: Array  # (N,) a row is due once the drifts of its two clusters add up to this.
     row_costs: Array  # (N,) for each unit of weight, as last measured.
     shortlists: Array  # (N, L) the only clusters that each row considers; L = 0 for all.
-    scratch: Array  # (C,) where engines put squared distances.
-    spare: Array  # (C,) more scratch.
     notes: Array  # (C,) NOTE
+    spare: Array  # (C,) scratch for the work that one thread does alone.
+    # The rest is scratch, of which each thread has its own.
+    scratch: Array  # (C,) where engines put squared distances to the means.
+    batch: Array  # (BATCH_ROWS + LANES,) row numbers.
+    table: Array  # (C + EXTRA_LINES, LANES) squared distances from some rows, one in each lane.
+    tile: Array  # (lines, LANES) for the engine to fill `table`.
 
 
 def _answered_by(field: str) -> Callable[[Function], Function]:
@@ -100,6 +111,11 @@ def distance(part: Partition, row: int, cluster: int) -> Any:
 @_answered_by("engine")
 def row_to_centers(part: Partition, row: int) -> None:
     """Put the squared distances from a row to all means in `scratch`."""
+
+
+@_answered_by("engine")
+def rows_to_centers(part: Partition, first: int) -> None:
+    """Put in `table` the squared distances to all means from the 16 rows at `batch[first]`."""
 
 
 @_answered_by("engine")

@@ -9,11 +9,12 @@ import math
 
 import numpy as np
 
-from rechw._numba import inline, kernel, routine, trailing_zeros
-from rechw._numba.simd import LANES, filled, lane_numbers, load, where_equal
+from rechw._numba import inline, kernel, routine
+from rechw._numba.simd import LANES, filled, lane_numbers, load, store, where_equal
 from rechw.kernels.argmin import first_least, keep_lesser
-from rechw.kernels.bookkeeping import DUE, MASK_BITS, can_leave, fill_empty, move
+from rechw.kernels.bookkeeping import DUE, can_leave, fill_empty, move
 from rechw.kernels.partition import (
+    BATCH_ROWS,
     Partition,
     distance,
     distance_error,
@@ -21,15 +22,19 @@ from rechw.kernels.partition import (
     leaving_gain,
     movement,
     row_length,
-    row_to_centers,
+    rows_to_centers,
 )
 
 HARTIGAN, VORONOI, LLOYD = range(3)
-MOVE, ASK, CONFIRM = range(3)
+MOVE, ASK = range(2)
 
 # The bound of a row that would move to its rival, but was only asked.
 WILLING = -2.0
 
+# The work of a visit besides its distances, and how many distances of a scan one listed one takes.
+VISIT_WORK, LISTED_WORK = 14, 6
+# In temperatures. Rows that would need more to move are not visited for the chance.
+_MOST_LEEWAY = 4
 # A descent is given up when this many sweeps like the last one would not reach its bar.
 _PATIENCE = 4
 # In work. Ctrl-C must wait for a kernel, and a later descent goes on where this one stops.
@@ -75,38 +80,15 @@ def _cost_of_staying(part: Partition, row: int, at_home: float, rule: int) -> fl
     return leaving_gain(part, at_home, ratio, part.lengths[own], row_length(part, row))
 
 
-@inline
-def _scan(part: Partition, row: int, rule: int, mode: int) -> tuple[float, int, float]:
-    """A row's squared distance to its own mean, its best other cluster, and that one's cost."""
-    own, n_listed = np.int64(part.labels[row]), part.shortlists.shape[1]
-    if mode != CONFIRM and n_listed == 0:
-        row_to_centers(part, row)
-        weight = part.weights[row] if rule == HARTIGAN else 0.0
-        rival, least = cheapest_to_join(part, own, weight, row_length(part, row))
-        return float(part.scratch[own]), rival, float(least)
-    at_home, rival, least = np.inf, own, np.inf
-    for place in range(2 if mode == CONFIRM else n_listed):
-        if mode == CONFIRM:
-            cluster = np.int64(part.rivals[row]) if place else own
-        else:
-            cluster = np.int64(part.shortlists[row, place])
-        part.scratch[cluster] = squared_distance = distance(part, row, cluster)
-        cost = cost_of_joining(part, row, cluster, squared_distance, rule)
-        if cluster == own:
-            at_home = squared_distance
-        elif cost < least:
-            rival, least = cluster, cost
-    return at_home, rival, least
-
-
 @kernel
 def update_drifts(part: Partition) -> None:
-    """Charge the movement of the centres since the last call against the bounds of the rows."""
-    tally, clusters = part.tally[0], part.clusters
-    farthest, any_disturbed, all_due = 0.0, False, False
+    """Charge the movement of the centres since the last call against the bounds of the rows.
+
+    A sweep of all rows must follow.
+    """
+    tally, clusters, farthest, all_due = part.tally[0], part.clusters, 0.0, False
     for cluster in range(tally.k):
         record = clusters[cluster]
-        any_disturbed |= record.is_disturbed
         if record.squared_steps > 0 or record.is_disturbed:
             moved = movement(part, cluster) / part.lengths[cluster]
             record.squared_steps = 0.0
@@ -114,66 +96,109 @@ def update_drifts(part: Partition) -> None:
                 record.drift += tally.own_drift * moved
                 farthest = max(farthest, moved)
             else:
-                any_disturbed = all_due = True
-    if any_disturbed:
-        for row in range(len(part.labels)):
-            if (
-                all_due
-                | clusters[part.labels[row]].is_disturbed
-                | clusters[part.rivals[row]].is_disturbed
-            ):
-                part.bounds[row] = DUE
-        tally.work += 1.5 * len(part.labels)
+                all_due = True
     for cluster in range(len(clusters)):
-        clusters[cluster].drift += tally.shared_drift * farthest
-        clusters[cluster].is_disturbed = False
+        record = clusters[cluster]
+        record.drift += tally.shared_drift * farthest
+        record.alert = np.inf if record.is_disturbed or all_due else record.drift
+        record.is_disturbed = False
     tally.work += tally.k * (4 + 4 * tally.distance_work)
 
 
 @routine
-def _try_move(part: Partition, row: int, at_home: float, bonus: float, rule: int, mode: int) -> bool:
-    """Move a row to its rival, or mark it WILLING, if it gains more than rounding could explain.
+def _try_move(part: Partition, row: int, rule: int, mode: int, leeway: float) -> float:
+    """Move a row to its rival, or mark it WILLING, if that gains. Returns the gain.
 
-    Without that margin, a row on a tie would move back and forth.
+    The gain must be more than rounding could explain, or a row on a tie would move back and forth.
+    Staying counts as dearer by the share `leeway`, which lets a row move at a loss.
     """
     own, rival, weight = part.labels[row], part.rivals[row], part.weights[row]
-    away = float(part.scratch[rival])
-    nearest = max(0.0, at_home - distance_error(part, row, at_home))
-    farthest = away + distance_error(part, row, away)
-    if not cost_of_joining(part, row, rival, farthest, rule) - bonus < _cost_of_staying(part, row, nearest, rule):
-        return False
+    part.bounds[row] = DUE
+    if rule != LLOYD and not can_leave(part, row):
+        return 0.0
+    at_home, away = distance(part, row, own), distance(part, row, rival)
+    error = distance_error(part, row, max(at_home, away) if rival != part.tally[0].outliers else at_home)
+    nearest, farthest = max(0.0, at_home - error), away + error
+    staying = _cost_of_staying(part, row, nearest, rule) * (1 + leeway)
+    if not cost_of_joining(part, row, rival, farthest, rule) < staying:
+        return 0.0
+    gain = _cost_of_staying(part, row, at_home, rule) - cost_of_joining(part, row, rival, away, rule)
     if mode == ASK:
         part.bounds[row] = WILLING
-        return True
+        return weight * gain
     # The tiny term marks the mean as moved, even if the step's square underflows.
     part.clusters[own].squared_steps += (weight * part.inverse_masses[own]) ** 2 * at_home + 1e-300
     move(part, row, rival)
     part.clusters[rival].squared_steps += (weight * part.inverse_masses[rival]) ** 2 * away + 1e-300
-    return True
+    return weight * gain
 
 
 @inline
-def _visit(part: Partition, row: int, rule: int, mode: int) -> float:
-    """Find a row's rival, and then move it there or renew its bound. Returns the gain."""
-    tally, clusters, own = part.tally[0], part.clusters, part.labels[row]
-    at_home, rival, joining = _scan(part, row, rule, mode)
+def _leeway(part: Partition) -> float:
+    """The temperature times a random number of about the logistic distribution."""
+    tally = part.tally[0]
+    tally.noise = tally.noise * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+    draw = np.int64(tally.noise) / 2.0**63
+    return tally.temperature * _MOST_LEEWAY / 2 * (draw + draw * (draw * draw) * (draw * draw))
+
+
+@inline
+def _rate_all(part: Partition, first: int, rule: int) -> None:
+    """Compare the 16 rows at `batch[first]` with all clusters.
+
+    The last lines of `table` get each row's squared distance to its own mean, the least cost of
+    joining another cluster, and that cluster.
+    """
+    table, line = part.table, len(part.clusters)
+    for lane in range(LANES):
+        row = part.batch[np.uint64(first + lane)]
+        table[line, lane] = part.labels[row]
+        table[line + 1, lane] = part.weights[row] if rule == HARTIGAN else 0.0
+        table[line + 2, lane] = row_length(part, row)
+    rows_to_centers(part, first)
+    own, weights, lengths = load(table, (line, 0)), load(table, (line + 1, 0)), load(table, (line + 2, 0))
+    at_home = least = filled(table, np.inf)
+    rivals, number = own, filled(table, 0)
+    for cluster in range(np.uint64(part.tally[0].k)):
+        squares, ratios = load(table, (cluster, 0)), weights * part.inverse_masses[cluster]
+        costs = joining_cost(part, squares, ratios, filled(table, part.lengths[cluster]), lengths)
+        at_home = where_equal(own, number, squares, at_home)
+        least, rivals = keep_lesser(where_equal(own, number, np.inf, costs), number, least, rivals)
+        number += 1
+    store(table, (line, 0), at_home)
+    store(table, (line + 1, 0), least)
+    store(table, (line + 2, 0), rivals)
+
+
+@inline
+def _rate_listed(part: Partition, row: int, rule: int) -> None:
+    """As `_rate_all`, for one row and the clusters on its shortlist."""
+    own, line = part.labels[row], len(part.clusters)
+    at_home, least, rival = np.inf, np.inf, own
+    for place in range(part.shortlists.shape[1]):
+        cluster = part.shortlists[row, place]
+        squared_distance = distance(part, row, cluster)
+        cost = cost_of_joining(part, row, cluster, squared_distance, rule)
+        if cluster == own:
+            at_home = squared_distance
+        elif cost < least:
+            least, rival = cost, cluster
+    part.table[line, 0], part.table[line + 1, 0], part.table[line + 2, 0] = at_home, least, rival
+
+
+@inline
+def _decide(part: Partition, row: int, lane: int, rule: int, mode: int) -> float:
+    """Move a rated row to its rival, or else renew its bound. Returns the gain."""
+    tally, clusters, own, line = part.tally[0], part.clusters, part.labels[row], len(part.clusters)
+    joining, rival = float(part.table[line + 1, lane]), np.uint32(part.table[line + 2, lane])
     if tally.cut < joining and own != tally.outliers:
-        rival, joining = tally.outliers, tally.cut
-    part.rivals[row], part.bounds[row] = rival, DUE
-    if rule != LLOYD and not can_leave(part, row):
-        return 0.0
-    staying = _cost_of_staying(part, row, at_home, rule)
-    bonus, reach = 0.0, 4 * tally.temperature * staying
-    if reach > 0 and joining < staying + reach:
-        tally.noise = tally.noise * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-        draw = (np.int64(tally.noise >> np.uint64(40)) + 0.5) / 2**24
-        bonus = tally.temperature * staying * math.log(draw / (1 - draw))
-    if joining < staying + bonus and _try_move(part, row, at_home, bonus, rule, mode):
-        return part.weights[row] * (staying - joining)
-    if mode != CONFIRM:
-        slack = math.sqrt(joining) - math.sqrt(staying + reach)
-        part.bounds[row] = max(DUE, slack + clusters[own].drift + clusters[rival].drift)
-    return 0.0
+        joining, rival = tally.cut, np.uint32(tally.outliers)
+    staying = _cost_of_staying(part, row, float(part.table[line, lane]), rule)
+    slack = math.sqrt(joining) - math.sqrt(staying * (1 + _MOST_LEEWAY * tally.temperature))
+    part.rivals[row] = rival
+    part.bounds[row] = max(DUE, slack + clusters[own].drift + clusters[rival].drift)
+    leeway = _leeway(part) if tally.temperature else 0.0
+    return _try_move(part, row, rule, mode, leeway) if joining < staying * (1 + leeway) else 0.0
 
 
 @kernel
@@ -181,26 +206,45 @@ def sweep(part: Partition, start: int, stop: int, rule: int, mode: int) -> float
     """Visit the due rows in a range, move those that gain, and return the gain.
 
     In the mode ASK, such rows are marked WILLING instead and no cluster changes, so threads may
-    share a partition if each has its own `scratch` and `tally`. CONFIRM then visits only those
-    rows, and compares each with its rival alone.
+    share a partition if each has its own scratch and `tally`.
     """
-    tally, clusters, gain, n_visits = part.tally[0], part.clusters, 0.0, 0
-    for first in range(start, stop, MASK_BITS):
-        due = 0
-        if mode == CONFIRM:
-            for bit in range(min(MASK_BITS, stop - first)):
-                due |= (part.bounds[np.uint64(first + bit)] == WILLING) << bit
-        else:
-            for bit in range(min(MASK_BITS, stop - first)):
-                row = np.uint64(first + bit)
-                drift = clusters[part.labels[row]].drift + clusters[part.rivals[row]].drift
-                due |= (part.bounds[row] <= drift) << bit
-        while due:
-            gain += _visit(part, first + trailing_zeros(due), rule, mode)
-            due &= due - 1
-            n_visits += 1
-    n_candidates = 6 if mode == CONFIRM else 3 * part.shortlists.shape[1] or tally.k
-    tally.work += (stop - start) + n_visits * (22 + n_candidates * tally.distance_work)
+    tally, clusters, batch, gain, n_visits = part.tally[0], part.clusters, part.batch, 0.0, 0
+    labels, rivals, bounds, n_listed = part.labels, part.rivals, part.bounds, part.shortlists.shape[1]
+    count, n_lanes = np.uint64(0), 1 if n_listed else LANES
+    for block in range(start, stop, BATCH_ROWS // 2):
+        end = min(block + BATCH_ROWS // 2, stop)
+        for row in range(np.uint64(block), np.uint64(end)):
+            batch[count] = row
+            count += np.uint64(bounds[row] <= clusters[labels[row]].alert + clusters[rivals[row]].alert)
+        if np.int64(count) < BATCH_ROWS // 2 and end < stop:
+            continue
+        n_due, first, count = np.int64(count), 0, np.uint64(0)
+        for place in range(n_due, n_due + LANES if n_due else 0):
+            batch[place] = batch[n_due - 1]
+        while first < n_due:
+            if n_listed:
+                _rate_listed(part, batch[first], rule)
+            else:
+                _rate_all(part, first, rule)
+            for lane in range(min(n_lanes, n_due - first)):
+                row_gain = _decide(part, batch[np.uint64(first)], lane, rule, mode)
+                gain += row_gain
+                first += 1
+                if row_gain and tally.keeps_order and mode == MOVE:
+                    break
+        n_visits += n_due
+    tally.work += (stop - start) + n_visits * (VISIT_WORK + (LISTED_WORK * n_listed or tally.k) * tally.distance_work)
+    return gain
+
+
+@kernel
+def confirm_willing(part: Partition, start: int, stop: int, rule: int) -> float:
+    """Move those WILLING rows of a range that still gain, one at a time. Returns the gain."""
+    gain = 0.0
+    for row in range(np.uint64(start), np.uint64(stop)):
+        if part.bounds[row] == WILLING:
+            gain += _try_move(part, row, rule, MOVE, 0.0)
+    part.tally[0].work += 0.3 * (stop - start)
     return gain
 
 

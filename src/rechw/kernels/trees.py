@@ -97,21 +97,21 @@ def _find_split(rows: Any, weights: Array, tree: Tree, leaf: int, factors: Array
         for column in range(len(means)):
             square += (sums[slot, column] - above * means[column]) ** 2
         gain = factors[slot] * square * mass / (above * (mass - above))
-        if record.gain < gain < np.inf:
+        if record.gain < gain and 0 < above < mass:
             record.column, record.gain = tree.columns[slot], gain
             record.threshold = means[record.column]
 
 
 @kernel
-def split_leaves(rows: Any, weights: Array, tree: Tree, n_leaves: int, factors: Array) -> int:
-    """Split the leaf that gains most, once for each of the (S, M) `factors` on the gains.
+def split_leaves(rows: Any, weights: Array, tree: Tree, factors: Array) -> int:
+    """From one leaf of all rows, keep splitting the leaf that gains most.
 
-    Returns the new number of leaves, which is lower if none is left to split.
+    The gains are multiplied by the (K, M) `factors`. Returns the number of leaves: K, or fewer if
+    none is left to split.
     """
-    leaves, order = tree.leaves, tree.order
-    if n_leaves == 1:
-        _find_split(rows, weights, tree, 0, factors[-1])
-    for turn in range(len(factors)):
+    leaves, order, n_leaves = tree.leaves, tree.order, 1
+    _find_split(rows, weights, tree, 0, factors[0])
+    for turn in range(1, len(leaves)):
         best = 0
         for leaf in range(n_leaves):
             best = leaf if leaves[leaf].gain > leaves[best].gain else best

@@ -22,7 +22,7 @@ from rechw.kernels.merging import best_partner, merge, merge_down
 from rechw.kernels.partition import Partition, center_to_centers
 from rechw.kernels.sweeps import (
     ASK,
-    CONFIRM,
+    confirm_willing,
     HARTIGAN,
     LLOYD,
     update_drifts,
@@ -98,7 +98,7 @@ def _attract(part: Partition) -> None:
     n_rows = len(part.labels)
     update_drifts(part)
     sweep(part, 0, n_rows, LLOYD, ASK)
-    sweep(part, 0, n_rows, HARTIGAN, CONFIRM)
+    confirm_willing(part, 0, n_rows, HARTIGAN)
 
 
 @kernel
@@ -253,19 +253,17 @@ def improve(
     tolerance: float,
     work: float,
     knobs: Array,
-    stats: Array,
 ) -> None:
     k, tally = parent.tally[0].k, child.tally[0]
     tally.work = 0.0
     for turn in range(len(draws)):
-        trial, mate = int(draws[turn, 0]), int(draws[turn, 1] * len(mate_labels))
+        trial, mate = int(draws[turn, 0] * len(trials)), int(draws[turn, 1] * len(mate_labels))
         operator, count, draw = trials[trial, 0], trials[trial, 1], draws[turn, 2]
         bar = parent.tally[0].cost * (1 - 1e-7)
-        before = tally.work
         copy(parent, child)
         if operator == CROSS:
             graft(child, mate_labels[mate], mate_distances[mate], count, draw)
-        elif count:
+        else:
             if operator == SWAP:
                 _remove(child, draws[turn, 1])
                 measure(child)
@@ -273,11 +271,8 @@ def improve(
             if trials[trial, 2]:
                 _halve(child)
             descend(child, HARTIGAN, int(knobs[6]), 0.0, np.inf)
-        _recover(child, k, trials[trial, 3], draw, tolerance, bar, knobs)
-        stats[trial, 0] += 1
-        stats[trial, 1] += tally.work - before
+        _recover(child, k, 0, draw, tolerance, bar, knobs)
         if tally.k == k and tally.cost < bar:
-            stats[trial, 2] += 1 - tally.cost / parent.tally[0].cost
             copy(child, parent)
         if tally.work >= work:
             break

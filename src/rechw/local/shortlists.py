@@ -7,7 +7,7 @@ from rechw.assign.products import Products
 from rechw.kernels.assignment import Scores
 from rechw.kernels.partition import Partition
 from rechw.kernels.shortlists import draw_up_shortlists
-from rechw.points.base import Points, with_own_scratch
+from rechw.points.base import Points
 from rechw.points.dense import DensePoints
 from rechw.workers import Workers
 
@@ -34,6 +34,6 @@ def with_shortlists(
     part = part._replace(shortlists=np.empty((points.n_rows, SHORTLIST_LENGTH), np.uint32))
 
     def draw_up(block: slice, scores: Scores) -> None:
-        draw_up_shortlists(with_own_scratch(part), block.start, scores, inverse_masses, lengths)
+        draw_up_shortlists(points.for_thread(part), block.start, scores, inverse_masses, lengths)
 
     return part if products.for_blocks(points.rows, draw_up, workers, deadline) else None

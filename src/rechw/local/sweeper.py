@@ -5,7 +5,8 @@ import numpy as np
 from rechw.kernels.partition import Partition
 from rechw.kernels.sweeps import (
     ASK,
-    CONFIRM,
+    confirm_willing,
+    LISTED_WORK,
     LLOYD,
     descend,
     iterate_lloyd,
@@ -14,7 +15,7 @@ from rechw.kernels.sweeps import (
     update_drifts,
 )
 from rechw.local.stopping import Stopping
-from rechw.points.base import CALL_WORK, Points, with_own_scratch
+from rechw.points.base import CALL_WORK, Points
 from rechw.workers import Workers, row_blocks
 
 # Short sweeps made in one kernel call.
@@ -34,7 +35,7 @@ class Sweeper:
     ) -> None:
         self._points, self._part, self._rule = points, part, rule
         self._stopping, self._workers = stopping, workers
-        self.full_work = points.pass_work(3 * part.shortlists.shape[1] or int(part.tally["k"][0]))
+        self.full_work = points.pass_work(LISTED_WORK * part.shortlists.shape[1] or int(part.tally["k"][0]))
         self._expected_work = self.full_work
         self.was_cut_short = False
 
@@ -71,7 +72,7 @@ class Sweeper:
             if self._stopping.is_late:
                 self.was_cut_short = True
                 return 0.0, 0.0
-            own = with_own_scratch(self._part)
+            own = self._points.for_thread(self._part)
             return sweep(own, block.start, block.stop, self._rule, ASK), own.tally["work"][0]
 
         gains, works = zip(*self._workers.map(ask, blocks), strict=True)
@@ -86,7 +87,7 @@ class Sweeper:
             if self._rule == LLOYD:
                 move_willing(part, block.start, block.stop)
             else:
-                gain += sweep(part, block.start, block.stop, self._rule, CONFIRM)
+                gain += confirm_willing(part, block.start, block.stop, self._rule)
         if self._rule != LLOYD:
             return gain
         points.fill_empty(part)

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from rechw._numba.simd import padded
+from rechw._numba.simd import LANES, padded
 from rechw.kernels.bookkeeping import add_rows, fill, measure, measure_rows, settle_all
-from rechw.kernels.partition import CLUSTER, NOTE, TALLY, Partition
+from rechw.kernels.partition import BATCH_ROWS, CLUSTER, EXTRA_LINES, NOTE, TALLY, Partition
+from rechw.kernels.sweeps import VISIT_WORK
 from rechw.objective import OUTLIER, SSE, Objective
 from rechw.result import Array
 from rechw.validation import Matrix, read_only
@@ -30,6 +31,11 @@ SERIAL = Workers(1)
 _NO_SHORTLISTS = np.empty((0, 0), np.uint32)
 
 
+def pass_work(n_rows: int, k: int, distance_work: float) -> float:
+    """The effort of comparing this many rows with k centres."""
+    return n_rows * (VISIT_WORK + k * distance_work)
+
+
 class Points(ABC):
     """N rows of positive weight, and the objective for them. A subclass supplies the engine."""
 
@@ -37,6 +43,8 @@ class Points(ABC):
     epsilon: float  # Their relative error.
     distance_work: float  # The effort of one distance within a scan, in about nanoseconds.
     move_work: float
+    has_columns = True  # Whether the engine works on the rows' own values.
+    tile_lines = 1  # Of scratch that the engine needs for scanning rows.
 
     def __init__(self, rows: Matrix, weights: Array, objective: Objective = SSE) -> None:
         self.rows = self.kernel_rows = rows
@@ -67,7 +75,7 @@ class Points(ABC):
 
     def pass_work(self, k: int) -> float:
         """The effort of comparing every row with k centres."""
-        return self.n_rows * (22 + k * self.distance_work)
+        return pass_work(self.n_rows, k, self.distance_work)
 
     def tasks(self, work: float, most: int | None = None) -> list[slice]:
         """Ranges of rows that share this much work among threads, in short kernel calls."""
@@ -104,17 +112,36 @@ class Points(ABC):
         tally["distance_work"], tally["move_work"] = self.distance_work, self.move_work
         # With these shares, a row's two drifts cover the movement of any third centre.
         tally["own_drift"], tally["shared_drift"], tally["epsilon"] = 1.0, 0.5, self.epsilon
+        tally["keeps_order"] = True
         tally["outliers"], tally["cut"] = capacity - 1 if self.objective.trim else -1, np.inf
         return Partition(
             engine=self._engine(state),
             objective=self._kernel_objective,
             weights=self.weights,
             shortlists=_NO_SHORTLISTS,
-            scratch=np.zeros(capacity, self.precision),
             spare=np.zeros(capacity, self.precision),
             notes=np.zeros(capacity, NOTE),
+            **self._scratch(capacity),
             **state,
         )
+
+    def _scratch(self, capacity: int) -> dict[str, Array]:
+        arrays = _carve(
+            {
+                "scratch": ((capacity,), self.precision),
+                "batch": ((BATCH_ROWS + LANES,), np.uint32),
+                "table": ((capacity + EXTRA_LINES, LANES), self.precision),
+                "tile": ((self.tile_lines, LANES), self.precision),
+            }
+        )
+        del arrays["memory"]
+        return arrays
+
+    def for_thread(self, part: Partition) -> Partition:
+        """The same partition for another thread to read, with a count of work that starts at 0."""
+        own = part._replace(tally=part.tally.copy(), **self._scratch(len(part.clusters)))
+        own.tally["work"] = 0
+        return own
 
     def partition(
         self, labels: Array | int, k: int, room: int = 0, workers: Workers = SERIAL
@@ -158,7 +185,7 @@ class Points(ABC):
         """Let sweeps skip rows that are unlikely to move, not only those that cannot."""
         # A centre's step changes its distance to a row by about 1 / sqrt(D) of its length.
         part.tally["own_drift"] = min(1.0, 3 / math.sqrt(min(self.n_columns, 100)))
-        part.tally["shared_drift"] = 0.0
+        part.tally["shared_drift"], part.tally["keeps_order"] = 0.0, False
 
     def add_up(self, part: Partition, workers: Workers = SERIAL) -> None:
         """Sum the clusters afresh, free of the rounding that moves pile up. All rows become due."""
@@ -176,25 +203,18 @@ class Points(ABC):
         """Bring the costs of the rows and the clusters up to date, and return their total."""
         clusters = part.clusters
         n_stale = clusters["count"][clusters["is_stale"]].sum()
-        blocks = self.tasks(n_stale * (3 + 2 * self.distance_work))
+        blocks = self.tasks(n_stale * (3 + 5 * self.distance_work))
         if len(blocks) > 1:
             clusters["cost"][clusters["is_stale"]] = 0
 
             def added_costs(block: slice) -> Array:
-                own = with_own_scratch(part)._replace(clusters=clusters.copy())
+                own = self.for_thread(part)._replace(clusters=clusters.copy())
                 measure_rows(own, block.start, block.stop)
                 return own.clusters["cost"] - clusters["cost"]
 
             clusters["cost"] += np.sum(workers.map(added_costs, blocks), axis=0)
             clusters["is_stale"] = False
         return measure(part)
-
-
-def with_own_scratch(part: Partition) -> Partition:
-    """The same partition for another thread to read, with a count of work that starts at 0."""
-    own = part._replace(scratch=part.scratch.copy(), tally=part.tally.copy())
-    own.tally["work"] = 0
-    return own
 
 
 def _n_bytes(shape: tuple[int, ...], dtype: Any) -> int:

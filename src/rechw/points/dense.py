@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from rechw._numba.simd import LANES
 from rechw.kernels.bookkeeping import add_rows, settle_all
 from rechw.kernels.engines.dense import Narrow, Wide
 from rechw.kernels.partition import Partition
@@ -17,15 +18,19 @@ from rechw.workers import Workers
 NARROW_COLUMNS = 32
 
 
+def dense_distance_work(n_columns: int, itemsize: int) -> float:
+    return itemsize / 4 * (0.12 + 0.025 * n_columns)
+
+
 class DensePoints(Points):
     def __init__(self, rows: Array, weights: Array, objective: Objective = SSE) -> None:
         super().__init__(read_only(rows), weights, objective)
         self.is_narrow = self.n_columns <= NARROW_COLUMNS
+        self.tile_lines = self.n_columns + LANES
         self.precision = rows.dtype
         self.epsilon = 1e-6 if rows.dtype == np.float32 else 1e-13
-        overhead, per_column = (0.3, 2.5) if self.is_narrow else (1.5, 0.6)
-        self.distance_work = rows.itemsize / 4 * (overhead + 0.055 * self.n_columns)
-        self.move_work = 50 + per_column * self.n_columns
+        self.distance_work = dense_distance_work(self.n_columns, rows.itemsize)
+        self.move_work = 60 + (2.5 if self.is_narrow else 1.0) * self.n_columns
 
     def _add_rows(self, part: Partition, workers: Workers) -> None:
         """Each block of many rows is summed into a table of its own."""

@@ -13,7 +13,8 @@ class GramPoints(Points):
 
     precision = np.dtype(np.float32)
     epsilon = 3e-6
-    distance_work = 0.9
+    has_columns = False
+    distance_work = 0.6
 
     def __init__(self, points: Points, workers: Workers) -> None:
         super().__init__(points.rows, points.weights, points.objective)

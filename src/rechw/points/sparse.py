@@ -34,6 +34,10 @@ def with_columns(rows: Matrix, is_kept: Array) -> Matrix:
     return type(rows)((rows.data[stays], columns, starts), (rows.shape[0], int(is_kept.sum())))
 
 
+def sparse_distance_work(stored_per_row: float, itemsize: int) -> float:
+    return 0.4 + itemsize / 4 * 0.1 * stored_per_row
+
+
 class SparsePoints(Points):
     """In float64, close distances are taken exactly. float32 is quicker, and only for searching."""
 
@@ -47,7 +51,7 @@ class SparsePoints(Points):
         self.kernel_rows = csr_arrays(rows, dtype)
         self._row_squares = row_squares(rows)
         stored = rows.nnz / self.n_rows
-        self.distance_work = (0.4 + 0.2 * stored) * self.precision.itemsize / 8
+        self.distance_work = sparse_distance_work(stored, self.precision.itemsize)
         self.move_work = 30 + 6 * stored
 
     def take(self, indices: Array, weights: Array | None = None) -> "SparsePoints":

@@ -1,129 +1,118 @@
-"""Cheaper stand-ins for the rows, on which most of a search is done."""
+"""Making the stand-ins for the rows, on which most of a search is done."""
 
-from copy import copy
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rechw._tune import T
 from rechw.points.base import Points
 from rechw.points.dense import DensePoints
-from rechw.points.magnitudes import magnitude, sample_mean_and_spread
+from rechw.points.frame import LEAST_SINGLE_WEIGHT
 from rechw.points.gram import GramPoints
-from rechw.assign import Assigner
-from rechw.points.magnitudes import recentered, unit_scale
-from rechw.summaries.columns import principal_components
-from rechw.summaries.cells import Cells, suits_cells
-from rechw.summaries.sample import importance_sample
-from rechw.points.sums import cluster_sums
+from rechw.points.magnitudes import magnitude, recentered, sample_mean_and_spread, unit_scale
+from rechw.points.sparse import SparsePoints, row_squares
+from rechw.points.sums import cluster_means
 from rechw.result import Array
-from rechw.search.regions import MAX_PASS_WORK
+from rechw.search.route import Level
 from rechw.search.task import Task
-from rechw.workers import Workers
+from rechw.summaries.cells import Cells
+from rechw.summaries.columns import principal_components, shared_columns
+from rechw.summaries.sample import importance_sample
 
-_MAX_GRAM_ROWS = 5000
-_PROJECTED_COLUMNS = 48
-# Cells that hide more than this share of the SSE can lead the search astray.
-_MOST_HIDDEN = 0.28
+# The least cost that float32 resolves, as a share of the rows' squared lengths: from differences,
+# and from products.
+_DIRECT_RESOLUTION, _PRODUCT_RESOLUTION = 1e-8, 3e-4
+# Sums of larger squares could overflow float32.
+_MAX_SINGLE_SQUARE = 1e24
 
 
-class Level:
-    """The rows or a summary of them (`source`), and the quickest engine for those (`points`)."""
+@dataclass(frozen=True)
+class StandIn:
+    """A level as it was made.
 
-    def __init__(self, source: Points, hidden_sse: float = 0.0) -> None:
-        self.source, self._hidden_sse = source, hidden_sse
-        self.restore()
+    Attributes:
+        source: The level's rows, in the task's own columns, units and precision.
+        points: The same rows as they are searched.
+        hidden_cost: About what the level leaves out of the cost of all rows.
+        scale: Of `points`, against `source`.
+        resolution: The least cost that `points` can be trusted with.
+    """
 
-    def restore(self) -> None:
-        """Work on the source itself."""
-        self.points = self.source
-        self.mirrors_source = False  # Whether `points` is a quicker copy that differs by rounding.
-        self._scale = 1.0
-        self._resolution = 0.0  # The least SSE that `points` can be trusted with.
+    source: Points
+    points: Points
+    hidden_cost: float = 0.0
+    scale: float = 1.0
+    resolution: float = 0.0
 
-    def quicken(self, k: int, work: float, workers: Workers) -> None:
-        """Move to float32, and to the Gram matrix if `work` is enough for building it to pay."""
-        source = self.source
-        if not isinstance(source, DensePoints):
-            return
-        gram = (
-            T("gram", 1) and not source.is_narrow
-            and source.n_rows <= min(_MAX_GRAM_ROWS, k * source.n_columns)
-            and GramPoints.building_work(source.n_rows, source.n_columns) < 0.5 * work
-        )
-        if source.precision == np.float32 and not gram:
-            return
-        origin, spread = sample_mean_and_spread(source.rows)
-        self._scale = unit_scale(spread**0.5 or magnitude(source.rows))
-        rows, squares = recentered(source.rows, origin, self._scale, np.float32)
-        if not squares.max() < 1e24:
-            self._scale = 1.0
-            return
-        self.points, self.mirrors_source = DensePoints(rows, source.weights), True
-        self._resolution = (squares * source.weights).sum() * (3e-4 if gram else 1e-8)
-        if gram:
-            self.points = GramPoints(self.points, workers)
+    def exact(self) -> "StandIn":
+        """The same rows, searched as they are."""
+        return StandIn(self.source, self.source, self.hidden_cost)
 
-    def projected(self, rng: np.random.Generator, workers: Workers) -> "Level":
-        """The same rows along their main axes only, where most of what parts few clusters lies."""
-        level = copy(self)
-        rows, lost = principal_components(
-            self.points.rows, self.points.weights, _PROJECTED_COLUMNS, rng, workers
-        )
-        level.points, level.mirrors_source = DensePoints(rows, self.points.weights), False
-        level._hidden_sse += lost / self._scale**2
-        return level
-
-    def resolves(self, sse: float) -> bool:
-        """Whether clusters as tight as this are more than rounding to `points`."""
-        return sse >= self._resolution
-
-    def estimate(self, sse: float) -> float:
-        """The SSE over all rows, for one over `points`."""
-        return sse / self._scale**2 + self._hidden_sse
+    def estimate(self, cost: float) -> float:
+        """The cost of all rows, for one of `points`."""
+        return cost / self.scale**2 + self.hidden_cost
 
     def centers(self, labels: Array, k: int) -> Array:
-        sums, masses = cluster_sums(self.source.rows, self.source.weights, labels, k)
-        return sums / masses[:, None]
-
-    def labels(self, centers: Array, workers: Workers) -> Array:
-        return Assigner(centers).labels(self.source.rows, workers)
-
-
-def summaries(task: Task, sizes: list[int], work: float) -> list[Level]:
-    """Levels of about these rising sizes, without those that hide too much of the SSE.
-
-    The rows themselves come last if a size is near their number, or no summary is good enough.
-    """
-    points = task.points
-    small_sizes = [size for size in sizes if 2 * size < points.n_rows]
-    levels, needs_rows = [], small_sizes != sizes
-    if small_sizes and suits_cells(points.rows):
-        cells = Cells(points.rows, points.weights, points.objective, task.workers)
-        cells.refine(task.k)
-        most_hidden = T("hid", _MOST_HIDDEN) * cells.sse
-        for size in small_sizes:
-            cells.refine(size)
-            if cells.sse <= most_hidden or (size == sizes[-1] and not (T("lossy", 0) and points.pass_work(task.k) < work / T("lossy", 0))):
-                means = DensePoints(cells.means.copy(), cells.masses.copy())
-                levels.append(Level(means, cells.sse))
-        # The less that the cells hide, the cheaper the rows must be to follow them.
-        if T("follow", 1) and (pass_work := points.pass_work(task.k)) < MAX_PASS_WORK / 4:
-            needs_rows |= cells.sse > most_hidden and pass_work < work / 15
-            needs_rows |= cells.sse > most_hidden / 4 and pass_work < work / 400
-    else:
-        for size in small_sizes:
-            sample = importance_sample(points.rows, points.weights, size, points.objective, task.rng, task.workers)
-            levels.append(Level(points.take(*sample)))
-    levels = [level for level in levels if level.source.n_rows > task.k]
-    return [*levels, Level(points)] if needs_rows or not levels else levels
+        """(k, D) in the task's units."""
+        source = self.source
+        near = np.zeros((k, source.n_columns))
+        return source.objective.centers(cluster_means(source.rows, source.weights, labels, near)[0])
 
 
-def quickened(task: Task, levels: list[Level], work: float) -> list[Level]:
-    """The levels on their quickest engines, after a projected one if that would pay."""
+def stand_ins(task: Task, levels: tuple[Level, ...]) -> Iterator[StandIn]:
+    """Each level in turn. Finer micro-clusters are cut from the coarser ones."""
+    points, cells, made = task.points, None, {}
     for level in levels:
-        level.quicken(task.k, work, task.workers)
-    first = levels[0].points
-    is_wide = isinstance(first, DensePoints) and first.n_columns >= 3 * _PROJECTED_COLUMNS
-    if T("proj", 1) and is_wide and task.k <= 32 and first.n_rows >= 1000 and first.precision == np.float32:
-        return [levels[0].projected(task.rng, task.workers), *levels]
-    return levels
+        if level.n_rows not in made:
+            made.clear()
+            source, hidden_cost = points, 0.0
+            if level.rows == "cells":
+                cells = cells or Cells(points.rows, points.weights, points.objective, task.workers)
+                cells.refine(level.n_rows)
+                if len(cells.means) > task.k:  # Otherwise rounding has hidden the rows' differences.
+                    source = DensePoints(cells.means.copy(), cells.masses.copy(), points.objective)
+                    hidden_cost = cells.sse
+            elif level.rows == "sample":
+                source = points.take(*importance_sample(points, level.n_rows, task.rng, task.workers))
+                source = source if source.n_rows > task.k else points
+            made[level.n_rows] = StandIn(source, source, hidden_cost)
+        in_single = _sparse_single if isinstance(points, SparsePoints) else _dense_single
+        yield in_single(made[level.n_rows], level, task)
+
+
+def _single_weights(source: Points) -> Array:
+    return np.maximum(source.weights, LEAST_SINGLE_WEIGHT)
+
+
+def _dense_single(exact: StandIn, level: Level, task: Task) -> StandIn:
+    """In float32, unless that would overflow; along the main axes or as products if asked."""
+    source, objective, made = exact.source, exact.source.objective, exact
+    if source.precision != np.float32 or level.uses_gram:
+        origin, scale = np.zeros(source.n_columns), 1.0
+        if objective.ignores_origin:
+            origin, spread = sample_mean_and_spread(source.rows)
+            scale = unit_scale(spread**0.5 or magnitude(source.rows))
+        rows, squares = recentered(source.rows, origin, scale, np.float32)
+        if not squares.max() < _MAX_SINGLE_SQUARE:
+            return exact
+        points: Points = DensePoints(rows, _single_weights(source), objective)
+        share = _PRODUCT_RESOLUTION if level.uses_gram else _DIRECT_RESOLUTION
+        points = GramPoints(points, task.workers) if level.uses_gram else points
+        resolution = share * (squares * source.weights).sum()
+        made = replace(exact, points=points, scale=scale, resolution=resolution)
+    if level.n_columns == source.n_columns:
+        return made
+    rows, lost = principal_components(made.points, level.n_columns, task.rng, task.workers)
+    points = DensePoints(rows, made.points.weights, objective)
+    return replace(made, points=points, hidden_cost=made.estimate(lost))
+
+
+def _sparse_single(exact: StandIn, level: Level, task: Task) -> StandIn:
+    """In float32, with only the columns that rows share most."""
+    source = exact.source
+    rows, lost = shared_columns(source, level.n_columns)
+    scale = unit_scale(magnitude(rows.data)) if source.objective.ignores_origin else 1.0
+    rows = rows if scale == 1 else rows * scale
+    points = SparsePoints(rows, _single_weights(source), source.objective, np.float32)
+    resolution = _PRODUCT_RESOLUTION * (row_squares(rows) * source.weights).sum()
+    return StandIn(source, points, exact.hidden_cost + lost, scale, resolution)

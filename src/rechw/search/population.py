@@ -1,164 +1,173 @@
-"""The population search of `KMeans`.
+"""The search of one level by a population of solutions.
 
 Each member improves by trials of its own: it takes clusters from the others, and it splits and
 removes clusters. A child replaces only its own parent, which keeps the members different. The
 worst drop out as the budget is used up, so the last of it goes to the best.
 """
 
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
+from rechw._tune import T
 from rechw.kernels.partition import Partition
 from rechw.limits import require_memory
-from rechw.points.base import CALL_WORK
+from rechw.points.base import CALL_WORK, N_TASKS
 from rechw.search.budget import Budget
-from rechw.search.operators import TOLERANCE, Mates, make_trials, member_from, cost_of, start_work
-from rechw.streams import streams
-from dataclasses import replace
-from rechw._tune import T
-from rechw.search.operators import fresh_member, tree_member
+from rechw.search.operators import TOLERANCE, Mates, cost_of, make_trials, member_from
+from rechw.search.starts import Start, split_and_merged, start_work, tree_start
 from rechw.search.task import Task
+from rechw.search.trimming import cut_of, set_cut
+from rechw.streams import streams
 
-# The share of the budget that goes to starts. Trials gain far more for their work.
-_STARTS_SHARE = 0.25
-_MAX_MEMBERS = 48
-_MAX_BYTES = 2**24
+# The shares of the budget for making starts, and for annealing them. Trials gain most.
+_STARTS_SHARE, _ANNEALING_SHARE = 0.15, 0.2
+# However costly the starts, the trials get this share of their work.
+_LEAST_TRIALS_SHARE = 0.6
+_MAX_MEMBERS = 3 * N_TASKS
+# A larger population would leave the processor's cache.
+_MAX_BYTES = 2**25
 # The generations that the first population could afford. A shrinking one gets more.
-_GENERATIONS = 10
+_GENERATIONS = 12
 # With less work than this in a turn, Python would take more time than the kernels.
 _LEAST_TURN = 4e5
-# Up to about this much work, two finalists find more than four, and nobody waits for either.
-_SHORT_SEARCH = 4e7
+# Each member that is kept to the end gets at least this much work, so long searches keep more.
+_FINALIST_WORK = 5e7
+# After this many moves for each row, a member's float32 sums are added up afresh.
+_MOST_MOVES = 200
 
 
 class Population:
-    """`newcomer` fills the population and replaces clones.
+    """Makes the first members: one from each of `starts`, and more while they pay.
 
-    The search ends early if it has gained nothing in the second half of its work, nor in
-    `patience` passes' worth.
+    Args:
+        least_size: The least number of members.
+        is_warm: Whether `starts` are the best solutions of a coarser level.
+
+    Attributes:
+        members: Best first.
+        start_costs: Of the first members.
     """
 
     def __init__(
-        self,
-        task: Task,
-        budget: Budget,
-        patience: float,
-        n_finalists: int,
+        self, task: Task, budget: Budget, starts: list[Start], least_size: int, is_warm: bool
     ) -> None:
-        self.task = task
-        self._streams = []
-        self.log = []
-        self._budget, self._newcomer, self._n_finalists = budget, None, n_finalists
-        self.scores = np.zeros((9, 3))
-        self._patience = patience * task.points.pass_work(task.k)
-        self._start_work = start_work(task.points, task.k)
-        self._children: list[Partition] = []
-        self._best, self._spent_at_best = np.inf, 0.0
-        self.start_sses: list[float] = []
-
-    def play(self, founders: list[object], least_size: int) -> None:
-        """Run with these founders, and as many newcomers as pay."""
-        budget, points = self._budget, self.task.points
-        member_bytes = points.partition_bytes(2 * self.task.k)
+        self._task, self._budget = task, budget
+        points, k = task.points, task.k
+        member_bytes, member_work = points.partition_bytes(2 * k), start_work(points, k)
+        n_finalists = min(budget.work / max(T("fw", _FINALIST_WORK), 4 * member_work), N_TASKS)
         affordable = min(
-            T("ss", .25) * budget.work / self._start_work,
-            budget.work / (_GENERATIONS * _LEAST_TURN),
+            T("ss", _STARTS_SHARE) * budget.work / member_work,
+            budget.work / (T("gens", _GENERATIONS) * _LEAST_TURN),
             _MAX_BYTES / member_bytes,
             _MAX_MEMBERS,
         )
-        # Members are what threads share, so their number is even, and higher in a long search.
-        n_pairs = (budget.work / max(2 * self._start_work, _SHORT_SEARCH)) ** (1 / 3)
-        narrowest = 2 * round(min(max(n_pairs, 1), 4))
-        self._n_finalists = max(self._n_finalists, narrowest)
-        self._size = max(narrowest, least_size, len(founders), 2 * round(affordable / 2))
-        # Each thread needs a child, and the members' labels and distances are copied twice.
-        n_partitions = self._size + min(self._size, self.task.workers.n_threads)
+        self._n_finalists = _in_pairs(n_finalists)
+        size = max(self._n_finalists, _in_pairs(affordable), least_size, len(starts))
+        # Each thread needs a child, and the members' labels and costs are copied twice.
         require_memory(
-            n_partitions * member_bytes + self._size * 24 * points.n_rows,
-            f"Searching from {self._size:,} starts",
+            (size + min(size, task.workers.n_threads)) * member_bytes + size * 24 * points.n_rows,
+            f"Searching from {size:,} starts",
         )
-        hot = int(T("hs", 0) * budget.work / self._size / (points.pass_work(self.task.k) + .25 * points.n_rows * points.move_work))
-        hot = max(hot, T("hmin", 0))
-        self._newcomer = partial(fresh_member, hot=hot)
-        founders = [partial(f, hot=hot if least_size or T("hheir", 0) else 0) for f in founders]
-        self.select(self.bear(founders + [partial(tree_member, hot=int(hot * T("thot", 1))) if i % T("tree", 2) == 1 and type(points).__name__ != "GramPoints" else self._newcomer for i in range(self._size - len(founders))]))
-        self.start_sses = [cost_of(member) for member in self.members]
-        budget.work = max(budget.work, 1.6 * budget.spent)  # Some trials, always.
-        self._used_at_start = min(budget.used, 0.98)
-        while births := self.births():
-            self.select(self.bear(births))
-            self.task.report(*self.progress())
+        n_sweeps = 0
+        if "annealing" in task.rules:
+            sweep_work = points.pass_work(k) + points.n_rows * points.move_work / 8
+            n_sweeps = int(min(T("hs", _ANNEALING_SHARE) * budget.work / size, 4 * CALL_WORK) / sweep_work)
+        kinds = [split_and_merged]
+        if "trees" in task.rules and points.has_columns:
+            kinds += [split_and_merged] * T("nsplit", 0)
+            kinds.insert(1, tree_start)
+        fresh = [partial(kinds[n % len(kinds)], annealing_sweeps=n_sweeps) for n in range(size - len(starts))]
 
-    def bear(self, births):
-        self._streams += [replace(self.task, rng=rng) for rng in streams(self.task.rng, max(0, len(births) - len(self._streams)))]
-        return self.task.workers.map(lambda job: job[0](job[1]), zip(births, self._streams))
+        self._tasks = [replace(task, rng=rng) for rng in streams(task.rng, size)]
+        self._children: list[Partition] = []
+        self._history: list[tuple[float, float]] = []  # The work spent, and the lowest cost.
+        self._advance([*starts, *fresh])
+        self.start_costs = [cost_of(member) for member in self.members]
+        budget.work = max(budget.work, (1 + T("always", _LEAST_TRIALS_SHARE)) * budget.spent)
+
+    def evolve(self, least_gain: float) -> None:
+        """Make trials until the budget is spent, or they gain less than this share."""
+        budget, first_size = self._budget, len(self.members)
+        used_at_start = budget.used
+        while (used := budget.used) < 0.99 and not self._has_settled(least_gain):
+            stage = (used - used_at_start) / (1 - used_at_start)
+            size = _in_pairs(first_size * (self._n_finalists / first_size) ** stage)
+            members = self.members[:size]
+            work = max(budget.work / (T("gens", _GENERATIONS) * first_size), _LEAST_TURN)
+            work = min(work, CALL_WORK / 2, (1 - used) * budget.work / len(members))
+            tolerance = T("tol", 3 * TOLERANCE) * T("tolf", .05)**stage
+            # Twice over, so that each member's mates are one slice that leaves it out.
+            labels = np.array([member.labels for member in members] * 2)
+            costs = np.array([member.row_costs for member in members] * 2)
+            turns = []
+            for rank, member in enumerate(members):
+                others = slice(rank + 1, rank + len(members))
+                mates = (labels[others], costs[others]) if "crossover" in self._task.rules else None
+                turns.append(partial(self._take_turn, member, mates, work, tolerance))
+            self._advance(turns)
+
+    def _has_settled(self, least_gain: float) -> bool:
+        """Whether the second half of the work so far has gained less than this share."""
+        spent, lowest = self._history[-1]
+        if lowest == 0:
+            return True
+        if self._budget.is_timed or "early-stop" not in self._task.rules:
+            return False
+        earlier = [cost for work, cost in self._history if work <= spent * T("back", .5)]
+        if len(self._history) <= T("ming", 2) or spent < T("minw", 0):
+            return False
+        agreed = cost_of(self.members[int(len(self.members) * T("aq", .5))]) <= lowest * (1 + T("agree", 1) * least_gain)
+        return bool(earlier) and earlier[-1] <= lowest * (1 + least_gain) and agreed
+
+    def _take_turn(
+        self, member: Partition, mates: Mates | None, work: float, tolerance: float, task: Task
+    ) -> Partition:
+        points = task.points
+        if member.tally["moves"][0] > _MOST_MOVES * points.n_rows:
+            task = replace(task, cut=member.tally["cut"][0])
+            member = member_from(task, points.labels(member))
+        try:
+            child = self._children.pop()
+        except IndexError:
+            child = points.blank(2 * task.k)
+        make_trials(task, member, child, mates, work, tolerance)
+        self._children.append(child)
+        return member
+
+    def _advance(self, steps: list[Callable[[Task], Partition]]) -> None:
+        """Make the next members side by side. Each step has a random stream of its own."""
+        task, budget = self._task, self._budget
+        members = task.workers.map(lambda job: job[0](job[1]), zip(steps, self._tasks, strict=False))
+        for member in members:
+            budget.spent += float(member.tally["work"][0])
+            member.tally["work"] = 0
+        self.members = sorted(members, key=cost_of)
+        if task.points.objective.trim:
+            self._follow_cut()
+        self._history.append((budget.spent, cost_of(self.members[0])))
+        task.report(min(1.0, budget.used), cost_of(self.members[0]))
+
+    def _follow_cut(self) -> None:
+        points, best = self._task.points, self.members[0]
+        cut = cut_of(points, best)
+        if abs(cut - best.tally["cut"][0]) > 0.02 * cut:  # Less would only unsettle the members.
+            for member in self.members:
+                set_cut(points, member, cut)
+            self.members.sort(key=cost_of)
+            self._history.clear()
 
     def distinct_members(self, gap: float) -> list[Partition]:
-        """Best first, each with an SSE above the one before by at least the share `gap`."""
+        """Best first, each with a cost above the one before by at least the share `gap`."""
         distinct = self.members[:1]
         for member in self.members:
             if cost_of(member) > cost_of(distinct[-1]) * (1 + gap):
                 distinct.append(member)
         return distinct
 
-    def births(self) -> list[object]:
-        budget, used = self._budget, self._budget.used
-        fruitless = budget.spent - self._spent_at_best
-        stagnant = fruitless > max(self._patience, self._spent_at_best) and not budget.is_timed
-        self.log.append((budget.spent, cost_of(self.members[0]), np.mean([cost_of(m) for m in self.members[:2]])))
-        if T("eps", 0) and budget.spent > T("minw", 1e7):
-            past = [c for s, c, _ in self.log if s <= budget.spent * T("back", .5)]
-            stagnant = bool(past) and past[-1] - self.log[-1][1] < T("eps", 0) * past[-1]
-            if T("agree", 0):
-                stagnant = stagnant and cost_of(self.members[len(self.members) // 2]) < self.log[-1][1] * (1 + T("agree", 0))
-        if used >= 0.99 or stagnant or self._best == 0:
-            return []
-        stage = (used - self._used_at_start) / (1 - self._used_at_start)
-        shrinkage = min(1, self._n_finalists / self._size) ** stage
-        size, work_left = 2 * max(1, round(self._size * shrinkage / 2)), (1 - used) * budget.work
-        # A newcomer needs time to catch up. Without it, a clone's trials are the better buy.
-        has_time = work_left > 4 * size * self._start_work
-        members = (self.distinct_members(1e-6) if has_time else self.members)[:size]
-        turn = max(budget.work / (_GENERATIONS * self._size), _LEAST_TURN)
-        turn = min(turn, CALL_WORK / 2, work_left / size)
-        # Twice over, so that each member's mates are one slice that leaves it out.
-        labels = np.array([member.labels for member in members] * 2)
-        distances = np.array([member.row_costs for member in members] * 2)
-        births = [self._newcomer] * (size - len(members))
-        for rank, member in enumerate(members):
-            others = slice(rank + 1, rank + len(members))
-            mates = (labels[others], distances[others]) if len(members) > 1 else None
-            births.append(partial(self._take_turn, member, mates, turn, TOLERANCE * 0.1**stage))
-        return births
 
-    def _take_turn(
-        self,
-        member: Partition,
-        mates: Mates | None,
-        work: float,
-        tolerance: float,
-        task,
-    ) -> Partition:
-        rng = task.rng
-        points, k = self.task.points, self.task.k
-        if member.tally["moves"][0] > 200 * points.n_rows:
-            member = member_from(task, member.labels)  # Sheds the rounding in its sums.
-        try:
-            child = self._children.pop()
-        except IndexError:
-            child = points.blank(2 * k)
-        make_trials(member, child, mates, work, tolerance, rng, self.scores)
-        self._children.append(child)
-        return member
-
-    def select(self, children: list[Partition]) -> None:
-        for child in children:
-            self._budget.spent += float(child.tally["work"][0])
-            child.tally["work"] = 0
-        self.members = sorted(children, key=cost_of)
-        if cost_of(self.members[0]) < self._best * (1 - 1e-5):
-            self._best, self._spent_at_best = cost_of(self.members[0]), self._budget.spent
-
-    def progress(self) -> tuple[float, float]:
-        return min(1.0, self._budget.used), cost_of(self.members[0])
+def _in_pairs(count: float) -> int:
+    """Members are what threads share, so their number is even."""
+    return 2 * max(1, round(count / 2))

@@ -1,48 +1,46 @@
-"""The search for problems too large for a population: one solution, worked on part by part."""
+"""The search of a level that is too large for a population: one solution, part by part."""
 
-from rechw._numba import search_clock
-from rechw._tune import T
-from rechw.streams import streams
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
+from rechw.assign import Assigner
 from rechw.kernels.partition import Partition
 from rechw.kernels.sweeps import HARTIGAN
 from rechw.local.descent import converge
 from rechw.local.stopping import Stopping
-from rechw.points.base import CALL_WORK, Points
-from rechw.points.gram import GramPoints
+from rechw.objective import OUTLIER
+from rechw.points.base import CALL_WORK
 from rechw.points.membership import cluster_members
 from rechw.result import Array
 from rechw.search.budget import Budget
-from rechw.search.operators import TOLERANCE, make_trials, member_from
-from rechw.search.relocation import halve_worst, rebalanced
+from rechw.search.operators import TOLERANCE, make_trials, member_from, searchable
+from rechw.search.relocation import halve_worst, relocate
+from rechw.search.route import REGION_CLUSTERS
 from rechw.search.task import Task
+from rechw.search.trimming import cut_of, set_cut
+from rechw.streams import streams
 
-# With many clusters, a population is kept only where a pass takes at most about this much work.
-MAX_PASS_WORK = 4e7
-
-_REGION_CLUSTERS = 16
-
-
-def needs_dividing(points: Points, k: int) -> bool:
-    if isinstance(points, GramPoints):
-        return False  # It has no centres to divide by.
-    return k > 2 * _REGION_CLUSTERS and points.pass_work(k) > 1.1 * MAX_PASS_WORK
+# In each round: the sweeps over all rows, and the work on a region in passes over its rows.
+_SWEEPS, _REGION_PASSES = 8, 40
 
 
-def improve_by_regions(task: Task, part: Partition, n_rounds: int, budget: Budget) -> Array:
-    """Alternate sweeps over all rows with trials inside random groups of neighbouring clusters."""
-    points, deadline = task.points, budget.deadline
-    for share_done in _rounds(n_rounds, budget):
-        points.relax_bounds(part)
-        converge(points, part, HARTIGAN, Stopping(8, 0.0, deadline), task.workers)
-        task.report(share_done, points.measure(part, task.workers))
-        _improve_regions(task, part.labels, _regions(points.means(part), task.rng), deadline)
-        points.add_up(part, task.workers)
-        part = rebalanced(task, part, halve_worst, deadline)
-    return part.labels
+def improve_by_regions(task: Task, part: Partition, n_rounds: int, budget: Budget) -> Partition:
+    """Alternate relocation, sweeps over all rows, and trials within groups of near clusters."""
+    points, workers = task.points, task.workers
+    part = relocate(task, part, halve_worst, budget)
+    for done in _rounds(n_rounds, budget):
+        converge(points, part, HARTIGAN, Stopping(_SWEEPS, 0.0, budget.deadline), workers)
+        task.report(done, points.measure(part, workers))
+        if budget.is_late:
+            break
+        if points.objective.trim:
+            task = replace(task, cut=cut_of(points, part))
+        labels = points.labels(part)
+        _improve_regions(task, labels, _regions(task, points.centers(part)), budget)
+        part = relocate(task, searchable(task, labels, task.k), halve_worst, budget)
+    return part
 
 
 def _rounds(n_rounds: int, budget: Budget) -> Iterator[float]:
@@ -54,33 +52,36 @@ def _rounds(n_rounds: int, budget: Budget) -> Iterator[float]:
         yield from (done / n_rounds for done in range(n_rounds))
 
 
-def _regions(centers: Array, rng: np.random.Generator) -> list[Array]:
-    """Disjoint groups of clusters: each a random one and the nearest that are still free."""
-    free, regions = rng.permutation(len(centers)), []
-    while len(free) > 1.5 * _REGION_CLUSTERS:
-        gaps = centers[free] - centers[free[0]]
-        distances = np.einsum("ij,ij->i", gaps, gaps)
-        near = np.argpartition(distances, _REGION_CLUSTERS)[:_REGION_CLUSTERS]
-        regions.append(np.sort(free[near]))
-        free = np.delete(free, near)
-    return [*regions, np.sort(free)]
+def _regions(task: Task, centers: Array) -> list[Array]:
+    """Disjoint groups of clusters: each a random one and its nearest that are still free."""
+    count = min(4 * REGION_CLUSTERS, len(centers))
+    graph = Assigner(centers).top(centers, count, task.workers)
+    is_free, regions = np.ones(len(centers), bool), []
+    for cluster in task.rng.permutation(len(centers)).tolist():
+        if is_free[cluster]:
+            near = graph[cluster][is_free[graph[cluster]]][:REGION_CLUSTERS]
+            is_free[near] = False
+            regions.append(np.sort(near))
+    return [clusters for clusters in regions if len(clusters) > 1]
 
 
-def _improve_regions(task: Task, labels: Array, regions: list[Array], deadline: float) -> None:
-    owners = np.empty(task.k, np.int64)
+def _improve_regions(task: Task, labels: Array, regions: list[Array], budget: Budget) -> None:
+    """Make trials within each region, and write the outcome into `labels`."""
+    owners = np.full(task.k + 1, len(regions))  # The last is for the outliers.
     for number, clusters in enumerate(regions):
         owners[clusters] = number
-    groups = cluster_members(owners[labels], len(regions))
+    groups = cluster_members(owners[labels], len(regions) + 1)
 
     def improve_region(job: tuple[Array, Array, np.random.Generator]) -> None:
         clusters, rows, rng = job
-        if search_clock() < deadline:
-            points, k = task.points.take(rows), len(clusters)
-            region = Task(points, k, rng, task.workers)
-            member = member_from(region, clusters.searchsorted(labels[rows]))
-            work = min(30 * points.pass_work(k), 4 * CALL_WORK)
-            make_trials(member, points.blank(2 * k), None, work, TOLERANCE, rng)
-            labels[rows] = clusters[member.labels]
+        if budget.is_late:
+            return
+        points, k = task.points.take(rows), len(clusters)
+        region = replace(task, points=points, k=k, rng=rng)
+        member = member_from(region, clusters.searchsorted(labels[rows]))
+        work = min(_REGION_PASSES * points.pass_work(k), 4 * CALL_WORK)
+        make_trials(region, member, points.blank(2 * k), None, work, TOLERANCE)
+        labels[rows] = np.append(clusters, OUTLIER)[points.labels(member)]
 
-    jobs = zip(regions, groups, streams(task.rng, len(regions)), strict=True)
+    jobs = zip(regions, groups, streams(task.rng, len(regions)), strict=False)
     task.workers.map(improve_region, jobs, size=lambda job: len(job[1]))

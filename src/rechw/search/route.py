@@ -1,76 +1,158 @@
-"""What each effort spends, and on summaries of which size."""
+"""What a search will do, chosen from the shape of the data and the effort alone."""
 
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Literal
 
 from rechw._tune import T
-from rechw.points.base import Points
+from rechw.points.base import Points, pass_work
+from rechw.points.dense import DensePoints, dense_distance_work
+from rechw.points.gram import GramPoints
+from rechw.points.sparse import sparse_distance_work
+from rechw.search.rules import RULES
 from rechw.summaries.cells import suits_cells
-from rechw.search.regions import MAX_PASS_WORK
-from rechw.search.separation import separation
-from rechw.search.task import Task
-from rechw.validation import is_sparse
-
-# A search is lengthened only up to this much work for each run of its plan.
-_SHORT_RUN = 1.3e8
 
 
 @dataclass(frozen=True)
-class Plan:
-    runs: float  # The work to spend, in runs of plain k-means.
-    least_work: float  # Small problems get this much, as nobody waits for it.
-    patience: float  # Fruitless work that ends a search early, in passes over the rows.
-    cells_per_cluster: int  # In the coarsest summary of micro-clusters.
-    rows_per_cluster: int  # In a sample, where the rows are too many for a population.
-    region_rounds: int  # Where the clusters are too many for a population.
-    final_tol: float  # Ends the finish on large data early.
-    seeks_strays: bool  # Whether the finish first offers centres to far rows.
+class Effort:
+    """How much a search may spend. Work is in units of about a nanosecond of one core."""
 
-    def work(self, task: Task) -> float:
-        plain_run = _plain_run(task.points, task.k)
-        plain_run *= T("runs", 1)
-        work = max(self.runs * plain_run, self.least_work * T("least", 1))
-        # Many rows in overlapping clusters take longer to settle, and reward a longer search.
-        most = 3.5 if suits_cells(task.points.rows) else 2.3
-        slowness = min(math.sqrt(task.points.n_rows / task.k) / 10, most, _SHORT_RUN / plain_run)
-        may_linger = self.least_work > 0 and T("linger", 1)
-        if may_linger and self.runs * plain_run * slowness > 1.2 * work:
-            slowness = min(slowness, 2 / max(separation(task), 0.1))
-            return max(work, self.runs * plain_run * slowness)
-        return work
-
-    def level_sizes(self, points: Points, k: int, work: float) -> list[int]:
-        """The numbers of rows in the summaries to search, rising."""
-
-        def rows_for(n_passes: int) -> int:
-            return int(min(work / n_passes, MAX_PASS_WORK / 2) / (22 + k * points.distance_work))
-
-        if suits_cells(points.rows):
-            coarse = max(T("cpc", self.cells_per_cluster) * k, 256)
-            fine = min(rows_for(100), T("fx", 8) * coarse)
-            if fine > 2 * coarse and points.n_rows > 2 * coarse:
-                return [coarse, fine]
-            return [max(coarse, min(fine, 3 * coarse))]
-        # A divided start compares a row with about 4 sqrt(K) centres, ten times over.
-        affordable = work / (40 * k**1.5 * points.distance_work)
-        least = int(k * min(max(affordable, 16), self.rows_per_cluster))
-        # More rows would tell little more, and leave work for too few members and trials.
-        enough = max(4 * k * self.rows_per_cluster, 8192)
-        return [max(least, min(rows_for(30), enough))]
+    runs: float  # The budget, in runs of k-means++ and Lloyd's algorithm,
+    least_work: float  # and at least this, as nobody waits for it.
+    least_gain: float  # A level ends once its later work has gained less than this share.
+    cells_per_cluster: int  # In the coarsest micro-clusters.
+    rows_per_cluster: int  # In a sample.
+    region_rounds: int
+    final_tol: float  # Ends the last descent on large data early.
 
 
-def _plain_run(points: Points, k: int) -> float:
-    """About what k-means++ and Lloyd's algorithm take on one core."""
-    n_rows, width = points.n_rows, points.n_columns
-    if is_sparse(points.rows):
-        width = min(width, 20 * points.rows.nnz / n_rows)
-    work = 1.5 * (n_rows * (k * (33 + 0.8 * width) + 28 * width) + 1e5 * k)
-    # Where each micro-cluster stands for many rows, less search finds as much.
-    return work / 2 if T("half", 1) and suits_cells(points.rows) and n_rows > 500 * k else work
-
-
-PLANS = {
-    "fast": Plan(0.06, 0, 100, 12, 128, 0, 1e-3, False),
-    "normal": Plan(1.0, 3e7, 500, 40, 256, 4, 0, True),
-    "high": Plan(30, 6e8, 10_000, 60, 1024, 40, 0, True),
+EFFORTS = {
+    "fast": Effort(0.06, 0, 1e-3, 12, 128, 0, 1e-3),
+    "normal": Effort(1.0, 3e7, 1e-4, 40, 256, 4, 0),
+    "high": Effort(30, 6e8, 1e-6, 60, 1024, 40, 0),
 }
+
+# A population needs many passes over its level, so none may take more work than this.
+MAX_PASS_WORK = 2e7
+# A region has this many clusters, so a solution with fewer than twice as many is not divided.
+REGION_CLUSTERS = 16
+# Up to this much work for a pass over the rows, even `fast` converges.
+_SMALL_PASS_WORK = 1e6
+# A level has this many times the micro-clusters of the one before, at most.
+_GROWTH = 8
+# Fewer micro-clusters or sampled rows than these would save no time.
+_LEAST_CELLS, _LEAST_SAMPLE = 256, 8192
+# A Gram matrix of this many rows takes 100 MB.
+_MAX_GRAM_ROWS = 5000
+# This many main axes hold most of what parts up to two thirds as many clusters.
+_N_AXES = 48
+
+
+@dataclass(frozen=True)
+class Level:
+    """One stand-in for the rows, and how it is searched.
+
+    Attributes:
+        rows: Micro-clusters, a weighted sample, or the rows themselves.
+        n_rows: At most.
+        n_columns: If fewer than the data's, the main axes, or the most shared sparse columns.
+        uses_gram: Whether distances come from the rows' products with each other.
+        by_regions: Whether one solution is improved part by part, in place of a population.
+    """
+
+    rows: Literal["cells", "sample", "all"]
+    n_rows: int
+    n_columns: int
+    uses_gram: bool = False
+    by_regions: bool = False
+
+    def __str__(self) -> str:
+        noun = {"cells": "micro-clusters", "sample": "sampled rows", "all": "rows"}[self.rows]
+        return (
+            f"{'regions' if self.by_regions else 'a population'} on {self.n_rows:,} {noun} "
+            f"of {self.n_columns:,} columns{' by their Gram matrix' * self.uses_gram}"
+        )
+
+
+@dataclass(frozen=True)
+class Route:
+    """The levels to search in turn, and what may be spent on them."""
+
+    effort: Effort
+    work: float
+    levels: tuple[Level, ...]
+    final_tol: float
+    rules: frozenset[str]
+
+    def __str__(self) -> str:
+        ending = f"until a sweep gains under {self.final_tol:.1%}" if self.final_tol else "to the end"
+        return ", then ".join([*map(str, self.levels), f"Hartigan's rule on all rows {ending}"])
+
+
+def choose_route(points: Points, k: int, effort_name: str, work: float | None = None) -> Route:
+    """The route for k clusters. `work` replaces the effort's own budget."""
+    effort, rules = EFFORTS[effort_name], RULES - set(T("without", ()))
+    effort = replace(effort, **{f: T(f, getattr(effort, f)) for f in vars(effort)})
+    if work is None:
+        work = max(effort.runs * _plain_run_work(points, k), effort.least_work)
+    levels = [_quickest(points, k, level, work, rules) for level in _summaries(points, k, effort, work)]
+    first = levels[0]
+    is_wide = isinstance(points, DensePoints) and not first.uses_gram and first.n_columns >= 3 * _N_AXES
+    if "projection" in rules and is_wide and 3 * k <= 2 * _N_AXES and first.n_rows >= 20 * _N_AXES:
+        levels.insert(0, replace(first, n_columns=_N_AXES))
+    final_tol = effort.final_tol if points.pass_work(k) > _SMALL_PASS_WORK else 0.0
+    return Route(effort, work, tuple(levels) if k > 1 or points.objective.trim else (), final_tol, rules)
+
+
+def _plain_run_work(points: Points, k: int) -> float:
+    """About what k-means++ and Lloyd's algorithm take on one core."""
+    width = min(points.n_columns, T("sw", 20) * points.rows.size / points.n_rows)
+    work = points.n_rows * (k * (50 + 1.2 * width) + 42 * width) + 1.5e5 * k
+    return work * (points.n_rows / k / 200) ** T("npow", 0) if points.n_rows > 200 * k else work
+
+
+def _distance_work(points: Points) -> float:
+    """In float32, as levels are searched."""
+    if isinstance(points, DensePoints):
+        return dense_distance_work(points.n_columns, 4)
+    return sparse_distance_work(points.rows.size / points.n_rows, 4)
+
+
+def _summaries(points: Points, k: int, effort: Effort, work: float) -> list[Level]:
+    """Levels of rising size. One of at least half the rows becomes the rows themselves."""
+
+    def rows_for(n_passes: int) -> int:
+        return int(min(work / n_passes, MAX_PASS_WORK / 2) / pass_work(1, k, _distance_work(points)))
+
+    kind: Literal["cells", "sample"]
+    if suits_cells(points.rows):
+        kind, coarse = "cells", max(effort.cells_per_cluster * k, _LEAST_CELLS)
+        fine = min(rows_for(T("fp", 150)), T("fx", _GROWTH) * coarse)
+        sizes = [coarse, fine] if fine > 2 * coarse else [max(coarse, fine)]
+    else:
+        # A divided start compares a row with about 4 sqrt(K) centres, ten times over.
+        affordable = work / (T("aff", 80) * k**1.5 * _distance_work(points))
+        least = int(k * min(max(affordable, 16), effort.rows_per_cluster))
+        enough = max(4 * k * effort.rows_per_cluster, _LEAST_SAMPLE)
+        kind, sizes = "sample", [max(least, min(rows_for(T("sp", 60)), enough))]
+    levels = [Level(kind, size, points.n_columns) for size in sizes if 2 * size < points.n_rows]
+    if len(levels) < len(sizes):
+        levels.append(Level("all", points.n_rows, points.n_columns))
+    return levels
+
+
+def _quickest(points: Points, k: int, level: Level, work: float, rules: frozenset[str]) -> Level:
+    """The level with the columns, the engine and the scope that suit it."""
+    n_rows, n_columns = level.n_rows, level.n_columns
+    if not isinstance(points, DensePoints):
+        # Each trial copies a table of 2K sums, which should not outweigh the stored values.
+        stored = points.rows.size * n_rows / points.n_rows
+        level = replace(level, n_columns=min(n_columns, max(_N_AXES, int(T("sc", 2) * stored / k))))
+    elif (
+        "gram" in rules
+        and n_rows <= min(_MAX_GRAM_ROWS, T("gk", 1) * k * n_columns)
+        and n_columns > T("gd", 32)
+        and GramPoints.building_work(n_rows, n_columns) < work / 2
+    ):
+        return replace(level, uses_gram=True)
+    is_large = pass_work(n_rows, k, _distance_work(points)) > MAX_PASS_WORK
+    return replace(level, by_regions=is_large and k > 2 * REGION_CLUSTERS)

@@ -8,6 +8,7 @@ import numpy as np
 
 from rechw.local.solution import Solution
 from rechw.points.base import Points
+from rechw.search.rules import RULES
 from rechw.workers import Workers
 
 
@@ -23,6 +24,7 @@ class Task:
     report: Callable[[float, float], None] = lambda done, cost: None
     # With trimming, what an outlier costs. The search sets it.
     cut: float = np.inf
+    rules: frozenset[str] = RULES
 
 
 class Outcome(NamedTuple):
@@ -30,3 +32,4 @@ class Outcome(NamedTuple):
     runs: Sequence[Solution] = ()  # Without their labels.
     # The final cost of each separately started solution, to show how far they agree.
     start_costs: Sequence[float] = ()
+    route: str = ""  # What the default search did, in words.

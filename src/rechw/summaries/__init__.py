@@ -2,25 +2,19 @@
 
 import numpy as np
 
-from rechw.objective import Objective
-from rechw.points.base import SERIAL
-from rechw.result import Array
+from rechw.points.base import Points
+from rechw.points.dense import DensePoints
 from rechw.summaries.cells import Cells, suits_cells
 from rechw.summaries.sample import importance_sample
-from rechw.validation import Matrix
+from rechw.workers import Workers
 
 
-def summarize(
-    X: Matrix, weights: Array, size: int, objective: Objective, rng: np.random.Generator
-) -> tuple[Matrix, Array]:
-    """At most `size` rows and their weights: micro-clusters for few columns, else a sample."""
-    if not weights.all():
-        X, weights = X[weights > 0], weights[weights > 0]
-    if X.shape[0] <= size:
-        return X, weights
-    if suits_cells(X):
-        cells = Cells(X, weights, objective, SERIAL)
-        cells.refine(size)
-        return cells.means.astype(X.dtype), cells.masses
-    chosen, weights = importance_sample(X, weights, size, objective, rng, SERIAL)
-    return X[chosen], weights
+def summarize(points: Points, size: int, rng: np.random.Generator, workers: Workers) -> Points:
+    """At most `size` weighted rows: micro-clusters for few columns, and otherwise a sample."""
+    if points.n_rows <= size:
+        return points
+    if not suits_cells(points.rows):
+        return points.take(*importance_sample(points, size, rng, workers))
+    cells = Cells(points.rows, points.weights, points.objective, workers)
+    cells.refine(size)
+    return DensePoints(cells.means.astype(points.precision), cells.masses, points.objective)

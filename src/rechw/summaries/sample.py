@@ -3,22 +3,22 @@
 import numpy as np
 
 from rechw.assign import Assigner
-from rechw.objective import Objective
+from rechw.points.base import Points
 from rechw.result import Array
-from rechw.validation import Matrix, is_sparse
 from rechw.workers import Workers
 
 
 def importance_sample(
-    X: Matrix, weights: Array, size: int, objective: Objective, rng: np.random.Generator, workers: Workers
+    points: Points, size: int, rng: np.random.Generator, workers: Workers
 ) -> tuple[Array, Array]:
     """Row numbers and weights whose SSE estimates that of all rows, for any centres.
 
     A uniform sample misses rare far rows, and they can hold most of the SSE. So half of a row's
     chance comes from its squared distance to a few rough centres.
     """
-    rough = X[rng.integers(X.shape[0], size=8)]
-    labels, distances = Assigner(rough.toarray() if is_sparse(X) else rough).nearest(X, workers)
+    weights, objective = points.weights, points.objective
+    rough = points.dense_rows(rng.integers(points.n_rows, size=8))
+    labels, distances = Assigner(rough).nearest(points.rows, workers)
     costs = weights * objective.capped(distances, weights)
     chances = weights / weights.sum()
     if 0 < costs.sum() < np.inf:

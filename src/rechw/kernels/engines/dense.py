@@ -3,8 +3,10 @@
 import math
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from rechw._numba import inline
-from rechw._numba.simd import LANES, filled, lane_numbers, load, store, total, where_less
+from rechw._numba.simd import LANES, filled, interleave_high, interleave_low, lane_numbers, load, store, total, where_less
 from rechw.kernels.partition import Partition
 from rechw.result import Array
 
@@ -68,8 +70,73 @@ def squared_distance(rows: Array, row: int, centers: Array, cluster: int) -> flo
     return squares
 
 
+@inline
+def _square(values: Any) -> Any:
+    return values * values
+
+
+@inline
+def _interleave_four(a: Any, b: Any, c: Any, d: Any, tile: Array, line: int) -> None:
+    """Store four vectors from `line` on, a lane from each in turn."""
+    low, other_low = interleave_low(a, c), interleave_low(b, d)
+    high, other_high = interleave_high(a, c), interleave_high(b, d)
+    store(tile, (line, 0), interleave_low(low, other_low))
+    store(tile, (line + 1, 0), interleave_high(low, other_low))
+    store(tile, (line + 2, 0), interleave_low(high, other_high))
+    store(tile, (line + 3, 0), interleave_high(high, other_high))
+
+
+@inline
+def _transpose(rows: Array, batch: Array, first: int, tile: Array) -> None:
+    """Put each column of the 16 rows at `batch[first]` in one line of `tile`."""
+    width = rows.shape[1]
+    if width < LANES:
+        for column in range(np.uint64(width)):
+            for lane in range(np.uint64(LANES)):
+                tile[column, lane] = rows[batch[np.uint64(first) + lane], column]
+        return
+    # Interleaving twice transposes a square. The lines after the columns hold it half way.
+    for start in range(0, width, LANES):
+        column = min(start, width - LANES)
+        for n in range(4):
+            a, b = load(rows, (batch[first + n], column)), load(rows, (batch[first + n + 4], column))
+            c, d = load(rows, (batch[first + n + 8], column)), load(rows, (batch[first + n + 12], column))
+            _interleave_four(a, b, c, d, tile, width + 4 * n)
+        for n in range(4):
+            a, b = load(tile, (width + n, 0)), load(tile, (width + n + 4, 0))
+            c, d = load(tile, (width + n + 8, 0)), load(tile, (width + n + 12, 0))
+            _interleave_four(a, b, c, d, tile, column + 4 * n)
+
+
 class _Dense:
     """What does not depend on the direction of the vectors."""
+
+    @staticmethod
+    def rows_to_centers(part: Partition, first: int) -> None:
+        centers, tile, table = part.engine.centers, part.tile, part.table
+        _transpose(part.engine.rows, part.batch, first, tile)
+        # Six centres share each load of a column; more would not fit the registers of AVX2. Where
+        # fewer are left, the last is repeated.
+        last = part.tally[0].k - 1
+        for start in range(0, last + 1, 6):
+            c0, c1, c2 = np.uint64(start), np.uint64(min(start + 1, last)), np.uint64(min(start + 2, last))
+            c3, c4 = np.uint64(min(start + 3, last)), np.uint64(min(start + 4, last))
+            c5 = np.uint64(min(start + 5, last))
+            sum0 = sum1 = sum2 = sum3 = sum4 = sum5 = filled(table, 0)
+            for column in range(np.uint64(centers.shape[1])):
+                values = load(tile, (column, 0))
+                sum0 += _square(values - centers[c0, column])
+                sum1 += _square(values - centers[c1, column])
+                sum2 += _square(values - centers[c2, column])
+                sum3 += _square(values - centers[c3, column])
+                sum4 += _square(values - centers[c4, column])
+                sum5 += _square(values - centers[c5, column])
+            store(table, (c0, 0), sum0)
+            store(table, (c1, 0), sum1)
+            store(table, (c2, 0), sum2)
+            store(table, (c3, 0), sum3)
+            store(table, (c4, 0), sum4)
+            store(table, (c5, 0), sum5)
 
     @staticmethod
     def distance(part: Partition, row: int, cluster: int) -> float:

@@ -1,10 +1,24 @@
 """Near-optimal k-means in the time that other tools take to give a poor one."""
 
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
+from rechw.forks import delaying_forks
+
 if TYPE_CHECKING:
-    from rechw import datasets, experiments, metrics, plots, preprocessing
+    from rechw import (  # noqa: F401
+        datasets,
+        distributed,
+        errors,
+        experiments,
+        methods,
+        metrics,
+        plots,
+        preprocessing,
+        profiles,
+        report,
+    )
     from rechw.api.estimators import (
         GeneticPNN,
         HartiganWong,
@@ -62,13 +76,18 @@ _HOMES = {
 }
 
 
+def _imported(module: str) -> Any:
+    with delaying_forks():
+        return import_module(module)
+
+
 def __getattr__(name: str) -> Any:
     if name == "__version__":
-        return import_module("importlib.metadata").version(__name__)
+        return _imported("importlib.metadata").version(__name__)
     if name in _HOMES:
-        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-    if name in __all__:
-        return import_module(f"{__name__}.{name}")
+        return getattr(_imported(f"{__name__}.{_HOMES[name]}"), name)
+    if name.isidentifier() and not name.startswith("_") and find_spec(f"{__name__}.{name}"):
+        return _imported(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from rechw.blas import single_threaded_blas
 from rechw.datasets import GRID_GAP
 from rechw.metrics.partition import EPSILON, MAX_CANCELLATION, Partition, squared_norms
 from rechw.result import Array
@@ -116,6 +117,7 @@ def _distances_at_least(means: Array) -> Iterator[tuple[slice, Array]]:
     norms = squared_norms(centred) * (1 - 4 * EPSILON * (means.shape[1] + 4)) - _UNDERFLOW
     norms[norms > 1e300] = np.nan  # An overflow further on would pass for a wide gap.
     for block in row_blocks(len(means), 2**18 // len(means)):
-        squares = norms[block, None] + norms - 2 * (centred[block] @ centred.T)
+        with single_threaded_blas():
+            squares = norms[block, None] + norms - 2 * (centred[block] @ centred.T)
         np.fill_diagonal(squares[:, block], np.inf)
         yield block, np.sqrt(squares.clip(0))

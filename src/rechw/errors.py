@@ -9,6 +9,10 @@ class NotNumericError(InputError, TypeError):
     """The data holds something other than numbers."""
 
 
+class SafePathWarning(RuntimeWarning):
+    """The installed Numba is not as expected, so kernels compile in a slower way."""
+
+
 class FewDistinctRowsWarning(UserWarning):
     """There are fewer distinct rows than clusters, so some clusters stay empty."""
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from rechw.blas import single_threaded_blas
 from rechw.errors import InputError
 from rechw.limits import require_memory
 from rechw.result import Array
@@ -88,6 +89,7 @@ class Projection:
     components: Array
     variance_shares: Array
 
+    @single_threaded_blas()
     def transform(self, X: Any) -> Array:
         """(N, d) coordinates along the components."""
         X = _with_columns(X, len(self.mean))
@@ -97,7 +99,8 @@ class Projection:
 
     def inverse_transform(self, centers: Any) -> Array:
         """Projected centres in the original columns."""
-        return _with_columns(centers, len(self.components)) @ self.components + self.mean
+        with single_threaded_blas():
+            return _with_columns(centers, len(self.components)) @ self.components + self.mean
 
 
 def fit_scaling(X: Any, method: str = "standard", *, sample_weight: Any = None) -> Scaling:
@@ -154,7 +157,8 @@ def fit_pca(X: Any, keep: float = 0.99) -> Projection:
     require_memory(16 * X.size, "PCA")
     # scikit-learn centres after squaring, which loses every digit on data far from the origin.
     centred = X.astype(np.float64) if is_sparse(X) else X - mean
-    pca = PCA(count, random_state=0).fit(centred)
+    with single_threaded_blas():
+        pca = PCA(count, random_state=0).fit(centred)
     shares = pca.explained_variance_ratio_
     count = count or _count_reaching(shares, keep)
     return Projection(mean, pca.components_[:count], shares[:count])
@@ -204,6 +208,7 @@ def _column_range(X: Matrix) -> tuple[Array, Array]:
     return low.astype(np.float64), high.astype(np.float64)
 
 
+@single_threaded_blas()
 def _column_moments(X: Matrix, weights: Array) -> tuple[Array, Array]:
     """Weighted means and standard deviations. A constant column's deviation is exactly 0."""
     low, high = _column_range(X)

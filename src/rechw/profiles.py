@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rechw.blas import single_threaded_blas
 from rechw.errors import InputError
 from rechw.limits import require_memory
 from rechw.metrics.labels import as_cluster_numbers
@@ -70,7 +71,8 @@ class Profile:
     @property
     def explained_by_column(self) -> Array:
         """(D,) the share of each column's variance that lies between the clusters."""
-        return self.shares @ self.contrasts**2
+        with single_threaded_blas():
+            return self.shares @ self.contrasts**2
 
     @property
     def digits(self) -> dict[str, int]:

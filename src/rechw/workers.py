@@ -3,16 +3,16 @@
 import math
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
-from functools import cache
+from contextlib import ExitStack, nullcontext
 from numbers import Integral
 from typing import Any, Self, TypeVar
 
-from threadpoolctl import ThreadpoolController
-
+from rechw.blas import holds_blas, single_threaded_blas
 from rechw.errors import InputError
+from rechw.limits import usable_cores
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
@@ -27,18 +27,20 @@ class Abandoned(Exception):
     """Ends a task because another has failed, or the caller has been interrupted."""
 
 
-def thread_count(n_jobs: int | None) -> int:
-    """All usable cores for None and -1, all but one for -2, and so on."""
+def thread_count(n_jobs: int | None, most: float = math.inf) -> int:
+    """All usable cores for None and -1, all but one for -2, and so on; no more than `most`."""
     if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
         raise InputError(f"n_jobs must be a whole number other than 0, or None; got {n_jobs!r}")
     if n_jobs is not None and n_jobs > 0:
-        return int(n_jobs)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        return int(min(n_jobs, most))
+    if most < 2:
+        return 1  # Counting the cores imports joblib, which a small predict need not wait for.
+    cores = usable_cores()
     # joblib and Dask set this in their workers, to keep nested pools from crowding the cores.
     allowed = os.environ.get("OMP_NUM_THREADS", "")
     if n_jobs is None and allowed.isdigit():
-        cores = min(cores or 1, int(allowed))
-    return max(1, (cores or 1) + 1 + (n_jobs or -1))
+        cores = min(cores, int(allowed))
+    return int(min(max(1, cores + 1 + (n_jobs or -1)), most))
 
 
 def row_blocks(n_rows: int, block_rows: int) -> list[slice]:
@@ -57,11 +59,11 @@ class Workers:
     """
 
     def __init__(self, n_jobs: int | None = None, work: float = math.inf) -> None:
-        self.n_threads = int(min(thread_count(n_jobs), _MAX_THREADS, 1 + work / _WORK_FOR_A_THREAD))
+        self.n_threads = thread_count(n_jobs, min(_MAX_THREADS, 1 + work / _WORK_FOR_A_THREAD))
         self._pool: ThreadPoolExecutor | None = None
         self._resources = ExitStack()
-        self._busy = False
-        self._failure: BaseException | None = None
+        self._pool_in_use = threading.Lock()
+        self._failures: list[BaseException] = []
 
     def __enter__(self) -> Self:
         return self
@@ -71,7 +73,7 @@ class Workers:
 
     def checkpoint(self) -> None:
         """Long tasks call this between kernels, so that Ctrl-C ends them too."""
-        if self._failure is not None:
+        if self._failures:
             raise Abandoned
 
     def map(
@@ -88,70 +90,43 @@ class Workers:
         if size:
             numbered.sort(key=lambda entry: -size(entry[1]))
         outcomes: list[Any] = [None] * len(numbered)
-        waiting = iter(numbered)
+        waiting = deque(numbered)  # Unlike an iterator, it is safe to share without the GIL.
+        blas_limit = single_threaded_blas if holds_blas() else nullcontext
 
         def drain() -> None:
-            for index, item in waiting:
+            while True:
+                try:
+                    index, item = waiting.popleft()
+                except IndexError:
+                    return
                 self.checkpoint()
                 outcomes[index] = task(item)
 
         def help_out() -> None:
             try:
-                drain()
+                with blas_limit():
+                    drain()
             except BaseException as error:
-                self._fail(error)
+                self._failures.append(error)
 
         n_helpers = min(self.n_threads, len(numbered)) - 1
-        if n_helpers < 1 or self._busy:
+        if n_helpers < 1 or not self._pool_in_use.acquire(blocking=False):
             drain()
             return outcomes
-        if self._pool is None:
-            self._pool = self._resources.enter_context(ThreadPoolExecutor(self.n_threads - 1))
-        self._busy = True
         try:
+            if self._pool is None:
+                self._pool = self._resources.enter_context(ThreadPoolExecutor(self.n_threads - 1))
             helpers = [self._pool.submit(help_out) for _ in range(n_helpers)]
             drain()
             for helper in helpers:
                 if not helper.cancel():
                     helper.result()
         except BaseException as error:
-            self._fail(error)
+            self._failures.append(error)
             if not isinstance(error, Abandoned):
                 raise
         finally:
-            self._busy = False
-        if self._failure is not None:
-            raise self._failure
+            self._pool_in_use.release()
+        if self._failures:
+            raise self._failures[0]
         return outcomes
-
-    def _fail(self, error: BaseException) -> None:
-        self._failure = self._failure or error
-
-
-@cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
-
-
-class _BlasLimit:
-    """The limit is process-wide, so the first user sets it and the last one lifts it."""
-
-    lock = threading.Lock()
-    users = 0
-    original: Any = None
-
-
-@contextmanager
-def single_threaded_blas() -> Iterator[None]:
-    """Hold BLAS to one thread while our own threads call it."""
-    with _BlasLimit.lock:
-        if _BlasLimit.users == 0:
-            _BlasLimit.original = _blas().limit(limits=1)
-        _BlasLimit.users += 1
-    try:
-        yield
-    finally:
-        with _BlasLimit.lock:
-            _BlasLimit.users -= 1
-            if _BlasLimit.users == 0:
-                _BlasLimit.original.restore_original_limits()

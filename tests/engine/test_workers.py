@@ -1,6 +1,7 @@
-"""What the thread pool does when a task fails."""
+"""The thread pool: each task once, in order, and what happens when one fails."""
 
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -33,3 +34,11 @@ def test_nested_maps_keep_their_order():
 
 def test_an_absurd_n_jobs_starts_few_threads():
     assert Workers(10**6).n_threads == Workers(10**7).n_threads < 10**6
+
+
+def test_each_task_runs_once_also_when_two_threads_share_the_pool():
+    runs = [[] for _ in range(20_000)]
+    with Workers(4) as workers, ThreadPoolExecutor(2) as callers:
+        halves = runs[::2], runs[1::2]
+        list(callers.map(lambda half: workers.map(lambda run: run.append(1), half), halves))
+    assert runs == [[1]] * len(runs)

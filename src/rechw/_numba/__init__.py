@@ -1,10 +1,8 @@
 """All that touches Numba. Kernels take their decorators from here, and vectors from `simd`."""
 
-from numba.cpython.unsafe.numbers import trailing_zeros
-
-from rechw._numba.by_address import passed_by_address
-from rechw._numba.compile_events import on_first_compile, search_clock, timing_preparation
-from rechw._numba.jit import Function, inline, kernel, routine, specialized
+from rechw._numba.bits import trailing_zeros
+from rechw._numba.jit import Function, inline, kernel, passed_by_address, routine, specialized
+from rechw._numba.preparation import on_first_compile, search_clock, timing_preparation
 
 __all__ = [
     "Function",

@@ -4,26 +4,22 @@ Numba would pass every word of every array's description as an argument of its o
 for a partition, which is slow to compile and slow to call.
 """
 
-from typing import Any, TypeVar
+from typing import Any
 
-from numba.core import cgutils, types
-from numba.core.typing import templates
-from numba.extending import (
-    NativeValue,
-    lower_getattr_generic,
-    models,
-    register_model,
-    typeof_impl,
-    unbox,
-)
+from llvmlite import ir
+from numba import types
+from numba.extending import NativeValue, models, register_model, typeof_impl, unbox
 
-Class = TypeVar("Class", bound=type)
+_INT32 = ir.IntType(32)
 
 
 class Address(types.Type):
     def __init__(self, fields: Any) -> None:
         self.fields = fields
         super().__init__(f"Address({fields})")
+
+    def position_of(self, name: str) -> int:
+        return self.fields.fields.index(name)
 
 
 @register_model(Address)
@@ -36,31 +32,23 @@ class _AddressModel(models.PrimitiveModel):
 @unbox(Address)
 def _unbox(address: Address, value: Any, context: Any) -> Any:
     native = context.unbox(address.fields, value)
-    pointer = cgutils.alloca_once_value(context.builder, native.value)
+    with context.builder.goto_entry_block():
+        pointer = context.builder.alloca(native.value.type)
+    context.builder.store(native.value, pointer)
     return NativeValue(pointer, native.is_error, native.cleanup)
 
 
-@templates.infer_getattr
-class _FieldTyping(templates.AttributeTemplate):
-    key = Address
-
-    def generic_resolve(self, address: Address, name: str) -> Any:
-        return address.fields[address.fields.fields.index(name)]
-
-
-@lower_getattr_generic(Address)
-def _load_field(context: Any, builder: Any, address: Address, pointer: Any, name: str) -> Any:
-    field = cgutils.gep_inbounds(builder, pointer, 0, address.fields.fields.index(name))
-    value = builder.load(field)
+def load_field(builder: Any, address: Address, pointer: Any, name: str) -> Any:
+    """Emit the code that reads a field."""
+    place = [_INT32(0), _INT32(address.position_of(name))]
+    value = builder.load(builder.gep(pointer, place, inbounds=True))
     # The tuple never changes, so the compiler may keep its fields in registers.
     value.set_metadata("invariant.load", builder.module.add_metadata([]))
     return value
 
 
-def passed_by_address(named_tuple: Class) -> Class:
+def type_as_address(named_tuple: type) -> None:
     @typeof_impl.register(named_tuple)
     def _(value: Any, context: Any) -> Address:
         members = [typeof_impl(member, context) for member in value]
         return Address(types.NamedTuple(members, named_tuple))
-
-    return named_tuple

@@ -1,131 +1,89 @@
-"""The one place that calls Numba: compile options, the disk cache and the compile notice.
+"""The decorators that make kernels, and the choice of the way to compile them.
 
-Numba would optimise each function and emit its machine code once on its own, and again inside
-every caller. Here only a kernel that Python calls is optimised and emitted, with all that it
-calls, which halves the wait on the first run.
+`hooks` is the fast path, and `safe` needs only Numba's public API. Both modules have the functions
+`define`, `define_field` and `dispatcher`. The first failure of `hooks` hands everything that
+has been declared to `safe`, for the rest of the process.
 """
 
-import hashlib
-import pickle
+import os
+import threading
+import warnings
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache, wraps
-from pathlib import Path
+from functools import wraps
+from importlib import import_module
+from operator import methodcaller
+from types import ModuleType
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import caching, codegen, compiler, types
-from numba.core.registry import cpu_target
-from numba.core.typing import templates
-from numba.extending import lower_builtin
+import numpy as np
+
+from rechw._numba import safe
+from rechw._numba.by_address import type_as_address
+from rechw._numba.preparation import preparing
+from rechw.errors import InputError, SafePathWarning
+from rechw.forks import delaying_forks
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Class = TypeVar("Class", bound=type)
 
-_OPTIONS = {
-    "nopython": True,
-    # Named flags: the full set would also assume that there are no infinities.
-    "fastmath": {"contract", "reassoc", "nsz", "arcp"},
-    "error_model": "numpy",
-    # Kernels allocate nothing, so they need not count references to their arrays.
-    "_nrt": False,
-    "no_cfunc_wrapper": True,
-}
+SAFE_PATH_VARIABLE = "RECHW_SAFE_NUMBA"
 
 
-@cache
-def _source_digest() -> str:
-    """Numba watches only a kernel's own file, but callees and options live in the others."""
-    package = Path(__file__).parents[1]
-    sources = sorted([*package.glob("kernels/**/*.py"), *package.glob("_numba/**/*.py")])
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+class _Compiler:
+    """The path in use, and the declarations that the other would need to take over."""
+
+    def __init__(self) -> None:
+        self.path: ModuleType = safe
+        self._declarations: list[Callable[[ModuleType], None]] = []
+        self._lock = threading.RLock()  # Only ever held while forks are delayed.
+        if os.environ.get(SAFE_PATH_VARIABLE, "0") not in ("", "0"):
+            return
+        try:
+            self.path = import_module("rechw._numba.hooks")
+        except Exception as error:
+            _warn_of_safe_path(error)
+
+    def declare(self, declaration: Callable[[ModuleType], None]) -> None:
+        with delaying_forks(), self._lock:
+            self._declarations.append(declaration)
+            try:
+                declaration(self.path)
+            except Exception as error:
+                if self.path is safe:
+                    raise
+                self.fall_back(error)
+
+    def fall_back(self, error: Exception) -> None:
+        with preparing(), self._lock:
+            if self.path is safe:
+                return
+            _warn_of_safe_path(error)
+            self.path.withdraw()
+            for declaration in self._declarations:
+                declaration(safe)
+            self.path = safe
 
 
-class _CacheFiles(caching.IndexDataCacheFile):
-    """One file a signature, named by its hash. Numba's shared index races between processes."""
-
-    def _name(self, key: Any) -> str:
-        signature, processor = key[:2]
-        identity = (signature, processor, _source_digest(), self._version, numba.config.BOUNDSCHECK)
-        return self._data_name_pattern.replace("{number:d}", _short_hash(repr(identity)))
-
-    def save(self, key: Any, data: Any) -> None:
-        with suppress(OSError):
-            self._save_data(self._name(key), data)
-
-    def load(self, key: Any) -> Any:
-        with suppress(OSError, EOFError, pickle.UnpicklingError):
-            return self._load_data(self._name(key))
-        return None
+def _warn_of_safe_path(error: Exception) -> None:
+    cause = f"{type(error).__name__}: {error}".splitlines()[0]
+    warnings.warn(
+        f"Numba {numba.__version__} is not as rechw expects ({cause}). Fits are slower, and each "
+        "process compiles anew. Upgrade rechw, or install an earlier Numba",
+        SafePathWarning,
+        stacklevel=2,
+    )
 
 
-class _Cache(caching.FunctionCache):
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
-        self._cache_file.__class__ = _CacheFiles
-
-    def load_overload(self, signature: Any, target: Any) -> Any:
-        # Numba would first import its whole compiler and SciPy, which cached code does not need.
-        return self._load_overload(signature, target)
-
-
-def _short_hash(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:20]
-
-
-class _OptimizedWhole(codegen.JITCodeLibrary):
-    """Code that is optimised when all its parts are linked, and not each part before that."""
-
-    def _optimize_functions(self, module: Any) -> None:
-        module.data_layout = self._codegen._data_layout
-
-
-class _KernelCompiler(compiler.Compiler):
-    def compile_extra(self, function: Any) -> Any:
-        self.state.library = _OptimizedWhole(self.state.targetctx.codegen(), function.__name__)
-        self.state.library.enable_object_caching()
-        return super().compile_extra(function)
-
-
-class _Unoptimized(_OptimizedWhole):
-    """Code that is only ever linked into a kernel."""
-
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
-        self._finalized = True
+_compiler = _Compiler()
+with suppress(ImportError, AttributeError):  # Either path can do without.
+    import_module("rechw._numba.locks")
 
 
 def _let_kernels_call(name: Function, choose: Callable[..., Any], *, inline: bool) -> Function:
     """In kernels, `name` stands for the function that `choose` picks by the argument types."""
-
-    @cache
-    def compiled(arguments: tuple[Any, ...]) -> Any:
-        flags, target = compiler.Flags(), cpu_target.target_context
-        cpu_target.options.parse_as_flags(flags, {**_OPTIONS, "no_cpython_wrapper": True})
-        flags.no_compile, flags.forceinline = True, inline
-        library = _Unoptimized(target.codegen(), name.__name__)
-        body = choose(*arguments)
-        return compiler.compile_extra(
-            cpu_target.typing_context, target, body, arguments, None, flags, {}, library
-        )
-
-    class Typing(templates.AbstractTemplate):
-        key = name
-
-        def generic(self, arguments: Any, _: Any) -> Any:
-            # One version serves every width of integer and every constant.
-            plain = (types.int64 if isinstance(a, types.Integer) else a for a in arguments)
-            return compiled(tuple(map(types.unliteral, plain))).signature
-
-    templates.infer_global(name, types.Function(Typing))
-
-    @lower_builtin(name, types.VarArg(types.Any))
-    def call(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        callee = compiled(signature.args)
-        context.add_linking_libs([callee.library])
-        return context.call_internal(builder, callee.fndesc, signature, values)
-
+    _compiler.declare(methodcaller("define", name, choose, inline=inline))
     return name
 
 
@@ -144,19 +102,50 @@ def specialized(choose: Callable[..., Any]) -> Callable[[Function], Function]:
     return lambda stub: _let_kernels_call(stub, choose, inline=True)
 
 
+def passed_by_address(named_tuple: Class) -> Class:
+    """Let kernels hand each other a named tuple of many arrays as one pointer.
+
+    `specialized` sees such an argument as an `Address`, whose `fields` are the members' types.
+    """
+    type_as_address(named_tuple)
+    for name in cast(Any, named_tuple)._fields:
+        _compiler.declare(methodcaller("define_field", name))
+    return named_tuple
+
+
 def kernel(function: Function) -> Function:
     """Compile on first call, release the GIL and cache on disk. It may not allocate arrays."""
-
-    @cache
-    def dispatcher() -> Any:
-        compiled = numba.jit(nogil=True, pipeline_class=_KernelCompiler, **_OPTIONS)(function)
-        with suppress(RuntimeError):  # No directory is writable: compile in every process.
-            compiled._cache = _Cache(function)
-        return compiled
+    dispatchers: dict[ModuleType, Any] = {}
 
     @wraps(function)
     def entry(*arguments: Any) -> Any:
-        return dispatcher()(*arguments)
+        path = _compiler.path
+        try:
+            if path not in dispatchers:
+                dispatchers.setdefault(path, _new_dispatcher(path, function))
+            return dispatchers[path](*arguments)
+        except (InputError, MemoryError):
+            raise
+        except Exception as error:
+            # A kernel that has begun to run may have changed its arrays, so it cannot run again.
+            if path is safe or _is_compiled(dispatchers.get(path), arguments):
+                raise
+            _compiler.fall_back(error)
+        return entry(*arguments)
 
-    entry.__dict__["dispatcher"] = dispatcher
     return _let_kernels_call(cast(Function, entry), lambda *_: function, inline=False)
+
+
+def _new_dispatcher(path: ModuleType, function: Callable[..., Any]) -> Any:
+    if numba.config.DISABLE_JIT:
+        raise InputError("rechw cannot run without Numba's compiler; unset NUMBA_DISABLE_JIT")
+    with preparing():
+        numba.typeof(np.empty(0))  # Numba imports modules to type its first array.
+        return path.dispatcher(function)
+
+
+def _is_compiled(dispatcher: Any, arguments: Any) -> bool:
+    try:
+        return tuple(map(numba.typeof, arguments)) in dispatcher.signatures
+    except Exception:
+        return False

@@ -9,30 +9,19 @@ import operator
 from typing import Any
 
 from llvmlite import ir
-from numba.core import cgutils, types
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba import config, types
+from numba.extending import intrinsic, lower_builtin, type_callable
 
-LANES = 16
+from rechw._numba.jit import inline, specialized
+from rechw._numba.vector_type import LANES, Vector
 
 _INT32 = ir.IntType(32)
+_CHECKS_BOUNDS = bool(config.BOUNDSCHECK)
 
 
 def padded(count: int) -> int:
     """The least multiple of LANES that holds `count` values."""
     return -(-count // LANES) * LANES
-
-
-class Vector(types.Type):
-    def __init__(self, dtype: Any) -> None:
-        self.dtype = dtype
-        super().__init__(f"Vector({dtype})")
-
-
-@register_model(Vector)
-class _VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, vector: Vector) -> None:
-        lane = manager.lookup(vector.dtype).get_value_type()
-        super().__init__(manager, vector, ir.VectorType(lane, LANES))
 
 
 def _shuffle(builder: Any, value: Any, lanes: list[int]) -> Any:
@@ -54,41 +43,54 @@ def _spread_all(context: Any, builder: Any, signature: Any, values: Any) -> list
     ]
 
 
-def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    array_type, index_type = signature.args[:2]
-    if isinstance(index_type, types.BaseTuple):
-        given = list(zip(cgutils.unpack_tuple(builder, values[1]), index_type, strict=True))
-    else:
-        given = [(values[1], index_type)]
-    index = [context.cast(builder, value, kind, types.intp) for value, kind in given]
-    array = context.make_array(array_type)(context, builder, values[0])
-    if context.enable_boundscheck:
-        along = 0 if array_type.layout == "F" else -1
-        last_lane = builder.add(index[along], index[along].type(LANES - 1))
-        extent = cgutils.unpack_tuple(builder, array.shape)[along]
-        cgutils.do_boundscheck(context, builder, last_lane, extent)
-    first = cgutils.get_item_pointer(
-        context, builder, array_type, array, index, boundscheck=context.enable_boundscheck
-    )
-    return builder.bitcast(first, context.get_value_type(Vector(array_type.dtype)).as_pointer())
+def _address_in_line(array: Any, index: int) -> int:
+    if _CHECKS_BOUNDS and not 0 <= index <= len(array) - LANES:
+        raise IndexError("vector is out of bounds")
+    return array.ctypes.data + index * array.strides[0]
+
+
+def _address_in_table(array: Any, index: tuple[int, int]) -> int:
+    row, column = types.int64(index[0]), types.int64(index[1])
+    n_rows, n_columns = array.shape
+    if _CHECKS_BOUNDS:
+        down, across = (1, LANES) if array.strides[1] == array.itemsize else (LANES, 1)
+        if not (0 <= row <= n_rows - down and 0 <= column <= n_columns - across):
+            raise IndexError("vector is out of bounds")
+    return array.ctypes.data + row * array.strides[0] + column * array.strides[1]
+
+
+@specialized(lambda array, _: _address_in_line if array.ndim == 1 else _address_in_table)
+def _address(array: Any, index: Any) -> Any:
+    """The address of `array[index]`, as an integer."""
 
 
 @intrinsic
-def load(_: Any, array: Any, index: Any) -> Any:
-    """The 16 values that lie next to each other in memory from `array[index]` on."""
-
+def _load_at(_: Any, like: Any, address: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, signature, values), align=1)
+        pointer = context.get_value_type(signature.return_type).as_pointer()
+        return builder.load(builder.inttoptr(values[1], pointer), align=1)
 
-    return Vector(array.dtype)(array, index), generate
+    return Vector(like.dtype)(like, address), generate
 
 
 @intrinsic
-def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
+def _store_at(_: Any, like: Any, address: Any, vector: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.store(values[2], _address(context, builder, signature, values), align=1)
+        builder.store(values[2], builder.inttoptr(values[1], values[2].type.as_pointer()), align=1)
 
-    return types.void(array, index, Vector(array.dtype)), generate
+    return types.void(like, address, Vector(like.dtype)), generate
+
+
+# The fast path replaces these two with `hooks.vector_access`.
+@inline
+def load(array: Any, index: Any) -> Any:
+    """The 16 values that lie next to each other in memory from `array[index]` on."""
+    return _load_at(array, _address(array, index))
+
+
+@inline
+def store(array: Any, index: Any, vector: Any) -> None:
+    _store_at(array, _address(array, index), vector)
 
 
 @intrinsic

@@ -4,21 +4,22 @@ from functools import cached_property
 
 import numpy as np
 
+from rechw._numba.simd import LANES, padded
 from rechw.assign.products import Products
 from rechw.assign.sparse import SparseCenters
+from rechw.blas import single_threaded_blas
 from rechw.kernels.assignment import (
     Scores,
     assign_directly,
     assign_from_scores,
     distances_from_products,
 )
-from rechw._numba.simd import LANES, padded
 from rechw.kernels.neighbours import list_nearest
 from rechw.limits import require_memory
 from rechw.points.magnitudes import magnitude, recentered, squaring_scale
 from rechw.result import Array
 from rechw.validation import Matrix, is_sparse, read_only
-from rechw.workers import Workers, row_blocks, single_threaded_blas
+from rechw.workers import Workers, row_blocks
 
 
 class Assigner:

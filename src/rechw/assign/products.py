@@ -8,10 +8,11 @@ import numpy as np
 
 from rechw._numba import search_clock
 from rechw._numba.simd import padded
+from rechw.blas import single_threaded_blas
 from rechw.kernels.assignment import Scores
 from rechw.points.magnitudes import recentered, unit_scale
 from rechw.result import Array
-from rechw.workers import Workers, row_blocks, single_threaded_blas
+from rechw.workers import Workers, row_blocks
 
 # The most scores for one block of rows.
 _BLOCK_SCORES = 2**22

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import rel_entr
 
+from rechw.blas import single_threaded_blas
 from rechw.points.membership import cluster_members
 from rechw.points.nearest import center_distances, nearest_labels
 from rechw.points.sums import cluster_sums
@@ -58,7 +59,8 @@ class ValleyTest:
         self._rows = as_matrix(rows if is_sparse(rows) else _unrounded(rows, rng))
         weights = weights[sample] / weights[sample].max()
         # Kish's scale, on which a sum of weights is as uncertain as a count of that size.
-        self._weights = weights * (weights.sum() / (weights @ weights))
+        with single_threaded_blas():
+            self._weights = weights * (weights.sum() / (weights @ weights))
 
     def __call__(self, centers: Array, workers: Workers) -> Valleys:
         k = len(centers)
@@ -106,7 +108,8 @@ class ValleyTest:
         # The margin is for rows on a line, whose distance from it is all rounding error.
         tube = np.flatnonzero(across <= radius + 1e-4 * gap)
         offsets = np.abs(along[tube] - [[0], [1], [0.5]])
-        counts = (offsets < _STRETCHES[:, [0, 0, 1], None] / 2) @ self._weights[tube]
+        with single_threaded_blas():
+            counts = (offsets < _STRETCHES[:, [0, 0, 1], None] / 2) @ self._weights[tube]
         return np.c_[counts[:, :2].min(axis=1), counts[:, 2]]
 
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rechw.api.function import kmeans
+from rechw.blas import single_threaded_blas
 from rechw.distributed.blocks import Blocks
 from rechw.distributed.budgets import Border
 from rechw.distributed.survey import Candidate, Survey, survey_blocks
@@ -92,7 +93,8 @@ def _improve(
         # The border rows were the most eager to move only if the survey knew the true weights.
         and np.allclose(masses, candidate.masses, rtol=1e-9, atol=0.0)
     )
-    gain = weights @ np.square(rows - start[labels]).sum(axis=1) - swept.inertia
+    with single_threaded_blas():
+        gain = weights @ np.square(rows - start[labels]).sum(axis=1) - swept.inertia
     return Candidate(means, masses), float(gain), bool(converged)
 
 

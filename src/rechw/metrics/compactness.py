@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from rechw.blas import single_threaded_blas
 from rechw.errors import InputError
 from rechw.metrics.magnitudes import in_safe_range
 from rechw.metrics.partition import Partition, as_centers, squared_errors, squared_norms
@@ -45,6 +46,7 @@ def relative_sse(values: Any) -> Array:
         return np.divide(sses, lowest, out=np.ones_like(sses), where=sses > lowest)
 
 
+@single_threaded_blas()
 def calinski_harabasz(X: Any, labels: Any, *, sample_weight: Any = None) -> float:
     """The variance between clusters over that within them, each per degree of freedom.
 

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rechw.blas import single_threaded_blas
 from rechw.metrics.partition import MAX_CANCELLATION
 from rechw.result import Array
 from rechw.validation import Matrix, is_sparse
@@ -17,6 +18,7 @@ class Moments(NamedTuple):
     mean: Array
     scatter: Array
 
+    @single_threaded_blas()
     def pooled(self) -> "Moments":
         """Those of several groups taken as one."""
         mass = self.mass.sum()
@@ -62,6 +64,7 @@ def _dense_moments(X: Matrix, weights: Array, rows: Array) -> Moments:
     )
 
 
+@single_threaded_blas()
 def _block_moments(rows: Array, weights: Array) -> Moments:
     mass = weights.sum()
     # Columns become rows, which NumPy runs along much faster when there are few of them.

@@ -4,13 +4,14 @@ from collections.abc import Callable
 
 import numpy as np
 
+from rechw.blas import single_threaded_blas
 from rechw.kernels import silhouette as kernels
 from rechw.limits import require_memory
 from rechw.metrics.magnitudes import in_safe_range, safe_scale
 from rechw.metrics.partition import squared_norms
 from rechw.result import Array
 from rechw.validation import Matrix, is_sparse
-from rechw.workers import Workers, row_blocks, single_threaded_blas
+from rechw.workers import Workers, row_blocks
 
 # Above this, matrix products beat direct differences, and centres rule out few clusters.
 MAX_DIRECT_COLUMNS = 16

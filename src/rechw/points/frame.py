@@ -37,7 +37,7 @@ class Frame:
             dtype = rows.dtype if _fits_precision(rows, weights) else np.dtype(np.float64)
             mean, spread = sample_mean_and_spread(rows)
             # So far from the origin, centres would be rounded by more than a close call's margin.
-            is_far = mean @ mean > (1e3 if dtype == np.float32 else 1e6) * spread > 0
+            is_far = np.square(mean).sum() > (1e3 if dtype == np.float32 else 1e6) * spread > 0
             if is_far and objective.ignores_origin:
                 self.origin = mean.astype(dtype).astype(np.float64)
             if self.origin.any() or dtype != rows.dtype:

@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from rechw.blas import single_threaded_blas
 from rechw.kernels.engines.dotted import Gram
 from rechw.points.base import Layout, Points
 from rechw.result import Array
-from rechw.workers import Workers, row_blocks, single_threaded_blas
+from rechw.workers import Workers, row_blocks
 
 
 class GramPoints(Points):

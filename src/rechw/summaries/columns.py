@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from rechw.blas import single_threaded_blas
 from rechw.points.base import Points
 from rechw.points.sparse import with_columns
 from rechw.result import Array
 from rechw.validation import Matrix
-from rechw.workers import Workers, row_blocks, single_threaded_blas
+from rechw.workers import Workers, row_blocks
 
 _SAMPLE_ROWS = 1024
 

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import dask
 import numpy as np
 
+from rechw.blas import single_threaded_blas
 from rechw.cli.distributed.pieces import Piece
 from rechw.cli.distributed.recipe import Recipe, over_pieces
 from rechw.distributed.blocks import FAN_IN, Weightless
@@ -75,7 +76,8 @@ def _reduce(task: Callable[[Piece], Any], merge: Callable[..., Any], pieces: lis
 
 def _known_sums(recipe: Recipe, piece: Piece) -> Array:
     X, weights, *_ = recipe.read(piece)
-    return np.array([weights @ np.nan_to_num(X), weights @ np.isfinite(X)])
+    with single_threaded_blas():
+        return np.array([weights @ np.nan_to_num(X), weights @ np.isfinite(X)])
 
 
 def _column_stand_ins(recipe: Recipe, shrink: Callable[..., StandIns], piece: Piece) -> StandIns:

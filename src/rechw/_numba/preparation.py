@@ -1,4 +1,4 @@
-"""Tells when kernels are compiled or loaded, and how long that takes."""
+"""What goes on around the compiling or loading of a kernel: a clock, a notice and a timer."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -7,33 +7,36 @@ from functools import cache
 
 from numba.core import event
 
-
-class _Stopwatch(event.Listener):
-    """Adds up the time for which Numba's compiler lock is held or awaited."""
-
-    def __init__(self) -> None:
-        self.holders: list[None] = []
-        self.state: tuple[float, float | None] = (0.0, None)
-
-    def on_start(self, _: object) -> None:
-        if not self.holders:
-            self.state = (self.state[0], time.perf_counter())
-        self.holders.append(None)
-
-    def on_end(self, _: object) -> None:
-        self.holders.pop()
-        if not self.holders:
-            self.state = (time.perf_counter() - search_clock(), None)
+from rechw.forks import delaying_forks, state_lock
 
 
-_stopwatch = _Stopwatch()
-event.register("numba:compiler_lock", _stopwatch)
+class _Pauses:
+    under_way = 0
+    stopped_at = 0.0  # What the clock shows while any is under way.
+    total_seconds = 0.0
 
 
 def search_clock() -> float:
     """Seconds, like `time.perf_counter`, but it stands still while a kernel compiles or loads."""
-    paused_for, paused_at = _stopwatch.state
-    return (paused_at or time.perf_counter()) - paused_for
+    with state_lock:
+        if _Pauses.under_way:
+            return _Pauses.stopped_at
+        return max(_Pauses.stopped_at, time.perf_counter() - _Pauses.total_seconds)
+
+
+@contextmanager
+def preparing() -> Iterator[None]:
+    """Stop `search_clock`, and delay forks, while the block compiles or loads a kernel."""
+    with delaying_forks():
+        with state_lock:
+            _Pauses.stopped_at = search_clock()
+            _Pauses.under_way += 1
+        try:
+            yield
+        finally:
+            with state_lock:
+                _Pauses.under_way -= 1
+                _Pauses.total_seconds = time.perf_counter() - _Pauses.stopped_at
 
 
 @contextmanager

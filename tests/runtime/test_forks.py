@@ -1,0 +1,104 @@
+"""A child can work, whatever another thread of its parent was doing at the fork."""
+
+import pytest
+from programs import PREDICT, posix_only, run
+
+pytestmark = posix_only
+
+# Runs `busy` in a thread, forks once that has called `pause`, and prints what `work` gives there.
+FORK = """
+import os, signal, threading, time
+under_way = threading.Event()
+def pause():
+    if not under_way.is_set():
+        under_way.set()
+        time.sleep(0.5)
+def fork_during(busy, work):
+    threading.Thread(target=busy, daemon=True).start()
+    assert under_way.wait(120)
+    if os.fork() == 0:
+        signal.alarm(120)
+        print(work(), flush=True)
+        os._exit(0)
+    os.wait()
+"""
+
+
+@pytest.mark.parametrize("safe", [0, 1])
+def test_while_a_kernel_compiles(tmp_path, safe):
+    program = f"""{FORK}{PREDICT}
+def busy():
+    with on_first_compile(pause):
+        predict()
+fork_during(busy, predict)
+"""
+    assert run(program, NUMBA_CACHE_DIR=tmp_path, RECHW_SAFE_NUMBA=safe) == "[1 1 0 0]\n"
+
+
+@pytest.mark.parametrize(
+    "lock",
+    [
+        "numba.core.compiler_lock.global_compiler_lock",
+        "llvmlite.binding.ffi.lib._lock",
+        "rechw.forks.state_lock",
+    ],
+)
+def test_while_a_lock_is_held(lock):
+    program = f"""{FORK}{PREDICT}
+import llvmlite, numba
+def busy():
+    with {lock}:
+        pause()
+fork_during(busy, predict)
+"""
+    assert run(program) == "[1 1 0 0]\n"
+
+
+@pytest.mark.parametrize("module", ["numba", "joblib", "sklearn", "scipy.optimize"])
+def test_while_a_first_fit_imports(module):
+    program = f"""{FORK}
+import sys, rechw
+class WatchesImports:
+    def find_spec(self, name, *_):
+        if name.startswith("{module}."):
+            under_way.set()
+sys.meta_path.insert(0, WatchesImports())
+def fit():
+    if "{module}" == "sklearn":
+        return rechw.KMeans(2).fit([[0], [1], [10], [11]]).inertia_
+    return rechw.kmeans([[0], [1], [10], [11]], 2, init=[[0], [1]]).inertia
+fork_during(fit, fit)
+"""
+    assert run(program) == "1.0\n"
+
+
+def test_while_blas_is_limited_the_child_gets_its_threads_back():
+    program = f"""{FORK}{PREDICT}
+from threadpoolctl import threadpool_info, threadpool_limits
+from rechw.blas import single_threaded_blas
+threadpool_limits(3)
+before = threadpool_info()
+fork_during(single_threaded_blas()(pause), lambda: threadpool_info() == before)
+"""
+    assert run(program) == "True\n"
+
+
+def test_many_forks_during_predicts():
+    program = """
+import os, signal, threading, numpy as np, rechw
+X = np.random.default_rng(0).random((300, 40))
+model = rechw.KMeans(20, effort="fast").fit(X)
+def busy():
+    while True:
+        model.predict(X)
+threading.Thread(target=busy, daemon=True).start()
+for _ in range(30):
+    if os.fork() == 0:
+        signal.alarm(60)
+        rechw.kmeans(X, 20, effort="fast")
+        os._exit(int((model.predict(X) != model.labels_).any()))
+    assert os.wait()[1] == 0
+print("all fitted", flush=True)
+os._exit(0)
+"""
+    assert run(program) == "all fitted\n"

@@ -73,7 +73,7 @@ def cluster(
     With an address it connects to that scheduler and leaves it running. Without one it starts
     `n_workers` single-threaded processes on loopback, with no dashboard, and stops them after.
     """
-    require_dask()
+    require_dask(*([] if address else ["cryptography"]))
     from rechw.distributed.clusters import connected, local
 
     with connected(address) if address else local(n_workers, memory_limit) as client:

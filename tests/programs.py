@@ -13,11 +13,12 @@ posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and POSIX
 PREDICT = """
 import numpy as np, rechw
 from rechw._numba import on_first_compile
-from rechw.points.nearest import nearest
+from rechw.assign import Assigner
 from rechw.validation import as_matrix
 from rechw.workers import Workers
 def predict():
-    return nearest(as_matrix([[0], [1], [10], [11]]), np.array([[9.0], [2.0]]), Workers())[0]
+    assigner = Assigner(np.array([[9.0], [2.0]]))
+    return assigner.nearest(as_matrix([[0], [1], [10], [11]]), Workers())[0]
 """
 PRINT_PREDICTION = f"""{PREDICT}
 with on_first_compile(lambda: print("compiled")):

@@ -103,7 +103,8 @@ def test_a_wide_fit_has_the_same_bits_in_any_thread():
     def fit():
         return KMeans(10, random_state=0).fit(X)
 
-    assert_same_bits(fit(), in_another_thread(fit))
+    with threadpool_limits(2, "blas"):
+        assert_same_bits(fit(), in_another_thread(fit))
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import numpy as np
 
 from rechw.assign import Assigner
+from rechw.forks import delaying_forks
 from rechw.objective import OUTLIER
 from rechw.result import Array
 from rechw.workers import Workers, row_blocks
@@ -50,7 +51,8 @@ def like(start: Array, centers: Array, workers: Workers) -> Array:
         places, free = places[~is_mutual], np.delete(free, wanted[is_mutual])
         if is_mutual.mean() < 0.25:
             break
-    from scipy.optimize import linear_sum_assignment
+    with delaying_forks():
+        from scipy.optimize import linear_sum_assignment
 
     axis = np.ptp(centers[free], axis=0).argmax()
     places = places[np.argsort(start[places, axis], kind="stable")]

@@ -1,4 +1,6 @@
 class _T(dict):
     def __call__(self, name, default):
         return self.get(name, default)
+
+
 T = _T()

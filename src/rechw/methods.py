@@ -4,6 +4,8 @@ from typing import Any
 
 EFFORTS = ("fast", "normal", "high")
 
+METRICS = ("euclidean", "cosine")
+
 SEEDINGS = (
     "random",
     "maximin",
@@ -23,7 +25,15 @@ _REPEATED = {"init": "k-means++", "n_candidates": None, "n_init": 1, **_STOPPING
 
 # Each method's options, with their defaults.
 METHODS: dict[str, dict[str, Any]] = {
-    "kmeans": {"effort": "normal", "time_limit": None, "init": None, "n_init": "auto", **_STOPPING},
+    "kmeans": {
+        "metric": "euclidean",
+        "trim": 0.0,
+        "effort": "normal",
+        "time_limit": None,
+        "init": None,
+        "n_init": "auto",
+        **_STOPPING,
+    },
     "rec-hw": {
         "population_size": 10,
         "n_recombinations": 30,

@@ -5,7 +5,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from rechw.kernels.objectives import SquaredDistance
+from rechw.errors import InputError
+from rechw.kernels.objectives import Cosine, SquaredDistance
+from rechw.lengths import row_squares, unit_rows
 from rechw.result import Array
 from rechw.validation import Matrix
 from rechw.workers import Workers
@@ -32,16 +34,36 @@ class Objective:
     ignores_origin: ClassVar[bool] = True
 
     def prepare(self, X: Matrix, workers: Workers) -> tuple[Matrix, Array | None]:
-        """The rows as they are clustered, and a mask of those with no cluster of their own kind."""
+        """The rows as they are clustered, and a mask of any that cost 1 at every centre."""
         return X, None
+
+    def counted(self, X: Matrix, weights: Array, workers: Workers) -> tuple[Matrix, Array, float]:
+        """The prepared rows, weights that leave out those that no centre affects, and their cost."""
+        rows, is_unaffected = self.prepare(X, workers)
+        if is_unaffected is None:
+            return rows, weights, 0.0
+        if not weights[~is_unaffected].any():
+            raise InputError("every row of positive weight is all zeros, and has no direction")
+        return rows, weights * ~is_unaffected, float(weights[is_unaffected].sum())
 
     def centers(self, means: Array) -> Array:
         """The best centres for clusters of prepared rows with these means."""
         return means
 
     def distances(self, euclidean: Array) -> Array:
-        """What `transform` reports, for Euclidean distances from prepared rows to centres."""
+        """The distances that users see, for Euclidean ones from prepared rows to centres."""
         return euclidean
+
+    def row_costs(self, distances: Array) -> Array:
+        """What a unit of weight costs at each of those `distances`."""
+        return distances * distances
+
+    def joining_costs(self, squared_distances: Array, ratios: Array, lengths: Array) -> Array:
+        """What prepared rows pay to join clusters, given their squared distances to the centres.
+
+        `ratios` are their weights over the masses, and `lengths` are those of the means.
+        """
+        return SquaredDistance.joining_cost(None, squared_distances, ratios, lengths, 1.0)
 
     def for_kernels(self, rows: Matrix) -> Any:
         """The `objective` of a partition of these rows."""
@@ -74,5 +96,38 @@ class Objective:
             return row_costs
         return np.minimum(row_costs, self.outliers(row_costs, weights)[1])
 
+
+@dataclass(frozen=True)
+class CosineObjective(Objective):
+    """Spherical k-means: the weighted sum of 1 - cos, with centres of unit length."""
+
+    cost_unit: ClassVar[float] = 0.5
+    ignores_origin: ClassVar[bool] = False
+
+    def prepare(self, X: Matrix, workers: Workers) -> tuple[Matrix, Array | None]:
+        return unit_rows(X, workers)
+
+    def centers(self, means: Array) -> Array:
+        centers, is_zero = unit_rows(means, Workers(1))
+        if is_zero is not None:
+            centers = centers.copy()
+            centers[is_zero, 0] = 1  # Rows that cancel out cost the same in every direction.
+        return centers
+
+    def distances(self, euclidean: Array) -> Array:
+        return euclidean * euclidean / 2
+
+    def row_costs(self, distances: Array) -> Array:
+        return distances
+
+    def joining_costs(self, squared_distances: Array, ratios: Array, lengths: Array) -> Array:
+        to_means = (1 - lengths) ** 2 + lengths * squared_distances
+        return Cosine.joining_cost(None, to_means, ratios, lengths, 1.0)
+
+    def for_kernels(self, rows: Matrix) -> Any:
+        return Cosine(np.sqrt(row_squares(rows, rows.dtype.type), dtype=np.float64))
+
+
+BY_METRIC = {"euclidean": Objective, "cosine": CosineObjective}
 
 SSE = Objective()

@@ -30,14 +30,17 @@ class Result:
 
     Attributes:
         centers: (K, D) cluster centres; float32 for float32 data, otherwise float64.
-        labels: (N,) the nearest centre of each row.
-        inertia: The weighted sum of squared distances over all rows (SSE).
+        labels: (N,) the nearest centre of each row, or -1 for a trimmed one.
+        inertia: The weighted sum of squared distances (SSE), or of 1 - cos, over the rows kept.
         n_iter: Sweeps of the local search that finished this solution.
         converged: Whether that local search ran until no row moved.
         history: The progress of the search. The last step holds `inertia`.
         runs: Each recombination of Rec-HW, or each start of a local search.
         n_searches: How many separately started solutions were compared at the end.
         n_agreeing: How many of those came within 0.1% of the best one's SSE.
+        cutoff: With `trim`, the distance beyond which a row is an outlier; otherwise infinity.
+        route: What the default search did, in words.
+        longest_chain: The share of the fit's work that no number of threads could have divided.
     """
 
     centers: Array
@@ -49,8 +52,11 @@ class Result:
     runs: tuple[Run, ...] = ()
     n_searches: int = 1
     n_agreeing: int = 1
+    cutoff: float = np.inf
+    route: str = ""
+    longest_chain: float = 1.0
 
     @property
     def sizes(self) -> Array:
         """(K,) the number of rows in each cluster."""
-        return np.bincount(self.labels, minlength=len(self.centers))
+        return np.bincount(self.labels + 1, minlength=len(self.centers) + 1)[1:]

@@ -3,6 +3,7 @@
 import math
 import os
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -64,12 +65,30 @@ class Workers:
         self._resources = ExitStack()
         self._pool_in_use = threading.Lock()
         self._failures: list[BaseException] = []
+        self._started = time.thread_time()
+        # Processor seconds: of all shared tasks, of the longest in each `map`, and of the caller
+        # while in a `map`.
+        self._in_tasks = self._in_longest_tasks = self._in_maps = 0.0
+
+    @property
+    def longest_chain(self) -> float:
+        """The share of the processor time so far that no number of threads could have divided.
+
+        It must be read in the thread that made the pool.
+        """
+        alone = time.thread_time() - self._started - self._in_maps
+        return (alone + self._in_longest_tasks) / (alone + self._in_tasks or 1)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self._resources.close()
+
+    def _threads(self) -> ThreadPoolExecutor:
+        if self._pool is None:
+            self._pool = self._resources.enter_context(ThreadPoolExecutor(self.n_threads - 1))
+        return self._pool
 
     def checkpoint(self) -> None:
         """Long tasks call this between kernels, so that Ctrl-C ends them too."""
@@ -90,6 +109,7 @@ class Workers:
         if size:
             numbered.sort(key=lambda entry: -size(entry[1]))
         outcomes: list[Any] = [None] * len(numbered)
+        seconds = [0.0] * len(numbered)
         waiting = deque(numbered)  # Unlike an iterator, it is safe to share without the GIL.
         blas_limit = single_threaded_blas if holds_blas() else nullcontext
 
@@ -100,7 +120,9 @@ class Workers:
                 except IndexError:
                     return
                 self.checkpoint()
+                started = time.thread_time()
                 outcomes[index] = task(item)
+                seconds[index] = time.thread_time() - started
 
         def help_out() -> None:
             try:
@@ -110,13 +132,12 @@ class Workers:
                 self._failures.append(error)
 
         n_helpers = min(self.n_threads, len(numbered)) - 1
-        if n_helpers < 1 or not self._pool_in_use.acquire(blocking=False):
+        if len(numbered) < 2 or not self._pool_in_use.acquire(blocking=False):
             drain()
             return outcomes
+        entered = time.thread_time()
         try:
-            if self._pool is None:
-                self._pool = self._resources.enter_context(ThreadPoolExecutor(self.n_threads - 1))
-            helpers = [self._pool.submit(help_out) for _ in range(n_helpers)]
+            helpers = [self._threads().submit(help_out) for _ in range(n_helpers)]
             drain()
             for helper in helpers:
                 if not helper.cancel():
@@ -126,6 +147,9 @@ class Workers:
             if not isinstance(error, Abandoned):
                 raise
         finally:
+            self._in_tasks += sum(seconds)
+            self._in_longest_tasks += max(seconds)
+            self._in_maps += time.thread_time() - entered
             self._pool_in_use.release()
         if self._failures:
             raise self._failures[0]

@@ -14,7 +14,7 @@ from rechw.kernels.trials import graft, reshape
 from rechw.points.dense import DensePoints
 from rechw.points.frame import as_points
 from rechw.points.gram import GramPoints
-from rechw.points.nearest import center_distances, nearest, nearest_labels
+from rechw.assign import Assigner
 from rechw.points.products import SHORTLIST_LENGTH, shortlists_of
 from rechw.points.summary import Cells, importance_sample
 from rechw.seeding import pnn
@@ -136,11 +136,11 @@ def test_a_tie_goes_to_the_lower_centre_in_any_order(n_rows, n_columns, form, dt
     table = naive.squared_distances(X, centers)
     assert ((table == table.min(axis=1, keepdims=True)).sum(axis=1) > 1).any()
     X, order = as_matrix(form(X.astype(dtype))), rng.permutation(len(centers))
-    labels, distances = nearest(X, centers[order], SERIAL)
+    labels, distances = Assigner(centers[order]).nearest(X, SERIAL)
     assert order[labels].tolist() == table.argmin(axis=1).tolist()
     assert distances.tolist() == table.min(axis=1).tolist()
-    assert nearest_labels(X, centers[order], SERIAL).tolist() == labels.tolist()
-    assert_allclose(center_distances(X, centers, SERIAL), np.sqrt(table), 1e-6)
+    assert Assigner(centers[order]).labels(X, SERIAL).tolist() == labels.tolist()
+    assert_allclose(Assigner(centers).distances(X, SERIAL), np.sqrt(table), 1e-6)
 
 
 @pytest.mark.parametrize("n_columns", [2, 40])
@@ -148,7 +148,7 @@ def test_a_tie_goes_to_the_lower_centre_in_any_order(n_rows, n_columns, form, dt
 def test_a_far_centre_does_not_blur_the_near_ones(far, n_columns):
     X = blobs(5, 300, n_columns, 3)
     centers = np.vstack([np.full(n_columns, far), X[:30]])
-    assert nearest_labels(X, centers, SERIAL).tolist() == naive.assign(X, centers).tolist()
+    assert Assigner(centers).labels(X, SERIAL).tolist() == naive.assign(X, centers).tolist()
 
 
 def test_cells_are_the_means_of_their_rows_and_know_what_they_hide():
@@ -184,4 +184,4 @@ def test_rows_beside_far_centres_get_exact_distances(form):
     centers = np.array([[0.0, 1.0], [1e9, 0.0], [1e9, 1e9]])
     X = np.repeat(centers, 5, axis=0) + np.arange(15)[:, None] % 5 / 8
     expected = np.sqrt(naive.squared_distances(X, centers))
-    assert_allclose(center_distances(as_matrix(form(X)), centers, SERIAL), expected, 1e-9)
+    assert_allclose(Assigner(centers).distances(as_matrix(form(X)), SERIAL), expected, 1e-9)

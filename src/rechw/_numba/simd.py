@@ -5,9 +5,11 @@ maps these vectors onto whatever registers the processor has. Arithmetic operato
 and a scalar operand is spread over all lanes.
 """
 
+import math
 import operator
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import config, types
 from numba.extending import intrinsic, lower_builtin, type_callable
@@ -162,6 +164,34 @@ def _reduction(combine: Any) -> Any:
 
 lowest = _reduction(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
 total = _reduction(lambda builder, a, b: builder.fadd(a, b))
+
+
+@intrinsic
+def _vector_root(_: Any, vector: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kind = values[0].type
+        name = f"llvm.sqrt.v{LANES}f{vector.dtype.bitwidth}"
+        declared = builder.module.globals.get(name)
+        function = declared or ir.Function(builder.module, ir.FunctionType(kind, [kind]), name)
+        return builder.call(function, values)
+
+    return vector(vector), generate
+
+
+def _by_kind(for_vector: Any, for_number: Any) -> Any:
+    return specialized(lambda value: for_vector if isinstance(value, Vector) else for_number)
+
+
+@_by_kind(lambda value: where_less(value, 0, 0, value), lambda value: max(value, 0.0))
+def positive_part(value: Any) -> Any:
+    """The greater of a value and 0: for a vector or a number in kernels, and an array outside."""
+    return np.maximum(value, 0)
+
+
+@_by_kind(lambda value: _vector_root(value), lambda value: math.sqrt(value))
+def root(value: Any) -> Any:
+    """The square root: for a vector or a number in kernels, and an array outside."""
+    return np.sqrt(value)
 
 
 def _define_arithmetic(operation: Any, instruction: str) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from typing import Any, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from sklearn.base import (
@@ -14,12 +15,16 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from rechw import distributed
 from rechw.api.function import kmeans
+from rechw.api.predicting import Predictor
 from rechw.errors import InputError
 from rechw.methods import METHODS
-from rechw.api.predicting import Predictor
+from rechw.objective import BY_METRIC
 from rechw.result import Array, Result
 from rechw.validation import Matrix, as_cluster_count, as_generator, as_matrix, as_weights
 from rechw.workers import Workers
+
+# Outside the estimators, so that predicting changes nothing that is compared, copied or saved.
+_predictors: WeakKeyDictionary["Clusterer", Predictor] = WeakKeyDictionary()
 
 
 class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):
@@ -27,15 +32,21 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
 
     Attributes:
         cluster_centers_: (K, D) centres, largest cluster first unless `init` gave the order.
-        labels_: (N,) the nearest centre of each row.
-        inertia_: The weighted sum of squared distances over all rows (SSE).
+        labels_: (N,) the nearest centre of each row, or -1 for a trimmed one.
+        inertia_: The weighted sum of squared distances (SSE), or of 1 - cos, over the rows kept.
         n_iter_: Sweeps of the local search that finished the solution.
         converged_: Whether that local search ran until no row moved.
         history_: The lowest SSE so far, as (seconds, inertia) steps.
         runs_: One (inertia, centers, n_iter) record for each recombination or start.
         n_searches_: How many separately started solutions were compared at the end.
         n_agreeing_: How many of those came within 0.1% of the best one's SSE.
+        cutoff_: With `trim`, the distance beyond which a row is an outlier; otherwise infinity.
+        route_: What the default search did, in words.
+        longest_chain_: The share of the fit's work that no number of threads could have divided.
     """
+
+    # As fitted. The defaults serve centres that were set by hand, or saved without them.
+    _metric, cutoff_ = "euclidean", np.inf
 
     def __init__(
         self, n_clusters: int, n_jobs: int | None, random_state: Any, verbose: int
@@ -73,7 +84,14 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         self.runs_ = result.runs
         self.n_searches_ = result.n_searches
         self.n_agreeing_ = result.n_agreeing
+        self.cutoff_ = result.cutoff
+        self.route_ = result.route
+        self.longest_chain_ = result.longest_chain
+        self._metric = options.get("metric", "euclidean")
         if self.verbose:
+            if result.route:
+                print(f"Route: {result.route}")
+            print(f"Longest chain: {result.longest_chain:.0%} of the work")
             ending = "Converged" if result.converged else "Stopped"
             print(f"{ending} after {result.n_iter} sweeps, inertia {result.inertia:.8g}")
         return self
@@ -87,29 +105,37 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         return self.fit(X, sample_weight=sample_weight).transform(X)
 
     def predict(self, X: Any) -> Array:
-        """(N,) the nearest centre of each row."""
+        """(N,) the nearest centre of each row, or -1 for a row beyond `cutoff_`."""
         X = self._new_rows(X)
         if distributed.is_dask(X):
-            return distributed.predict(X, self.cluster_centers_)
+            return distributed.predict(X, self._predictor())
         with self._workers(X) as workers:
-            return Predictor(self.cluster_centers_).labels(X, workers)
+            return self._predictor().labels(X, workers)
 
     def transform(self, X: Any) -> Array:
-        """(N, K) the Euclidean distance from each row to each centre."""
+        """(N, K) the distance from each row to each centre: Euclidean, or 1 - cos."""
         X = self._new_rows(X)
         if distributed.is_dask(X):
-            return distributed.transform(X, self.cluster_centers_)
+            return distributed.transform(X, self._predictor())
         with self._workers(X) as workers:
-            return Predictor(self.cluster_centers_).distances(X, workers)
+            return self._predictor().distances(X, workers)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """Minus the SSE of X about its nearest centres, so that higher is better."""
+        """Minus the inertia of X about its nearest centres, so that higher is better."""
         X = self._new_rows(X)
         if distributed.is_dask(X):
-            return distributed.score(X, self.cluster_centers_, sample_weight)
+            return distributed.score(X, self._predictor(), sample_weight)
         weights = as_weights(sample_weight, X.shape[0])
         with self._workers(X) as workers:
-            return -float((weights * Predictor(self.cluster_centers_).costs(X, workers)[1]).sum())
+            return -self._predictor().cost(X, weights, workers)
+
+    def _predictor(self) -> Predictor:
+        """Kept between calls for as long as the centres are the same."""
+        known = _predictors.get(self)
+        settings = BY_METRIC[self._metric](), self.cutoff_
+        if not (known and known.is_for(self.cluster_centers_, *settings)):
+            known = _predictors[self] = Predictor(self.cluster_centers_, *settings)
+        return known
 
     def _search(self, X: Any, **arguments: Any) -> Result:
         if distributed.is_dask(X):

@@ -20,6 +20,8 @@ class KMeans(Clusterer):
 
     Args:
         n_clusters: The number of clusters, K.
+        metric: "euclidean", or "cosine" for spherical k-means, whose centres have unit length.
+        trim: The share of the weight to leave out as outliers. Those rows get the label -1.
         effort: "fast", "normal" or "high": how much work the search does.
         time_limit: Search for this many seconds instead, and return the best solution so far.
         init: The name of a seeding, which makes one of the starts, or (K, D) centres that the
@@ -40,6 +42,8 @@ class KMeans(Clusterer):
         self,
         n_clusters: int = 8,
         *,
+        metric: str = "euclidean",
+        trim: float = 0.0,
         effort: str = "normal",
         time_limit: float | None = None,
         init: Any = None,
@@ -53,6 +57,8 @@ class KMeans(Clusterer):
         algorithm: str = "lloyd",
     ) -> None:
         super().__init__(n_clusters, n_jobs, random_state, verbose)
+        self.metric = metric
+        self.trim = trim
         self.effort = effort
         self.time_limit = time_limit
         self.init = init
@@ -61,6 +67,10 @@ class KMeans(Clusterer):
         self.tol = tol
         self.copy_x = copy_x
         self.algorithm = algorithm
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # A model that an earlier release saved lacks the parameters added since.
+        super().__setstate__({**vars(KMeans()), **state})
 
     def _search(self, X: Any, **arguments: Any) -> Result:
         as_choice(self.algorithm, "algorithm", ("lloyd", "elkan"))

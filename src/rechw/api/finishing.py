@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rechw.api.numbering import by_falling_size
 from rechw.assign import Assigner
 from rechw.local import LocalSearch
 from rechw.local.solution import Solution
@@ -46,6 +47,19 @@ def label_rows(frame: Frame, centers: Array, workers: Workers) -> Labelling:
     return Labelling(centers, labels, float((weights * distances).sum()), cut)
 
 
+def one_center_for_each(frame: Frame, k: int) -> Labelling:
+    """For a frame of at most k rows, all distinct.
+
+    Spare centres repeat the row that is listed last, as a tie between equals goes to the first.
+    """
+    rows = frame.rows.toarray() if is_sparse(frame.rows) else frame.rows
+    spare = np.full(k - len(rows), by_falling_size(rows, frame.weights)[-1])
+    labels = np.arange(len(rows), dtype=np.int32)
+    return Labelling(
+        rows[np.r_[labels, spare]], labels, 0.0, 0.0 if frame.objective.trim else np.inf
+    )
+
+
 def finish(
     frame: Frame, solution: Solution, local_search: LocalSearch, workers: Workers
 ) -> tuple[Labelling, bool]:
@@ -56,7 +70,10 @@ def finish(
     """
     if not solution.converged:
         return label_rows(frame, frame.outward(solution.centers), workers), False
-    points, k = frame.points_for(solution.centers, solution.labels, solution.cost), len(solution.centers)
+    points, k = (
+        frame.points_for(solution.centers, solution.labels, solution.cost),
+        len(solution.centers),
+    )
 
     def improved(labels: Array) -> Solution:
         return local_search.improve(points, points.partition(labels, k, workers=workers), workers)

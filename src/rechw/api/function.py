@@ -8,27 +8,21 @@ from typing import Any
 import numpy as np
 
 from rechw._numba import search_clock
-from rechw.api.finishing import Labelling, finish, label_rows
+from rechw.api.finishing import finish, one_center_for_each
 from rechw.api.numbering import by_falling_size, like, renumbered
 from rechw.api.options import checked_options, objective_of, run_method
 from rechw.api.predicting import Predictor
-from rechw.assign import Assigner
 from rechw.errors import FewDistinctRowsWarning, InputError
 from rechw.limits import require_memory
 from rechw.local.solution import Solution
 from rechw.methods import LOCAL_SEARCHES
-from rechw.objective import OUTLIER
-from rechw.points.frame import Frame
 from rechw.points.reduction import Reduction
-from rechw.result import Array, Result, Run, Step
+from rechw.result import Result, Run, Step
 from rechw.search.task import Outcome, Task
-from rechw.validation import as_cluster_count, as_generator, as_matrix, as_weights, is_sparse
+from rechw.validation import as_cluster_count, as_generator, as_matrix, as_weights
 from rechw.workers import Workers
 
 MAX_CLUSTERS = 1_000_000
-
-# Searches agree when their costs differ by less than this share.
-_AGREEMENT = 1e-3
 
 
 def kmeans(
@@ -52,7 +46,8 @@ def kmeans(
         n_jobs: The number of threads; all cores by default. It does not change the result.
         random_state: A seed or a NumPy generator.
         progress: Called now and then with the share of the work done and the lowest SSE so far.
-        **options: The method's options. For the default method these are `effort` ("fast",
+        **options: The method's options. For the default method these are `metric`
+            ("euclidean" or "cosine"), `trim` (a share of the weight), `effort` ("fast",
             "normal" or "high"), `time_limit` (seconds), `init`, `n_init`, `max_iter` and `tol`.
 
     Raises:
@@ -81,40 +76,43 @@ def kmeans(
             progress(done, step.inertia)
 
     with Workers(n_jobs) as workers:
+        rows, counted, _ = objective.counted(X, weights, workers)
         start = options["init"] if isinstance(options["init"], np.ndarray) else None
-        reduction = Reduction(X, weights, k, objective, start, merge_duplicates=method == "kmeans")
-        frame = reduction.frame
+        reduction = Reduction(rows, counted, objective, k, start, method == "kmeans")
+        frame, n_distinct = reduction.frame, reduction.frame.rows.shape[0]
         if start is not None:
             start = reduction.inward(start)
             options["init"] = frame.inward(start)
 
-        if frame.rows.shape[0] <= k:
-            found, outcome, converged = _one_center_for_each(frame, k, workers)
+        if n_distinct <= k:
+            if n_distinct < k:
+                warnings.warn(FewDistinctRowsWarning.about(n_distinct, k), stacklevel=2)
+            found, converged = one_center_for_each(frame, k), True
+            outcome = Outcome(Solution(0.0, found.centers, found.labels, 1, True))
         else:
             task = Task(frame.points, k, rng, workers, report)
             outcome, local_search = run_method(task, method, options, search_started, frame.origin)
             found, converged = finish(frame, outcome.best, local_search, workers)
 
-        if start is None or frame.rows.shape[0] < k:
+        if start is None or n_distinct < k:
             masses = np.bincount(found.labels + 1, frame.weights, k + 1)[1:]
             order = by_falling_size(found.centers, masses)
-        elif method in LOCAL_SEARCHES and frame.rows.shape[0] > k:
+        elif method in LOCAL_SEARCHES and n_distinct > k:
             order = np.arange(k)
         else:
             order = like(start, found.centers.astype(np.float64), workers)
-        centers = reduction.outward(found.centers[order])
-        labels = renumbered(found.labels, order)
+        centers, labels = reduction.outward(found.centers[order]), renumbered(found.labels, order)
         labels = labels if reduction.places is None else labels[reduction.places]
-        cut = reduction.outward_row_cost(found.cut)
-        if not weights.all():
-            labels, counted = np.empty(len(weights), np.int32), labels
-            labels[weights > 0] = counted
-            labels[weights == 0] = Predictor(centers, objective, cut).labels(X[weights == 0], workers)
+        inertia, cutoff = reduction.outward_cost(found.cost), reduction.outward_distance(found.cut)
+        if (is_left_out := counted == 0).any():
+            predictor, others = Predictor(centers, objective, cutoff), X[is_left_out]
+            labels, own_labels = np.empty(len(weights), np.int32), labels
+            labels[~is_left_out] = own_labels
+            labels[is_left_out] = predictor.labels(others, workers)
+            inertia += predictor.cost(others, weights[is_left_out], workers)
 
-    inertia = reduction.outward_cost(found.cost)
     if progress:
         progress(1.0, inertia)
-    start_costs = np.array(outcome.start_costs or [outcome.best.cost])
     return Result(
         centers,
         labels,
@@ -123,21 +121,16 @@ def kmeans(
         converged,
         history=(*history, Step(time.perf_counter() - started, inertia)),
         runs=tuple(
-            Run(reduction.outward_cost(run.cost), reduction.outward(frame.outward(run.centers)), run.n_iter)
+            Run(
+                reduction.outward_cost(run.cost),
+                reduction.outward(frame.outward(run.centers)),
+                run.n_iter,
+            )
             for run in outcome.runs
         ),
-        n_searches=len(start_costs),
-        n_agreeing=int((start_costs <= start_costs.min() * (1 + _AGREEMENT)).sum()),
+        cutoff=cutoff,
+        route=outcome.route,
+        longest_chain=workers.longest_chain,
+        n_searches=outcome.n_searches,
+        n_agreeing=outcome.n_agreeing,
     )
-
-
-def _one_center_for_each(frame: Frame, k: int, workers: Workers) -> tuple[Labelling, Outcome, bool]:
-    """For at most k distinct rows. Spare centres repeat the last of the lightest rows."""
-    rows = frame.rows.toarray() if is_sparse(frame.rows) else frame.rows
-    if len(rows) < k:
-        warnings.warn(FewDistinctRowsWarning.about(len(rows), k), stacklevel=3)
-    last = by_falling_size(rows, frame.weights)[-1]
-    centers = rows[np.r_[: len(rows), np.full(k - len(rows), last)]]
-    labels = np.arange(len(rows), dtype=np.int32)
-    cut = 0.0 if frame.objective.trim else np.inf
-    return Labelling(centers, labels, 0.0, cut), Outcome(Solution(0.0, centers, labels, 1, True)), True

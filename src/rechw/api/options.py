@@ -7,21 +7,22 @@ from typing import Any
 import numpy as np
 
 from rechw import seeding
-from rechw.errors import InputError
-from rechw.limits import require_memory
-from rechw.local import LocalSearch
-from rechw.local.stopping import Stopping
-from rechw.methods import EFFORTS, LOCAL_SEARCHES, METHODS, SEEDINGS
-from rechw.objective import SSE, Objective
-from rechw.result import Array
-from rechw.search.solve import solve
 from rechw.classic.genetic import genetic_pnn
 from rechw.classic.random_swap import random_swap
 from rechw.classic.recombinator import rec_hw
 from rechw.classic.restarts import restarts
+from rechw.errors import InputError
+from rechw.limits import require_memory
+from rechw.local import LocalSearch
+from rechw.local.stopping import Stopping
+from rechw.methods import EFFORTS, LOCAL_SEARCHES, METHODS, METRICS, SEEDINGS
+from rechw.objective import BY_METRIC, Objective
+from rechw.result import Array
+from rechw.search.solve import solve
 from rechw.search.task import Outcome, Task
 from rechw.seeding.plus_plus import plus_plus
 from rechw.validation import as_amount, as_choice, as_count, as_matrix, is_sparse
+from rechw.workers import Workers
 
 # One kernel call rates them all, and cannot be interrupted.
 MAX_CANDIDATES = 1000
@@ -33,11 +34,18 @@ def _as_switch(value: Any, name: str) -> bool:
     return bool(value)
 
 
+def _as_share(value: Any, name: str) -> float:
+    if as_amount(value, name) >= 1:
+        raise InputError(f"{name} must be a share from 0 to below 1, such as 0.05; got {value!r}")
+    return float(value)
+
+
 _CHECKS: dict[str, Callable[[Any, str], Any]] = {
     "effort": partial(as_choice, choices=EFFORTS),
     "init": partial(as_choice, choices=SEEDINGS),
     "local_search": partial(as_choice, choices=LOCAL_SEARCHES),
     "max_iter": as_count,
+    "metric": partial(as_choice, choices=METRICS),
     "mutation": _as_switch,
     "n_candidates": as_count,
     "n_generations": partial(as_count, least=0),
@@ -49,6 +57,7 @@ _CHECKS: dict[str, Callable[[Any, str], Any]] = {
     "quick_transfer": _as_switch,
     "time_limit": as_amount,
     "tol": as_amount,
+    "trim": _as_share,
     "weighted_pool": _as_switch,
 }
 
@@ -56,6 +65,14 @@ _CHECKS: dict[str, Callable[[Any, str], Any]] = {
 def checked_options(method: str, given: dict[str, Any], k: int, n_columns: int) -> dict[str, Any]:
     """All of the method's options. `init` is a seeding's name, None or a (k, D) array."""
     defaults = METHODS[as_choice(method, "method", METHODS)]
+    # Every method minimises the plain SSE, so any may be asked to.
+    plain = {name: METHODS["kmeans"][name] for name in ("metric", "trim") if name not in defaults}
+    for name in plain.keys() & given.keys():
+        if _CHECKS[name](given[name], name) != plain[name]:
+            raise InputError(
+                f"method {method!r} cannot honour {name}={given[name]!r}; only 'kmeans' can"
+            )
+    given = {name: value for name, value in given.items() if name not in plain}
     for name in given:
         as_choice(name, f"option of method {method!r}:", defaults)
     options = {**defaults, **given}
@@ -72,6 +89,10 @@ def checked_options(method: str, given: dict[str, Any], k: int, n_columns: int) 
         raise InputError(f"n_candidates is more than the limit of {MAX_CANDIDATES:,}")
     if options.get("weighted_pool") and options["recombination_init"] != "k-means++":
         raise InputError("weighted_pool applies only to recombination_init='k-means++'")
+    if isinstance(options["init"], np.ndarray):
+        options["init"], is_zero = objective_of(options).prepare(options["init"], Workers(1))
+        if is_zero is not None:
+            raise InputError(f"row {is_zero.argmax()} of init is all zeros, and has no direction")
     _require_room(options, k, n_columns)
     return options
 
@@ -104,7 +125,16 @@ def _as_centers(init: Any, k: int, n_columns: int) -> Array:
 
 def objective_of(options: dict[str, Any]) -> Objective:
     """What checked options ask a fit to minimise."""
-    return SSE
+    return BY_METRIC[options.get("metric", "euclidean")](options.get("trim", 0.0))
+
+
+def seeding_of(init: str | Array | None, n_candidates: int | None = None) -> Any:
+    """The seeding for a checked `init`, or None if there is none."""
+    if n_candidates:
+        return partial(plus_plus, n_candidates=n_candidates)
+    if isinstance(init, str):
+        return seeding.BY_NAME[init]
+    return None if init is None else seeding.Given(init)
 
 
 def run_method(
@@ -117,14 +147,8 @@ def run_method(
         started: When the fit began, on `search_clock`.
         origin: What was subtracted from the task's rows.
     """
-    options = dict(options)
-    init, n_candidates = options.pop("init"), options.pop("n_candidates", None)
-    if n_candidates:
-        init = partial(plus_plus, n_candidates=n_candidates)
-    elif isinstance(init, str):
-        init = seeding.BY_NAME[init]
-    elif init is not None:
-        init = seeding.Given(init)
+    options = {name: value for name, value in options.items() if name not in ("metric", "trim")}
+    init = seeding_of(options.pop("init"), options.pop("n_candidates", None))
     time_limit = options.pop("time_limit", None)
     deadline = np.inf if time_limit is None else started + time_limit
     stopping = Stopping(options.pop("max_iter", None), options.pop("tol", 0.0), deadline)

@@ -5,24 +5,80 @@ from collections.abc import Iterator
 import numpy as np
 
 from rechw.assign import Assigner
+from rechw.limits import require_memory
 from rechw.objective import OUTLIER, SSE, Objective
 from rechw.result import Array
-from rechw.validation import Matrix
-from rechw.workers import Workers
+from rechw.validation import Matrix, is_sparse
+from rechw.workers import Workers, row_blocks
+
+# Dense rows that need preparing are copied in blocks of about this many values.
+_BLOCK_VALUES = 2**23
 
 
 class Predictor:
-    """(K, D) centres with their objective, and the cost beyond which a row is an outlier."""
+    """(K, D) centres with their objective, and the distance beyond which a row is an outlier.
 
-    def __init__(self, centers: Array, objective: Objective = SSE, cut: float = np.inf) -> None:
-        self._assigner, self._objective, self._cut = Assigner(centers), objective, cut
+    A row of zeros has no direction. By cosine it lies at distance 1 from all centres, and goes to
+    the first.
+    """
+
+    def __init__(self, centers: Array, objective: Objective = SSE, cutoff: float = np.inf) -> None:
+        self.centers = np.array(centers)  # The caller may change its own.
+        self.objective, self._cutoff = objective, cutoff
+        self._assigner = Assigner(self.centers)
+
+    def __reduce__(self) -> tuple[type, tuple[Array, Objective, float]]:
+        return Predictor, (self.centers, self.objective, self._cutoff)
+
+    def is_for(self, centers: Array, objective: Objective, cutoff: float) -> bool:
+        """Whether it was made from these."""
+        is_alike = objective == self.objective and cutoff == self._cutoff
+        return is_alike and np.array_equal(centers, self.centers)
 
     def labels(self, X: Matrix, workers: Workers) -> Array:
         """(N,) int32: each row's nearest centre, or OUTLIER."""
-        return self._assigner.labels(X, workers)
+        if self.objective.ignores_origin and self._cutoff == np.inf:
+            return self._assigner.labels(X, workers)
+        return self.locate(X, workers)[0]
 
-    def costs(self, X: Matrix, workers: Workers) -> tuple[Array, Array]:
-        return self._assigner.nearest(X, workers)
+    def locate(self, X: Matrix, workers: Workers) -> tuple[Array, Array]:
+        """The `labels`, and each row's distance to its nearest centre."""
+        labels, distances = np.empty(X.shape[0], np.int32), np.empty(X.shape[0])
+        for block, rows, is_zero in self._prepared(X, workers):
+            labels[block], euclidean = self._assigner.nearest(rows, workers, squared=False)
+            distances[block] = self.objective.distances(euclidean)
+            if is_zero is not None:
+                labels[block][is_zero], distances[block][is_zero] = 0, 1
+        labels[distances > self._cutoff] = OUTLIER
+        return labels, distances
+
+    def cost(self, X: Matrix, weights: Array, workers: Workers) -> float:
+        """The objective's value over the rows that are not outliers."""
+        labels, distances = self.locate(X, workers)
+        counts = (labels != OUTLIER) & (weights > 0)
+        with np.errstate(over="ignore"):
+            return float((weights[counts] * self.objective.row_costs(distances[counts])).sum())
 
     def distances(self, X: Matrix, workers: Workers) -> Array:
-        return self._assigner.distances(X, workers)
+        """(N, K) the distance from each row to each centre, in the precision of X."""
+        if self.objective.ignores_origin:
+            return self._assigner.distances(X, workers)
+        shape = X.shape[0], len(self.centers)
+        require_memory(
+            shape[0] * shape[1] * X.dtype.itemsize, f"A {shape[0]:,} x {shape[1]:,} table"
+        )
+        table = np.empty(shape, X.dtype)
+        for block, rows, is_zero in self._prepared(X, workers):
+            table[block] = self.objective.distances(self._assigner.distances(rows, workers))
+            if is_zero is not None:
+                table[block][is_zero] = 1
+        return table
+
+    def _prepared(
+        self, X: Matrix, workers: Workers
+    ) -> Iterator[tuple[slice, Matrix, Array | None]]:
+        if is_sparse(X):
+            yield slice(None), *self.objective.prepare(X, workers)
+            return
+        for block in row_blocks(len(X), _BLOCK_VALUES // X.shape[1]):
+            yield block, *self.objective.prepare(X[block], workers)

@@ -33,9 +33,11 @@ class Assigner:
         self._scale = squaring_scale(magnitude(centers))
         self._centers = read_only(centers if self._scale == 1 else centers * self._scale)
 
-    def nearest(self, X: Matrix, workers: Workers) -> tuple[Array, Array]:
-        """Each row's nearest centre (int32) and its squared distance to it (float64)."""
+    def nearest(self, X: Matrix, workers: Workers, squared: bool = True) -> tuple[Array, Array]:
+        """Each row's nearest centre (int32) and its squared or plain distance to it (float64)."""
         labels, distances = self._assign(X, workers, needs_distances=True)
+        if not squared:
+            return labels, np.sqrt(distances) / self._scale
         if self._scale != 1:
             with np.errstate(over="ignore"):
                 distances = distances / self._scale / self._scale

@@ -4,7 +4,8 @@ import numpy as np
 
 from rechw._numba.simd import padded
 from rechw.kernels.assignment import assign_sparse, distances_from_products, spread_by_column
-from rechw.points.sparse import csr_arrays, row_squares
+from rechw.lengths import row_squares
+from rechw.points.sparse import csr_arrays
 from rechw.result import Array
 from rechw.validation import Matrix
 from rechw.workers import Workers, row_blocks

@@ -7,16 +7,24 @@ from typing import Any
 
 import numpy as np
 
-from rechw import metrics
-from rechw.choosing.curves import bends, measure, peaks
-from rechw.choosing.sweep import descend
+from rechw.choosing.curves import bends, cost_and_silhouette, peaks
+from rechw.choosing.sweep import centers_by_k
 from rechw.choosing.valleys import Valleys, ValleyTest
 from rechw.errors import InputError
 from rechw.limits import require_memory
+from rechw.methods import METRICS
 from rechw.metrics.compactness import variance_ratio
-from rechw.metrics.magnitudes import in_safe_range, safe_weights, unscaled
+from rechw.objective import BY_METRIC
+from rechw.points.reduction import Reduction
 from rechw.result import Array
-from rechw.validation import as_cluster_count, as_count, as_generator, as_matrix, read_only
+from rechw.validation import (
+    as_choice,
+    as_cluster_count,
+    as_count,
+    as_generator,
+    as_matrix,
+    as_weights,
+)
 from rechw.workers import Workers
 
 MAX_K = 1000
@@ -71,6 +79,7 @@ def choose_k(
     max_k: int | None = None,
     *,
     min_k: int = 1,
+    metric: str = "euclidean",
     sample_weight: Any = None,
     n_jobs: int | None = None,
     random_state: Any = None,
@@ -86,43 +95,39 @@ def choose_k(
         X: (N, D) rows, dense or sparse.
         max_k: By default √N, kept between 64 and 128, with at least three rows to a cluster.
         min_k: The smallest K to try.
+        metric: "euclidean", or "cosine" to judge the rows' directions. `sse` then sums 1 - cos.
         sample_weight: (N,) row weights. The silhouette counts each row of positive weight once.
         n_jobs: Threads. The result does not depend on them.
         random_state: A seed or a NumPy generator.
         progress: Called with the share of the work that is done.
     """
     X = as_matrix(X)
-    weights, weight_scale = safe_weights(sample_weight, X.shape[0])
-    if not weights.all():
-        counted = np.flatnonzero(weights)
-        X, weights = as_matrix(X[counted]), read_only(weights[counted])
-    X, scale = in_safe_range(X)
-    n_rows = X.shape[0]
-    wanted = _range(min_k, max_k, n_rows)
-    require_memory(8 * sum(wanted) * X.shape[1], f"Keeping the centres of {len(wanted)} fits")
+    weights = as_weights(sample_weight, X.shape[0])
+    objective = BY_METRIC[as_choice(metric, "metric", METRICS)]()
     rng, report = as_generator(random_state), progress or (lambda fraction: None)
-
-    # The bend at the smallest K needs the SSE before it.
-    swept = range(max(1, wanted.start - 1), wanted.stop)
-    solutions = descend(X, weights, swept, rng, n_jobs, lambda done: report(0.6 * done))
-    if len(solutions[-1]) < wanted.start:
-        raise InputError(f"min_k is {min_k}, but only {len(solutions[-1])} rows are distinct")
     with Workers(n_jobs) as workers:
-        sse, silhouettes = measure(
-            X, weights, solutions, rng, workers, lambda done: report(0.6 + 0.35 * done)
+        X, counted, fixed_cost = objective.counted(X, weights, workers)
+        reduction = Reduction(X, counted, objective, merge_duplicates=False)
+        points, n_rows = reduction.frame.points, reduction.frame.points.n_rows
+        wanted = _range(min_k, max_k, n_rows)
+        require_memory(8 * sum(wanted) * X.shape[1], f"Keeping the centres of {len(wanted)} fits")
+
+        # The bend at the smallest K needs the SSE before it.
+        swept = range(max(1, wanted.start - 1), wanted.stop)
+        solutions = centers_by_k(points, swept, rng, workers, lambda done: report(0.6 * done))
+        if len(solutions[-1]) < wanted.start:
+            raise InputError(f"min_k is {min_k}, but only {len(solutions[-1])} rows are distinct")
+        sse, silhouettes = cost_and_silhouette(
+            points, solutions, rng, workers, lambda done: report(0.6 + 0.35 * done)
         )
         centers = {len(each): each for each in solutions if len(each) in wanted}
         ks = np.array(list(centers))
-        total = (
-            sse[0]
-            if swept.start == 1
-            else metrics.sse(X, np.zeros(n_rows, int), sample_weight=weights)
-        )
+        total = sse[0] if swept.start == 1 else points.measure(points.partition(0, 1), workers)
         sse, silhouettes, bend = (curve[-len(ks) :] for curve in (sse, silhouettes, bends(sse)))
         harabasz = variance_ratio(total - sse, sse, n_rows, ks)
         indices = (silhouettes, harabasz, bend)
         proposed = {k for index in indices for k in peaks(ks, index)[:_PEAKS_PER_INDEX]}
-        test = ValleyTest(X, weights, rng)
+        test = ValleyTest(points.rows, points.weights, rng)
         valleys = {k: test(centers[k], workers) for k in sorted(proposed)}
 
     clear = [k for k in valleys if valleys[k].is_clear]
@@ -135,12 +140,14 @@ def choose_k(
             k for k in clear if k <= _COARSER * (best or 0) and not valleys[k].joined
         ),
         ks=ks,
-        sse=unscaled(sse, scale, weight_scale),
+        sse=np.array([reduction.outward_cost(cost) for cost in sse]) + fixed_cost,
         explained=np.maximum(0, total - sse) / (total or 1),
         silhouette=silhouettes,
         calinski_harabasz=harabasz,
         bend=bend,
-        centers=centers if scale == 1 else {k: each / scale for k, each in centers.items()},
+        centers={
+            k: reduction.outward(reduction.frame.outward(each)) for k, each in centers.items()
+        },
         valleys=valleys,
     )
 

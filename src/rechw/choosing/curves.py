@@ -4,33 +4,33 @@ from collections.abc import Callable
 
 import numpy as np
 
+from rechw.assign import Assigner
 from rechw.choosing.sweep import with_one_more
 from rechw.metrics import silhouette
-from rechw.points.nearest import nearest
+from rechw.points.base import Points
 from rechw.result import Array
-from rechw.validation import Matrix
 from rechw.workers import Workers
 
 SILHOUETTE_ROWS = 1000
 
 
-def measure(
-    X: Matrix,
-    weights: Array,
+def cost_and_silhouette(
+    points: Points,
     solutions: list[Array],
     rng: np.random.Generator,
     workers: Workers,
     progress: Callable[[float], None],
 ) -> tuple[Array, Array]:
     """Each solution's SSE and silhouette. One worse than the one before is replaced in place."""
+    X, weights = points.rows, points.weights
     sse, silhouettes = np.empty((2, len(solutions)))
     # One sample serves every K, so that its noise does not pass for peaks.
     sample = rng.choice(X.shape[0], min(X.shape[0], SILHOUETTE_ROWS), replace=False)
     for i in range(len(solutions)):
-        labels, distances = nearest(X, solutions[i], workers)
+        labels, distances = Assigner(solutions[i]).nearest(X, workers)
         if i and (weights * distances).sum() > sse[i - 1]:
-            solutions[i] = with_one_more(X, weights, solutions[i - 1], workers)
-            labels, distances = nearest(X, solutions[i], workers)
+            solutions[i] = with_one_more(points, solutions[i - 1], workers)
+            labels, distances = Assigner(solutions[i]).nearest(X, workers)
         sse[i] = (weights * distances).sum()
         rare = np.flatnonzero(np.bincount(labels[sample], minlength=len(solutions[i])) < 2)
         rows = np.unique(np.concatenate([sample, *(np.flatnonzero(labels == j)[:2] for j in rare)]))

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import rel_entr
 
+from rechw.assign import Assigner
 from rechw.blas import single_threaded_blas
 from rechw.points.membership import cluster_members
-from rechw.points.nearest import center_distances, nearest_labels
 from rechw.points.sums import cluster_sums
 from rechw.result import Array
 from rechw.validation import Matrix, as_matrix, is_sparse, read_only
@@ -64,7 +64,7 @@ class ValleyTest:
 
     def __call__(self, centers: Array, workers: Workers) -> Valleys:
         k = len(centers)
-        labels = nearest_labels(self._rows, centers, workers)
+        labels = Assigner(centers).labels(self._rows, workers)
         members = cluster_members(labels, k)
         half = np.zeros(len(labels), np.intp)
         half[np.concatenate([rows[1::2] for rows in members])] = 1
@@ -78,10 +78,10 @@ class ValleyTest:
             means = np.divide(
                 sums, masses[:, None], centers.astype(float), where=masses[:, None] > 0
             )
-            gaps[side] = center_distances(as_matrix(means), means, workers) ** 2
+            gaps[side] = Assigner(means).distances(means, workers) ** 2
             if (rows := np.flatnonzero(half == side)).size:
                 held_out = as_matrix(self._rows[rows])
-                distances[:, rows] = center_distances(held_out, means, workers).T
+                distances[:, rows] = Assigner(means).distances(held_out, workers).T
         distances **= 2  # In float64, as the squares of float32 distances may overflow.
 
         neighbours = (gaps.sum(axis=0) + np.diag(np.full(k, np.inf))).argmin(axis=1)

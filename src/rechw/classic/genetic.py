@@ -6,12 +6,12 @@ from itertools import combinations, pairwise
 
 import numpy as np
 
+from rechw.assign import Assigner
+from rechw.classic.evolution import Birth, Evolution, fresh_start
 from rechw.kernels.bookkeeping import measure
 from rechw.kernels.trials import graft
 from rechw.local import LocalSearch
 from rechw.local.solution import Solution
-from rechw.assign import Assigner
-from rechw.classic.evolution import Birth, Evolution, fresh_start
 from rechw.search.task import Outcome, Task
 from rechw.seeding import Seeding
 from rechw.seeding.pnn import merge_in_steps

@@ -1,5 +1,6 @@
 """Random Swap (Fränti 2018)."""
 
+from rechw.assign import Assigner
 from rechw.kernels.bookkeeping import measure
 from rechw.kernels.partition import Partition
 from rechw.kernels.swaps import REPAIRS, first_good_swap, swap
@@ -9,7 +10,6 @@ from rechw.local.descent import converge
 from rechw.local.stopping import Stopping
 from rechw.local.sweeper import Sweeper
 from rechw.points.base import CALL_WORK
-from rechw.assign import Assigner
 from rechw.search.task import Outcome, Task
 from rechw.seeding import Seeding
 

@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from rechw.assign import Assigner
+from rechw.classic.evolution import Birth, Evolution, fresh_start
+from rechw.lengths import row_squares
 from rechw.local import LocalSearch
 from rechw.local.solution import Solution
 from rechw.points.dense import DensePoints
-from rechw.assign import Assigner
-from rechw.points.sparse import row_squares
 from rechw.result import Array
-from rechw.classic.evolution import Birth, Evolution, fresh_start
 from rechw.search.task import Outcome, Task
 from rechw.seeding import Seeding
 from rechw.seeding.plus_plus import candidate_count

@@ -8,10 +8,13 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rechw.errors import InputError
-from rechw.result import Array, Result
+from rechw.result import Result
+
+if TYPE_CHECKING:
+    from rechw.api.predicting import Predictor
 
 
 def is_dask(X: Any) -> bool:
@@ -43,25 +46,25 @@ def fit(
     return fit_blocks(X, k, sample_weight, n_jobs, random_state, progress, options)
 
 
-def predict(X: Any, centers: Array) -> Any:
+def predict(X: Any, predictor: "Predictor") -> Any:
     """The nearest centre of each row, as a lazy (N,) Dask array."""
     from rechw.distributed.assigning import lazy_labels
 
-    return lazy_labels(X, centers)
+    return lazy_labels(X, predictor)
 
 
-def transform(X: Any, centers: Array) -> Any:
+def transform(X: Any, predictor: "Predictor") -> Any:
     """The distance from each row to each centre, as a lazy (N, K) Dask array."""
     from rechw.distributed.assigning import lazy_distances
 
-    return lazy_distances(X, centers)
+    return lazy_distances(X, predictor)
 
 
-def score(X: Any, centers: Array, sample_weight: Any = None) -> float:
-    """Minus the SSE of X about its nearest centres, as in scikit-learn. One pass."""
-    from rechw.distributed.assigning import total_sse
+def score(X: Any, predictor: "Predictor", sample_weight: Any = None) -> float:
+    """Minus the inertia of X about its nearest centres, as in scikit-learn. One pass."""
+    from rechw.distributed.assigning import total_cost
 
-    return -total_sse(X, centers, sample_weight)
+    return -total_cost(X, predictor, sample_weight)
 
 
 @contextmanager

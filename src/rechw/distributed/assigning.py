@@ -1,4 +1,4 @@
-"""Labels, distances and SSE of Dask data, for centres that are already known."""
+"""Labels, distances and inertia of Dask data, for centres that are already known."""
 
 from collections.abc import Callable
 from functools import partial
@@ -7,27 +7,28 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
+from rechw.api.predicting import Predictor
 from rechw.distributed.blocks import Blocks, Place, as_row_blocks, shifted
 from rechw.errors import InputError
-from rechw.points.nearest import center_distances, nearest, nearest_labels
 from rechw.result import Array
 from rechw.validation import as_matrix
 from rechw.workers import Workers
 
 
-def lazy_labels(X: Any, centers: Array) -> da.Array:
-    return _map_rows(as_row_blocks(X), centers, nearest_labels, np.empty(0, np.int32))
+def lazy_labels(X: Any, predictor: Predictor) -> da.Array:
+    return _map_rows(as_row_blocks(X), predictor, Predictor.labels, np.empty(0, np.int32))
 
 
-def lazy_distances(X: Any, centers: Array) -> da.Array:
+def lazy_distances(X: Any, predictor: Predictor) -> da.Array:
     X = as_row_blocks(X)
-    return _map_rows(X, centers, center_distances, np.empty((0, len(centers)), X.dtype))
+    empty = np.empty((0, len(predictor.centers)), X.dtype)
+    return _map_rows(X, predictor, Predictor.distances, empty)
 
 
-def total_sse(X: Any, centers: Array, sample_weight: Any) -> float:
+def total_cost(X: Any, predictor: Predictor, sample_weight: Any) -> float:
     blocks = Blocks(X, sample_weight)
-    _require_same_columns(blocks.array, centers)
-    return float(blocks.reduce(partial(_sse, centers), lambda parts, _: sum(parts)).value)
+    _require_same_columns(blocks.array, predictor.centers)
+    return float(blocks.reduce(partial(_cost, predictor), lambda parts, _: sum(parts)).value)
 
 
 def _require_same_columns(X: da.Array, centers: Array) -> None:
@@ -35,16 +36,17 @@ def _require_same_columns(X: da.Array, centers: Array) -> None:
         raise InputError(f"X has {X.shape[1]} columns, but the centres have {centers.shape[1]}")
 
 
-def _sse(centers: Array, rows: Array, weights: Array, _: Place) -> float:
-    return float(np.sum(weights * nearest(rows, centers, Workers(1))[1]))
+def _cost(predictor: Predictor, rows: Array, weights: Array, _: Place) -> float:
+    return predictor.cost(rows, weights, Workers(1))
 
 
-def _map_rows(X: da.Array, centers: Array, measure: Callable[..., Array], empty: Array) -> da.Array:
-    """`measure` on each block. `empty` is its result for a block without rows."""
-    _require_same_columns(X, centers)
-    centers = np.array(centers)  # The caller may change its own before the result is computed.
+def _map_rows(
+    X: da.Array, predictor: Predictor, measure: Callable[..., Array], empty: Array
+) -> da.Array:
+    """A method of the predictor on each block. `empty` is its result for a block without rows."""
+    _require_same_columns(X, predictor.centers)
     return X.map_blocks(
-        partial(_measure_block, measure, centers, empty, np.cumsum((0, *X.chunks[0]))),
+        partial(_measure_block, measure, predictor, empty, np.cumsum((0, *X.chunks[0]))),
         chunks=(X.chunks[0], *empty.shape[1:]),
         drop_axis=1 if empty.ndim == 1 else None,
         meta=empty,
@@ -53,7 +55,7 @@ def _map_rows(X: da.Array, centers: Array, measure: Callable[..., Array], empty:
 
 def _measure_block(
     measure: Callable[..., Array],
-    centers: Array,
+    predictor: Predictor,
     empty: Array,
     starts: Array,
     block: Array,
@@ -67,4 +69,4 @@ def _measure_block(
         if np.isnan(start := starts[block_id[0]]):
             raise InputError(f"in block {block_id[0]}, {error}") from None
         raise shifted(error, int(start)) from None
-    return measure(rows, centers, Workers(1)).astype(empty.dtype, copy=False)
+    return measure(predictor, rows, Workers(1)).astype(empty.dtype, copy=False)

@@ -10,9 +10,10 @@ import dask.array as da
 import numpy as np
 
 from rechw.errors import InputError
+from rechw.objective import SSE, Objective
 from rechw.result import Array
 from rechw.validation import as_matrix, as_weights, is_sparse
-from rechw.workers import row_blocks
+from rechw.workers import Workers, row_blocks
 
 FAN_IN = 8
 BLOCK_BYTES = 2**27
@@ -35,6 +36,7 @@ class Part(NamedTuple):
 
     n_rows: int
     value: Any
+    fixed_cost: float = 0.0  # Of the rows that cost the same at every centre, and are not visited.
 
 
 def as_row_blocks(X: Any) -> da.Array:
@@ -85,6 +87,7 @@ class Blocks:
     """Rows and their weights. Nothing is cached: each pass computes the blocks anew."""
 
     def __init__(self, X: Any, sample_weight: Any = None) -> None:
+        self.objective = SSE  # Which prepares the rows of each pass.
         self.array = as_row_blocks(X)
         if np.ndim(sample_weight) == 0:
             weight = float(as_weights(sample_weight, 1)[0])
@@ -103,11 +106,11 @@ class Blocks:
         visit: Callable[[Array, Array, Place], Any],
         merge: Callable[[list[Any], Place], Any],
     ) -> Part:
-        """One pass: `visit` the rows of positive weight in each block, and `merge` in a tree.
+        """One pass: `visit` the prepared rows of positive weight in each block, and `merge` in a tree.
 
         The tree depends on the blocks alone, so the result does not depend on the workers.
         """
-        leaf = dask.delayed(partial(_visit, visit), pure=False)
+        leaf = dask.delayed(partial(_visit, visit, self.objective), pure=False)
         branch = dask.delayed(partial(_merge, merge), pure=False)
         shares = [float(share) for _, _, share in self._leaves]
         nodes = [
@@ -125,12 +128,16 @@ class Blocks:
             raise whole.value
         if whole.n_rows == 0:
             raise InputError("X has no rows")
+        if whole.value is None and whole.fixed_cost:
+            raise InputError("every row of positive weight is all zeros, and has no direction")
         if whole.value is None:
             raise Weightless("sample_weight is zero for every row; at least one must be positive")
         return whole
 
 
-def _visit(visit: Callable[..., Any], block: Array, weights: Any, *place: Any) -> Part:
+def _visit(
+    visit: Callable[..., Any], objective: Objective, block: Array, weights: Any, *place: Any
+) -> Part:
     if np.ndim(weights) and len(weights) != len(block):
         raise InputError(
             f"a block of {len(block):,} rows has {len(weights):,} weights; "
@@ -146,10 +153,16 @@ def _visit(visit: Callable[..., Any], block: Array, weights: Any, *place: Any) -
     except InputError as error:
         # Only the nodes above know how many rows come before this block.
         return Part(len(block), error.with_traceback(None))
+    rows, has_no_direction = objective.prepare(rows, Workers(1))
+    fixed_cost = 0.0
+    if has_no_direction is not None:
+        fixed_cost, weights = float(weights[has_no_direction].sum()), weights * ~has_no_direction
+    if not weights.any():
+        return Part(len(block), None, fixed_cost)
     if not weights.all():
         rows = as_matrix(rows[weights > 0])
         weights = as_weights(weights[weights > 0], len(rows))
-    return Part(len(block), visit(rows, weights, Place(*place)))
+    return Part(len(block), visit(rows, weights, Place(*place)), fixed_cost)
 
 
 def _merge(merge: Callable[..., Any], parts: Sequence[Part], *place: Any) -> Part:
@@ -159,7 +172,8 @@ def _merge(merge: Callable[..., Any], parts: Sequence[Part], *place: Any) -> Par
             return Part(n_rows + part.n_rows, shifted(part.value, n_rows))
         n_rows += part.n_rows
     values = [part.value for part in parts if part.value is not None]
-    return Part(n_rows, merge(values, Place(*place)) if values else None)
+    fixed_cost = sum(part.fixed_cost for part in parts)
+    return Part(n_rows, merge(values, Place(*place)) if values else None, fixed_cost)
 
 
 def shifted(error: InputError, n_rows_before: int) -> InputError:

@@ -1,21 +1,21 @@
 """How many rows a fit may gather in one place, and how many passes it may spend."""
 
 import sys
-import time
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from rechw._numba import search_clock
 from rechw.distributed.blocks import FAN_IN, Place
+from rechw.search.route import EFFORTS
 
 GATHERED_BYTES = 2**26
-ROWS_PER_CLUSTER = {"fast": 100, "normal": 400, "high": 1000}
 
 
 def summary_size(k: int, n_columns: int, effort: str) -> int:
     """How many rows the summary aims for. It may hold twice as many."""
-    wanted = ROWS_PER_CLUSTER[effort] * max(k, 25)
+    wanted = EFFORTS[effort].rows_per_cluster * max(k, 40)
     return max(min(wanted, GATHERED_BYTES // (8 * n_columns)), 16 * k)
 
 
@@ -57,10 +57,8 @@ class Limits:
     @classmethod
     def of(cls, options: dict[str, Any], border_share: float, deadline: float) -> Self:
         """`border_share` is the part of all rows that the widest border holds."""
-        if options["tol"]:
-            rule = 1, options["tol"]
-        elif options["effort"] == "fast":
-            rule = 1, 1e-3
+        if tol := options["tol"] or EFFORTS[options["effort"]].final_tol:
+            rule = 1, tol
         elif options["effort"] == "normal" and border_share < 1 / 8:
             # The passes to convergence grow as the border narrows, into the hundreds.
             rule = 10, 1e-4
@@ -72,5 +70,5 @@ class Limits:
         return (
             (n_passes >= self.patience and gain < self.least_gain * sse)
             or n_passes >= self.max_passes
-            or time.monotonic() + pass_seconds > self.deadline
+            or search_clock() + pass_seconds > self.deadline
         )

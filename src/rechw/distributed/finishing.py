@@ -1,20 +1,23 @@
 """Hartigan's method over all blocks, a survey at a time."""
 
-import warnings
 from collections.abc import Iterator
 from itertools import count
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from rechw.api.function import kmeans
-from rechw.blas import single_threaded_blas
+from rechw.api.finishing import label_rows, one_center_for_each
+from rechw.assign import Assigner
 from rechw.distributed.blocks import Blocks
 from rechw.distributed.budgets import Border
 from rechw.distributed.survey import Candidate, Survey, survey_blocks
-from rechw.errors import FewDistinctRowsWarning
-from rechw.points.sums import offset_sums
-from rechw.result import Array, Result
+from rechw.lengths import row_squares
+from rechw.local import LocalSearch
+from rechw.objective import Objective
+from rechw.points.reduction import Reduction
+from rechw.points.sums import cluster_means
+from rechw.result import Array
+from rechw.workers import Workers
 
 # Rounding the centres can undo a gain, and so keep a tie going back and forth.
 MOST_STALLS = 3
@@ -30,17 +33,15 @@ class Pass(NamedTuple):
     converged: bool
 
 
-def cluster_rows(rows: Array, weights: Array, k: int, **options: Any) -> Result:
-    """`kmeans` on rows that stand for the data. Whether the data has too few is judged later."""
-    padding = max(0, k - len(rows))
-    rows, weights = np.pad(rows, ((0, padding), (0, 0)), "edge"), np.pad(weights, (0, padding))
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", FewDistinctRowsWarning)
-        return kmeans(rows, k, sample_weight=weights, **options)
+def weighed(objective: Objective, centers: Array, rows: Array, weights: Array) -> Candidate:
+    """These centres, with the clusters that they make of rows that stand for the data."""
+    labels = Assigner(centers).labels(rows, Workers(1))
+    means, masses = cluster_means(rows, weights, labels, centers)
+    return Candidate.of(objective, means, masses, centers.dtype)._replace(centers=centers)
 
 
 def passes(
-    blocks: Blocks, starts: list[Candidate], border: Border, n_jobs: int | None
+    blocks: Blocks, starts: list[Candidate], border: Border, workers: Workers
 ) -> Iterator[Pass]:
     """Improve the best of `starts`, one pass an item, until no pass can lower the SSE."""
     surveys = survey_blocks(blocks, starts, border.at(1))
@@ -49,7 +50,7 @@ def passes(
     for next_pass in count(2):
         n_stalls += survey.sse >= lowest
         lowest = min(lowest, survey.sse)
-        improved, gain, converged = _improve(candidate, survey, n_jobs)
+        improved, gain, converged = _improve(blocks.objective, candidate, survey, workers)
         yield Pass(candidate.centers, survey.sse, survey.whole_masses, gain, converged)
         if converged or n_stalls == MOST_STALLS:
             return
@@ -57,7 +58,7 @@ def passes(
 
 
 def _improve(
-    candidate: Candidate, survey: Survey, n_jobs: int | None
+    objective: Objective, candidate: Candidate, survey: Survey, workers: Workers
 ) -> tuple[Candidate, float, bool]:
     """Sweep the lumps and border rows: the next candidate, its gain, and whether none moved."""
     centers, k, border = candidate.centers, len(candidate.centers), survey.border
@@ -69,36 +70,38 @@ def _improve(
     weights = np.concatenate([survey.masses[held], border.weights])
     labels = np.concatenate([held, border.labels])
 
-    start = centers.astype(np.float64)
-    swept = cluster_rows(
-        rows,
-        weights,
-        k,
-        method="hartigan-wong",
-        quick_transfer=False,
-        init=start,
-        n_jobs=n_jobs,
-        random_state=0,
-    )
-    new_labels = swept.labels[: len(rows)]
-    means, masses = _means(rows, weights, new_labels, swept.centers)
-    means = means.astype(centers.dtype)
+    if not survey.whole_masses.all():
+        return _refilled(objective, centers, rows, weights, workers), survey.sse, False
 
-    rounding = 2 * np.spacing(np.abs(centers)) + 1e-12 * np.sqrt(survey.sse / masses.sum())
+    reduction = Reduction(rows, weights, objective, merge_duplicates=False)
+    points = reduction.frame.points
+    swept = LocalSearch().improve(points, points.partition(labels, k, workers=workers), workers)
+    improved = Candidate.of(
+        objective, *cluster_means(rows, weights, swept.labels, centers), centers.dtype
+    )
+    unmoved = objective.centers(cluster_means(rows, weights, labels, centers)[0])
+
+    rounding = 2 * np.spacing(np.abs(centers)) + 1e-12 * np.sqrt(survey.sse / weights.sum())
     converged = (
         # Moves that leave the rounded centres as they were gain no more than rounding.
-        (np.array_equal(new_labels, labels) or np.array_equal(means, centers))
-        and masses.all()
-        and (np.abs(_means(rows, weights, labels, start)[0] - centers) <= rounding).all()
+        (np.array_equal(swept.labels, labels) or np.array_equal(improved.centers, centers))
+        and (np.abs(unmoved - centers) <= rounding).all()
         # The border rows were the most eager to move only if the survey knew the true weights.
-        and np.allclose(masses, candidate.masses, rtol=1e-9, atol=0.0)
+        and np.allclose(improved.masses, candidate.masses, rtol=1e-9, atol=0.0)
     )
-    with single_threaded_blas():
-        gain = weights @ np.square(rows - start[labels]).sum(axis=1) - swept.inertia
-    return Candidate(means, masses), float(gain), bool(converged)
+    after = reduction.outward(reduction.frame.outward(swept.centers))[swept.labels]
+    gain = (weights * (row_squares(rows - centers[labels]) - row_squares(rows - after))).sum()
+    return improved, float(gain), bool(converged)
 
 
-def _means(rows: Array, weights: Array, labels: Array, near: Array) -> tuple[Array, Array]:
-    """Each cluster's mean and weight. An empty one stays at `near`."""
-    offsets, masses = offset_sums(rows, weights, labels, near)
-    return near + offsets / np.where(masses > 0, masses, 1.0)[:, None], masses
+def _refilled(
+    objective: Objective, centers: Array, rows: Array, weights: Array, workers: Workers
+) -> Candidate:
+    """The centres, with those of empty clusters moved onto costly rows while there are any."""
+    reduction = Reduction(rows, weights, objective, len(centers), merge_duplicates=False)
+    if reduction.frame.rows.shape[0] <= len(centers):
+        found = one_center_for_each(reduction.frame, len(centers))
+    else:
+        found = label_rows(reduction.frame, reduction.inward(centers), workers)
+    moved = objective.centers(reduction.outward(found.centers)).astype(centers.dtype)
+    return weighed(objective, moved, rows, weights)

@@ -6,13 +6,15 @@ as many of Hartigan's sweeps as the border rows need.
 """
 
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from rechw.assign import Assigner
 from rechw.distributed.blocks import Blocks, Place
 from rechw.distributed.budgets import quota
-from rechw.points.nearest import center_distances, nearest
+from rechw.lengths import row_squares
+from rechw.objective import Objective
 from rechw.points.sums import offset_sums
 from rechw.result import Array
 from rechw.workers import Workers, row_blocks
@@ -24,10 +26,15 @@ SLAB_CELLS = 2**16
 
 
 class Candidate(NamedTuple):
-    """(K, D) centres, and the (K,) weights that their clusters are expected to have."""
+    """(K, D) centres, with the (K,) masses and lengths of means that their clusters should have."""
 
     centers: Array
     masses: Array
+    lengths: Array
+
+    @classmethod
+    def of(cls, objective: Objective, means: Array, masses: Array, dtype: np.dtype) -> Self:
+        return cls(objective.centers(means).astype(dtype), masses, np.sqrt(row_squares(means)))
 
 
 class BorderRows(NamedTuple):
@@ -63,11 +70,15 @@ class Survey(NamedTuple):
 def survey_blocks(blocks: Blocks, candidates: list[Candidate], size: int) -> list[Survey]:
     """Survey each candidate, all in one pass, keeping at most `size` border rows for each."""
     gaps = [_gaps(candidate.centers) for candidate in candidates]
-    visit, merge = partial(_visit, candidates, gaps, size), partial(_merge, candidates, size)
+    visit, merge = (
+        partial(_visit, blocks.objective, candidates, gaps, size),
+        partial(_merge, candidates, size),
+    )
     return blocks.reduce(visit, merge).value
 
 
 def _visit(
+    objective: Objective,
     candidates: list[Candidate],
     gaps: list[Array],
     size: int,
@@ -77,8 +88,9 @@ def _visit(
 ) -> list[Survey]:
     surveys = []
     for candidate, gap in zip(candidates, gaps, strict=True):
-        labels, squares = nearest(X, candidate.centers, Workers(1))
-        urges = _urges(X, weights, labels, squares, candidate, gap)
+        assigner = Assigner(candidate.centers)
+        labels, squares = assigner.nearest(X, Workers(1))
+        urges = _urges(objective, assigner, X, weights, labels, squares, candidate, gap)
         chosen = _greatest(urges, quota(size, place))
         folded = weights.copy()
         folded[chosen] = 0.0
@@ -133,34 +145,41 @@ def _greatest(urges: Array, n: int) -> Array:
 
 def _gaps(centers: Array) -> Array:
     """(K,) the distance from each centre to the nearest other one."""
-    gaps = np.empty(len(centers))
-    for slab in row_blocks(len(centers), SLAB_CELLS // len(centers)):
-        distances = center_distances(centers[slab], centers, Workers(1))
-        np.fill_diagonal(distances[:, slab], np.inf)
-        gaps[slab] = distances.min(axis=1)
-    return gaps
+    if len(centers) == 1:
+        return np.full(1, np.inf)
+    pairs = Assigner(centers).top(centers, 2, Workers(1))
+    return np.sqrt(np.max([row_squares(centers - centers[near]) for near in pairs.T], axis=0))
 
 
 def _urges(
-    X: Array, weights: Array, labels: Array, squares: Array, candidate: Candidate, gaps: Array
+    objective: Objective,
+    assigner: Assigner,
+    X: Array,
+    weights: Array,
+    labels: Array,
+    squares: Array,
+    candidate: Candidate,
+    gaps: Array,
 ) -> Array:
-    centers, masses = candidate
+    centers, masses, lengths = candidate
     if not masses.all():  # An empty cluster takes any row for nothing: offer it the costliest.
         costs = weights * squares
         return np.where(costs > 0, 1 + np.log1p(costs), 0.0)
     urges = np.zeros(len(X))
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-        savings = squares / np.maximum(1 - weights / masses[labels], np.finfo(float).eps)
+        # Leaving a cluster is joining it with a negative weight.
+        shares = np.minimum(weights / masses[labels], 1 - np.finfo(float).eps)
+        savings = np.abs(objective.joining_costs(squares, -shares, lengths[labels]))
         # By the triangle inequality, no other centre is nearer than this.
         reach = np.maximum(gaps[labels] - np.sqrt(squares), 0.0)
-        least_costs = reach**2 / (1 + weights / masses.min())
+        least_costs = objective.joining_costs(reach**2, weights / masses.min(), lengths.min())
         doubtful = np.flatnonzero(savings > LEAST_URGE * least_costs)
         for slab in row_blocks(len(doubtful), max(SLAB_CELLS // max(centers.shape), 256)):
             rows = doubtful[slab]
-            distances = center_distances(X[rows], centers, Workers(1))
-            costs = np.square(distances, dtype=np.float64)
+            table = np.square(assigner.distances(X[rows], Workers(1)), dtype=np.float64)
             is_uniform = np.ptp(weights[rows]) == 0
-            costs /= 1 + (weights[rows[0]] if is_uniform else weights[rows, None]) / masses
+            ratios = (weights[rows[0]] if is_uniform else weights[rows, None]) / masses
+            costs = objective.joining_costs(table, ratios, lengths)
             costs[np.arange(len(rows)), labels[rows]] = np.inf
             urges[rows] = savings[rows] / costs.min(axis=1)
     return urges

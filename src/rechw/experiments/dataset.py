@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from rechw import metrics
+from rechw.assign import Assigner
 from rechw.errors import InputError
 from rechw.experiments.journal import digest
 from rechw.metrics.labels import as_labels
-from rechw.points.nearest import nearest_labels
 from rechw.points.sums import cluster_sums
 from rechw.result import Array
 from rechw.validation import as_cluster_count, as_matrix, as_weights
@@ -65,7 +65,7 @@ class Dataset:
     def assign(self, centers: Array) -> Array:
         """(N,) the nearest of `centers` to each row."""
         with Workers() as workers:
-            return nearest_labels(self.X, centers, workers)
+            return Assigner(centers).labels(self.X, workers)
 
     def true_centers(self) -> Array:
         """The given centres, or else the mean of each true cluster."""

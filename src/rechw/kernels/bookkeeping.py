@@ -3,7 +3,6 @@
 import numpy as np
 
 from rechw._numba import inline, kernel, routine
-from rechw.result import Array
 from rechw.kernels.partition import (
     BATCH_ROWS,
     Partition,
@@ -14,6 +13,7 @@ from rechw.kernels.partition import (
     row_length,
     update_mean,
 )
+from rechw.result import Array
 
 # The bound of a row that the next sweep must visit.
 DUE = -1.0

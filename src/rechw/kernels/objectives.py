@@ -3,9 +3,15 @@
 Each `joining_cost` is plain arithmetic, so it also runs uncompiled on NumPy arrays.
 """
 
+import math
 from typing import Any, NamedTuple
 
-from rechw.kernels.partition import Partition
+from rechw._numba.simd import positive_part, root
+from rechw.kernels.partition import Partition, square_of_mean
+from rechw.result import Array
+
+# A mean of unit rows that is shorter than this has no direction to speak of.
+_SHORTEST_MEAN = 1e-7
 
 
 class SquaredDistance(NamedTuple):
@@ -26,3 +32,35 @@ class SquaredDistance(NamedTuple):
     @staticmethod
     def mean_length(part: Partition, cluster: int) -> float:
         return 1.0
+
+
+class Cosine(NamedTuple):
+    """A cluster costs twice the weighted sum of its rows' lengths, less twice the length of its sum.
+
+    For unit rows, that is the weighted sum of their squared distances to the unit centre. In both
+    methods, `turn` is 2 |mean| |point| (1 - cos), and no two nearly equal lengths are subtracted.
+    """
+
+    row_lengths: Array  # (N,)
+
+    @staticmethod
+    def joining_cost(_: Any, squared_distance: Any, ratio: Any, mean: Any, point: Any) -> Any:
+        turn = positive_part(squared_distance - (mean - point) * (mean - point))
+        aligned = mean + ratio * point  # The new sum's length over the old mass, were cos 1.
+        return 2 * turn / (aligned + root(positive_part(aligned * aligned - ratio * turn)) + 1e-30)
+
+    @staticmethod
+    def leaving_gain(_: Any, squared_distance: float, ratio: float, mean: Any, point: Any) -> float:
+        turn, aligned = max(0.0, squared_distance - (mean - point) ** 2), mean - ratio * point
+        rest = math.sqrt(aligned * aligned + ratio * turn)
+        if aligned < 0:
+            return 2 * (rest - aligned) / ratio
+        return 2 * turn / (aligned + rest) if aligned + rest > _SHORTEST_MEAN else 2.0 * point
+
+    @staticmethod
+    def row_length(part: Partition, row: int) -> float:
+        return part.objective.row_lengths[row]
+
+    @staticmethod
+    def mean_length(part: Partition, cluster: int) -> float:
+        return math.sqrt(square_of_mean(part, cluster))

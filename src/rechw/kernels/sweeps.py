@@ -117,12 +117,16 @@ def _try_move(part: Partition, row: int, rule: int, mode: int, leeway: float) ->
     if rule != LLOYD and not can_leave(part, row):
         return 0.0
     at_home, away = distance(part, row, own), distance(part, row, rival)
-    error = distance_error(part, row, max(at_home, away) if rival != part.tally[0].outliers else at_home)
+    error = distance_error(
+        part, row, max(at_home, away) if rival != part.tally[0].outliers else at_home
+    )
     nearest, farthest = max(0.0, at_home - error), away + error
     staying = _cost_of_staying(part, row, nearest, rule) * (1 + leeway)
     if not cost_of_joining(part, row, rival, farthest, rule) < staying:
         return 0.0
-    gain = _cost_of_staying(part, row, at_home, rule) - cost_of_joining(part, row, rival, away, rule)
+    gain = _cost_of_staying(part, row, at_home, rule) - cost_of_joining(
+        part, row, rival, away, rule
+    )
     if mode == ASK:
         part.bounds[row] = WILLING
         return weight * gain
@@ -156,7 +160,11 @@ def _rate_all(part: Partition, first: int, rule: int) -> None:
         table[line + 1, lane] = part.weights[row] if rule == HARTIGAN else 0.0
         table[line + 2, lane] = row_length(part, row)
     rows_to_centers(part, first)
-    own, weights, lengths = load(table, (line, 0)), load(table, (line + 1, 0)), load(table, (line + 2, 0))
+    own, weights, lengths = (
+        load(table, (line, 0)),
+        load(table, (line + 1, 0)),
+        load(table, (line + 2, 0)),
+    )
     at_home = least = filled(table, np.inf)
     rivals, number = own, filled(table, 0)
     for cluster in range(np.uint64(part.tally[0].k)):
@@ -209,13 +217,20 @@ def sweep(part: Partition, start: int, stop: int, rule: int, mode: int) -> float
     share a partition if each has its own scratch and `tally`.
     """
     tally, clusters, batch, gain, n_visits = part.tally[0], part.clusters, part.batch, 0.0, 0
-    labels, rivals, bounds, n_listed = part.labels, part.rivals, part.bounds, part.shortlists.shape[1]
+    labels, rivals, bounds, n_listed = (
+        part.labels,
+        part.rivals,
+        part.bounds,
+        part.shortlists.shape[1],
+    )
     count, n_lanes = np.uint64(0), 1 if n_listed else LANES
     for block in range(start, stop, BATCH_ROWS // 2):
         end = min(block + BATCH_ROWS // 2, stop)
         for row in range(np.uint64(block), np.uint64(end)):
             batch[count] = row
-            count += np.uint64(bounds[row] <= clusters[labels[row]].alert + clusters[rivals[row]].alert)
+            count += np.uint64(
+                bounds[row] <= clusters[labels[row]].alert + clusters[rivals[row]].alert
+            )
         if np.int64(count) < BATCH_ROWS // 2 and end < stop:
             continue
         n_due, first, count = np.int64(count), 0, np.uint64(0)
@@ -233,7 +248,9 @@ def sweep(part: Partition, start: int, stop: int, rule: int, mode: int) -> float
                 if row_gain and tally.keeps_order and mode == MOVE:
                     break
         n_visits += n_due
-    tally.work += (stop - start) + n_visits * (VISIT_WORK + (LISTED_WORK * n_listed or tally.k) * tally.distance_work)
+    tally.work += (stop - start) + n_visits * (
+        VISIT_WORK + (LISTED_WORK * n_listed or tally.k) * tally.distance_work
+    )
     return gain
 
 

@@ -22,12 +22,12 @@ from rechw.kernels.merging import best_partner, merge, merge_down
 from rechw.kernels.partition import Partition, center_to_centers
 from rechw.kernels.sweeps import (
     ASK,
-    confirm_willing,
     HARTIGAN,
     LLOYD,
-    update_drifts,
+    confirm_willing,
     descend,
     sweep,
+    update_drifts,
 )
 from rechw.result import Array
 
@@ -81,7 +81,9 @@ def _halve(part: Partition) -> None:
         note = notes[part.labels[row]]
         if note.slot != _UNWANTED:
             part.bounds[row] = part.row_costs[row] - row_cost(part, row, note.slot)
-            note.gain += part.bounds[row] * part.weights[row] * part.inverse_masses[part.labels[row]]
+            note.gain += (
+                part.bounds[row] * part.weights[row] * part.inverse_masses[part.labels[row]]
+            )
     for row in range(n_rows):
         note = notes[part.labels[row]]
         if note.slot != _UNWANTED and part.bounds[row] > note.gain and can_leave(part, row):
@@ -181,7 +183,11 @@ def _grow(part: Partition, k: int, draw: float, knobs: Array) -> None:
     factor = 2.0 if knobs[4] == 2 else max(2.0, k ** (1 / 3))
     while tally.k < k and measure(part) > 0:
         before, draw = tally.k, _next(draw)
-        goal = k if before * factor * (1.0 if knobs[4] == 2 else 1.4) >= k else int(before * factor + 0.5)
+        goal = (
+            k
+            if before * factor * (1.0 if knobs[4] == 2 else 1.4) >= k
+            else int(before * factor + 0.5)
+        )
         _spawn(part, goal - before, draw)
         if tally.k == before:
             break
@@ -224,7 +230,9 @@ def _anneal(part: Partition, most_sweeps: int, draw: float, knobs: Array) -> Non
 
 
 @routine
-def _recover(part: Partition, k: int, hot: int, draw: float, tolerance: float, bar: float, knobs: Array) -> None:
+def _recover(
+    part: Partition, k: int, hot: int, draw: float, tolerance: float, bar: float, knobs: Array
+) -> None:
     """Merge down to k clusters and descend. The SSE is measured if it ends below `bar`."""
     merge_down(part, k, np.inf)
     if hot:
@@ -236,7 +244,9 @@ def _recover(part: Partition, k: int, hot: int, draw: float, tolerance: float, b
 
 
 @kernel
-def reshape(part: Partition, peak: int, k: int, draw: float, tolerance: float, hot: int, knobs: Array) -> None:
+def reshape(
+    part: Partition, peak: int, k: int, draw: float, tolerance: float, hot: int, knobs: Array
+) -> None:
     """Split up to `peak` clusters, merge down to k, descend and measure."""
     _grow(part, peak, draw, knobs)
     _recover(part, k, hot, draw, tolerance, np.inf, knobs)

@@ -2,14 +2,14 @@
 
 import numpy as np
 
+from rechw.assign import Assigner
 from rechw.kernels.partition import Partition
+from rechw.kernels.sweeps import LLOYD
+from rechw.local.descent import converge
 from rechw.local.solution import Solution
 from rechw.local.stopping import Stopping
 from rechw.points.base import Points
-from rechw.assign import Assigner
 from rechw.result import Array
-from rechw.local.descent import converge
-from rechw.kernels.sweeps import LLOYD
 from rechw.workers import Workers
 
 # Rounding can make the inner loop cycle on a tie. The outer step is valid at any point.

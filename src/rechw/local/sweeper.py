@@ -5,9 +5,9 @@ import numpy as np
 from rechw.kernels.partition import Partition
 from rechw.kernels.sweeps import (
     ASK,
-    confirm_willing,
     LISTED_WORK,
     LLOYD,
+    confirm_willing,
     descend,
     iterate_lloyd,
     move_willing,
@@ -35,7 +35,9 @@ class Sweeper:
     ) -> None:
         self._points, self._part, self._rule = points, part, rule
         self._stopping, self._workers = stopping, workers
-        self.full_work = points.pass_work(LISTED_WORK * part.shortlists.shape[1] or int(part.tally["k"][0]))
+        self.full_work = points.pass_work(
+            LISTED_WORK * part.shortlists.shape[1] or int(part.tally["k"][0])
+        )
         self._expected_work = self.full_work
         self.was_cut_short = False
 

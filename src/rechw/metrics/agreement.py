@@ -53,12 +53,12 @@ def centroid_index(true_centers: Any, centers: Any) -> int:
 
 def _orphans(sources: Array, targets: Array, workers: Workers) -> int:
     """How many targets no source maps to. Equal targets share the sources that map to them."""
-    from rechw.points.nearest import nearest_labels  # Numba loads SciPy, so not at import.
+    from rechw.assign import Assigner  # Numba loads SciPy, so not at import.
 
-    hits = np.bincount(nearest_labels(sources, targets, workers), minlength=len(targets))
+    hits = np.bincount(Assigner(targets).labels(sources, workers), minlength=len(targets))
     if hits.all():
         return 0
-    twins = nearest_labels(targets[hits == 0], targets, workers)
+    twins = Assigner(targets).labels(targets[hits == 0], workers)
     spare = (hits - 1).clip(0)
     return int((np.bincount(twins, minlength=len(targets)) - spare).clip(0).sum())
 

@@ -72,14 +72,14 @@ def best_move(
 
 def _cheapest_targets(partition: Partition, n_jobs: int | None) -> Array:
     """(N,) the other cluster that each row would join at the least cost."""
-    from rechw.points.nearest import center_distances  # Numba loads SciPy, so not at import.
+    from rechw.assign import Assigner  # Numba loads SciPy, so not at import.
 
     X, codes, means = partition.X, partition.codes, partition.means
     targets = np.empty_like(codes)
     with Workers(n_jobs) as workers:
 
         def propose(block: slice) -> None:
-            distances = center_distances(X[block].astype(np.float64), means, workers)
+            distances = Assigner(means).distances(X[block].astype(np.float64), workers)
             costs = _joining_costs(distances, partition.masses, partition.weights[block, None])
             costs[np.arange(len(costs)), codes[block]] = np.inf
             targets[block] = costs.argmin(axis=1)

@@ -119,7 +119,7 @@ def choose_by_silhouette(
 
     `result` may also be a sequence of runs, such as an estimator's `runs_`.
     """
-    from rechw.points.nearest import nearest_labels  # Numba loads SciPy, so not at import.
+    from rechw.assign import Assigner  # Numba loads SciPy, so not at import.
 
     X, runs = as_matrix(X), result.runs if isinstance(result, Result) else result
     if not runs:
@@ -136,7 +136,7 @@ def choose_by_silhouette(
             # Most runs find the same centres in another order, and are scored once.
             centers = centers[np.lexsort(centers.T)]
             if (key := centers.tobytes()) not in known:
-                labels = nearest_labels(X, centers, workers)
+                labels = Assigner(centers).labels(X, workers)
                 known[key] = silhouette(
                     X, labels, sample_size=sample_size, random_state=seed, n_jobs=n_jobs
                 )
@@ -144,5 +144,5 @@ def choose_by_silhouette(
         best = int(np.lexsort((np.array([run.inertia for run in runs]), -scores))[0])
         run = runs[best]
         return Choice(
-            best, run.centers, nearest_labels(X, run.centers, workers), run.inertia, scores
+            best, run.centers, Assigner(run.centers).labels(X, workers), run.inertia, scores
         )

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
+from rechw.assign import Assigner
 from rechw.errors import InputError
 from rechw.files.atomic import Location
 from rechw.files.features import Features, select_features
@@ -14,7 +15,6 @@ from rechw.files.reading import as_table, is_pandas
 from rechw.files.table import Table, listed
 from rechw.files.writing import NO_CLUSTER, in_place, result_columns, typed_frame
 from rechw.model import storage
-from rechw.points.nearest import nearest
 from rechw.preprocessing import Scaling
 from rechw.result import Array
 from rechw.workers import Workers
@@ -116,7 +116,7 @@ class Model:
     def locate(self, features: Features, n_jobs: int | None = None) -> tuple[Array, Array]:
         """The cluster of each row of the table, and its distance to that centre in scaled units."""
         with Workers(n_jobs) as workers:
-            labels, squares = nearest(features.scaled, self.centers, workers)
+            labels, squares = Assigner(self.centers).nearest(features.scaled, workers)
         kept = features.kept
         return in_place(kept, labels, NO_CLUSTER), in_place(kept, np.sqrt(squares), np.nan)
 

@@ -26,8 +26,6 @@ N_TASKS = 16
 
 Layout = dict[str, tuple[tuple[int, ...], Any]]
 
-SERIAL = Workers(1)
-
 _NO_SHORTLISTS = np.empty((0, 0), np.uint32)
 
 
@@ -144,7 +142,7 @@ class Points(ABC):
         return own
 
     def partition(
-        self, labels: Array | int, k: int, room: int = 0, workers: Workers = SERIAL
+        self, labels: Array | int, k: int, room: int = 0, workers: Workers | None = None
     ) -> Partition:
         """The partition that `labels` gives, with any empty cluster filled.
 
@@ -153,7 +151,7 @@ class Points(ABC):
         part = self.blank(max(k, room))
         part.labels[:] = labels % len(part.clusters) if self.objective.trim else labels
         part.tally["k"] = k
-        self._add_rows(part, workers)
+        self._add_rows(part, workers or Workers(1))
         self.fill_empty(part)
         return part
 
@@ -187,19 +185,19 @@ class Points(ABC):
         part.tally["own_drift"] = min(1.0, 3 / math.sqrt(min(self.n_columns, 100)))
         part.tally["shared_drift"], part.tally["keeps_order"] = 0.0, False
 
-    def add_up(self, part: Partition, workers: Workers = SERIAL) -> None:
+    def add_up(self, part: Partition, workers: Workers | None = None) -> None:
         """Sum the clusters afresh, free of the rounding that moves pile up. All rows become due."""
         part.sums.fill(0)
         for field in ("mass", "count", "square"):
             part.clusters[field] = 0
-        self._add_rows(part, workers)
+        self._add_rows(part, workers or Workers(1))
 
     def _add_rows(self, part: Partition, workers: Workers) -> None:
         for block in row_blocks(self.n_rows, int(CALL_WORK / self.move_work)):
             add_rows(part, block.start, block.stop)
         settle_all(part)
 
-    def measure(self, part: Partition, workers: Workers = SERIAL) -> float:
+    def measure(self, part: Partition, workers: Workers | None = None) -> float:
         """Bring the costs of the rows and the clusters up to date, and return their total."""
         clusters = part.clusters
         n_stale = clusters["count"][clusters["is_stale"]].sum()
@@ -212,7 +210,7 @@ class Points(ABC):
                 measure_rows(own, block.start, block.stop)
                 return own.clusters["cost"] - clusters["cost"]
 
-            clusters["cost"] += np.sum(workers.map(added_costs, blocks), axis=0)
+            clusters["cost"] += np.sum((workers or Workers(1)).map(added_costs, blocks), axis=0)
             clusters["is_stale"] = False
         return measure(part)
 

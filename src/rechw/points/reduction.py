@@ -31,8 +31,8 @@ class Reduction:
         self,
         X: Matrix,
         weights: Array,
-        k: int,
         objective: Objective,
+        k: int = 0,
         start: Array | None = None,
         merge_duplicates: bool = True,
     ) -> None:
@@ -77,10 +77,14 @@ class Reduction:
         whole[:, self._columns] = centers
         return whole
 
-    def outward_row_cost(self, squared_distance: float) -> float:
-        """The objective's cost of one unit of weight at this reduced distance from its centre."""
-        return self.frame.objective.cost_unit * float(squared_distance) / self._scale / self._scale
+    def outward_weights(self, weights: Array) -> Array:
+        return weights / self._weight_scale
+
+    def outward_distance(self, squared_distance: float) -> float:
+        """The distance that users see, for a squared one among the reduced rows."""
+        return float(self.frame.objective.distances(np.sqrt(squared_distance) / self._scale))
 
     def outward_cost(self, cost: float) -> float:
         """The objective's value for the caller's rows and weights."""
-        return self.outward_row_cost(cost) / self._weight_scale
+        cost = self.frame.objective.cost_unit * float(cost)
+        return cost / self._scale / self._scale / self._weight_scale

@@ -3,10 +3,11 @@
 import numpy as np
 
 from rechw.kernels.engines.dotted import CANCELLATION, Csr, Sparse
+from rechw.lengths import row_squares
 from rechw.objective import SSE, Objective
 from rechw.points.base import Layout, Points
 from rechw.result import Array
-from rechw.validation import Matrix, is_sparse, read_only
+from rechw.validation import Matrix, read_only
 
 
 def csr_arrays(rows: Matrix, dtype: type = np.float64) -> Csr:
@@ -14,16 +15,6 @@ def csr_arrays(rows: Matrix, dtype: type = np.float64) -> Csr:
     columns = rows.indices.astype(np.int32, copy=False).view(np.uint32)
     arrays = rows.indptr.astype(np.int64), columns, rows.data.astype(dtype, copy=False)
     return Csr(*(read_only(np.ascontiguousarray(array)) for array in arrays))
-
-
-def row_squares(rows: Matrix) -> Array:
-    """(N,) float64 squared lengths, of dense or sparse rows."""
-    if not is_sparse(rows):
-        return np.einsum("ij,ij->i", rows, rows, dtype=np.float64)
-    squares, is_stored = np.zeros(rows.shape[0]), np.diff(rows.indptr) > 0
-    starts = rows.indptr[:-1][is_stored]
-    squares[is_stored] = np.add.reduceat(np.square(rows.data[: rows.nnz], dtype=float), starts)
-    return squares
 
 
 def with_columns(rows: Matrix, is_kept: Array) -> Matrix:
@@ -70,4 +61,6 @@ class SparsePoints(Points):
 
     def _engine(self, state: dict[str, Array]) -> Sparse:
         state["sums"] = state["sums"].T
-        return Sparse(self.kernel_rows, self._row_squares, state.pop("center_squares"), self._cancellation)
+        return Sparse(
+            self.kernel_rows, self._row_squares, state.pop("center_squares"), self._cancellation
+        )

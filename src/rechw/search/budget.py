@@ -30,7 +30,9 @@ class Budget:
         if not self.is_timed:
             return self.spent / self.work if self.work > 0 else 1.0
         now = search_clock()
-        return 1.0 if now >= self.deadline else (now - self._opened) / (self.deadline - self._opened)
+        return (
+            1.0 if now >= self.deadline else (now - self._opened) / (self.deadline - self._opened)
+        )
 
     def share(self, fraction: float) -> "Budget":
         """A new budget of this share of what is left. Its spending must be charged here."""

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from rechw._tune import T
 from rechw.assign import Assigner
 from rechw.kernels.partition import Partition
 from rechw.objective import OUTLIER

@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from rechw.lengths import row_squares
 from rechw.points.base import Points
 from rechw.points.dense import DensePoints
 from rechw.points.frame import LEAST_SINGLE_WEIGHT
 from rechw.points.gram import GramPoints
 from rechw.points.magnitudes import magnitude, recentered, sample_mean_and_spread, unit_scale
-from rechw.points.sparse import SparsePoints, row_squares
+from rechw.points.sparse import SparsePoints
 from rechw.points.sums import cluster_means
 from rechw.result import Array
 from rechw.search.route import Level
@@ -69,11 +70,15 @@ def stand_ins(task: Task, levels: tuple[Level, ...]) -> Iterator[StandIn]:
             if level.rows == "cells":
                 cells = cells or Cells(points.rows, points.weights, points.objective, task.workers)
                 cells.refine(level.n_rows)
-                if len(cells.means) > task.k:  # Otherwise rounding has hidden the rows' differences.
+                if (
+                    len(cells.means) > task.k
+                ):  # Otherwise rounding has hidden the rows' differences.
                     source = DensePoints(cells.means.copy(), cells.masses.copy(), points.objective)
                     hidden_cost = cells.sse
             elif level.rows == "sample":
-                source = points.take(*importance_sample(points, level.n_rows, task.rng, task.workers))
+                source = points.take(
+                    *importance_sample(points, level.n_rows, task.rng, task.workers)
+                )
                 source = source if source.n_rows > task.k else points
             made[level.n_rows] = StandIn(source, source, hidden_cost)
         in_single = _sparse_single if isinstance(points, SparsePoints) else _dense_single

@@ -7,7 +7,6 @@ from rechw.kernels.neighbours import merge_along_graph
 from rechw.kernels.partition import Partition
 from rechw.objective import OUTLIER
 from rechw.points.dense import DensePoints
-from rechw.points.magnitudes import magnitude, squaring_scale
 from rechw.result import Array
 from rechw.search.operators import searchable
 from rechw.search.task import Task

@@ -1,7 +1,5 @@
 """Improving one member of a population: a partition at a loose local optimum."""
 
-from functools import cache
-
 import numpy as np
 
 from rechw._tune import T
@@ -20,7 +18,10 @@ _LEAST_TRIAL_WORK = 5
 
 
 def knobs():
-    return np.array([T("t0", .4), T("t1", .1), T("an", 16), T("ap", 1), T("gh", 0), T("gs", 0), T("bs", 2)], float)
+    return np.array(
+        [T("t0", 0.4), T("t1", 0.1), T("an", 16), T("ap", 1), T("gh", 0), T("gs", 0), T("bs", 2)],
+        float,
+    )
 
 
 def cost_of(member: Partition) -> float:
@@ -44,13 +45,28 @@ def member_from(task: Task, labels: Array, annealing_sweeps: int = 0) -> Partiti
 
 def _trials(k: int, with_mates: bool) -> Array:
     """The lines for `improve`, each listed as often as it should be drawn."""
-    mutations = [(BREATHE, -(-k // 5), 1)] * T("o0", 2) + [(BREATHE, 1, 1)] * T("o1", 3) + [(SWAP, 1, 1)] * T("o2", 4) + [(SWAP, 1, 0)] * T("o4", 0)+ [(BREATHE, -(-k // 5), 0)] * T("o3", 0)
-    crossovers = [(CROSS, k, 0)] * T("o6", 1) + [(CROSS, -(-k // 4), 0)] * T("o7", 2) + [(CROSS, min(k, 4), 0)] * T("o8", 2)
+    mutations = (
+        [(BREATHE, -(-k // 5), 1)] * T("o0", 2)
+        + [(BREATHE, 1, 1)] * T("o1", 3)
+        + [(SWAP, 1, 1)] * T("o2", 4)
+        + [(SWAP, 1, 0)] * T("o4", 0)
+        + [(BREATHE, -(-k // 5), 0)] * T("o3", 0)
+    )
+    crossovers = (
+        [(CROSS, k, 0)] * T("o6", 1)
+        + [(CROSS, -(-k // 4), 0)] * T("o7", 2)
+        + [(CROSS, min(k, 4), 0)] * T("o8", 2)
+    )
     return np.array(mutations + crossovers * with_mates, np.int64)
 
 
 def make_trials(
-    task: Task, member: Partition, child: Partition, mates: Mates | None, work: float, tolerance: float
+    task: Task,
+    member: Partition,
+    child: Partition,
+    mates: Mates | None,
+    work: float,
+    tolerance: float,
 ) -> None:
     """Improve a member in place for about this much work, using `child` as scratch."""
     labels, row_costs = mates or (member.labels[None], member.row_costs[None])

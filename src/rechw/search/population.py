@@ -74,12 +74,17 @@ class Population:
         n_sweeps = 0
         if "annealing" in task.rules:
             sweep_work = points.pass_work(k) + points.n_rows * points.move_work / 8
-            n_sweeps = int(min(T("hs", _ANNEALING_SHARE) * budget.work / size, 4 * CALL_WORK) / sweep_work)
+            n_sweeps = int(
+                min(T("hs", _ANNEALING_SHARE) * budget.work / size, 4 * CALL_WORK) / sweep_work
+            )
         kinds = [split_and_merged]
         if "trees" in task.rules and points.has_columns:
             kinds += [split_and_merged] * T("nsplit", 0)
             kinds.insert(1, tree_start)
-        fresh = [partial(kinds[n % len(kinds)], annealing_sweeps=n_sweeps) for n in range(size - len(starts))]
+        fresh = [
+            partial(kinds[n % len(kinds)], annealing_sweeps=n_sweeps)
+            for n in range(size - len(starts))
+        ]
 
         self._tasks = [replace(task, rng=rng) for rng in streams(task.rng, size)]
         self._children: list[Partition] = []
@@ -98,7 +103,7 @@ class Population:
             members = self.members[:size]
             work = max(budget.work / (T("gens", _GENERATIONS) * first_size), _LEAST_TURN)
             work = min(work, CALL_WORK / 2, (1 - used) * budget.work / len(members))
-            tolerance = T("tol", 3 * TOLERANCE) * T("tolf", .05)**stage
+            tolerance = T("tol", 3 * TOLERANCE) * T("tolf", 0.05) ** stage
             # Twice over, so that each member's mates are one slice that leaves it out.
             labels = np.array([member.labels for member in members] * 2)
             costs = np.array([member.row_costs for member in members] * 2)
@@ -116,10 +121,12 @@ class Population:
             return True
         if self._budget.is_timed or "early-stop" not in self._task.rules:
             return False
-        earlier = [cost for work, cost in self._history if work <= spent * T("back", .5)]
+        earlier = [cost for work, cost in self._history if work <= spent * T("back", 0.5)]
         if len(self._history) <= T("ming", 2) or spent < T("minw", 0):
             return False
-        agreed = cost_of(self.members[int(len(self.members) * T("aq", .5))]) <= lowest * (1 + T("agree", 1) * least_gain)
+        agreed = cost_of(self.members[int(len(self.members) * T("aq", 0.5))]) <= lowest * (
+            1 + T("agree", 1) * least_gain
+        )
         return bool(earlier) and earlier[-1] <= lowest * (1 + least_gain) and agreed
 
     def _take_turn(
@@ -140,7 +147,9 @@ class Population:
     def _advance(self, steps: list[Callable[[Task], Partition]]) -> None:
         """Make the next members side by side. Each step has a random stream of its own."""
         task, budget = self._task, self._budget
-        members = task.workers.map(lambda job: job[0](job[1]), zip(steps, self._tasks, strict=False))
+        members = task.workers.map(
+            lambda job: job[0](job[1]), zip(steps, self._tasks, strict=False)
+        )
         for member in members:
             budget.spent += float(member.tally["work"][0])
             member.tally["work"] = 0

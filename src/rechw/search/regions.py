@@ -19,7 +19,7 @@ from rechw.search.operators import TOLERANCE, make_trials, member_from, searchab
 from rechw.search.relocation import halve_worst, relocate
 from rechw.search.route import REGION_CLUSTERS
 from rechw.search.task import Task
-from rechw.search.trimming import cut_of, set_cut
+from rechw.search.trimming import cut_of
 from rechw.streams import streams
 
 # In each round: the sweeps over all rows, and the work on a region in passes over its rows.

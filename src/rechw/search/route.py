@@ -84,23 +84,33 @@ class Route:
     rules: frozenset[str]
 
     def __str__(self) -> str:
-        ending = f"until a sweep gains under {self.final_tol:.1%}" if self.final_tol else "to the end"
+        ending = (
+            f"until a sweep gains under {self.final_tol:.1%}" if self.final_tol else "to the end"
+        )
         return ", then ".join([*map(str, self.levels), f"Hartigan's rule on all rows {ending}"])
 
 
-def choose_route(points: Points, k: int, effort_name: str, work: float | None = None) -> Route:
+def choose_route(
+    points: Points, k: int, effort_name: str, work: float | None = None, stretch: float = 1.0
+) -> Route:
     """The route for k clusters. `work` replaces the effort's own budget."""
     effort, rules = EFFORTS[effort_name], RULES - set(T("without", ()))
     effort = replace(effort, **{f: T(f, getattr(effort, f)) for f in vars(effort)})
     if work is None:
-        work = max(effort.runs * _plain_run_work(points, k), effort.least_work)
-    levels = [_quickest(points, k, level, work, rules) for level in _summaries(points, k, effort, work)]
+        work = max(stretch * effort.runs * _plain_run_work(points, k), effort.least_work)
+    levels = [
+        _quickest(points, k, level, work, rules) for level in _summaries(points, k, effort, work)
+    ]
     first = levels[0]
-    is_wide = isinstance(points, DensePoints) and not first.uses_gram and first.n_columns >= 3 * _N_AXES
+    is_wide = (
+        isinstance(points, DensePoints) and not first.uses_gram and first.n_columns >= 3 * _N_AXES
+    )
     if "projection" in rules and is_wide and 3 * k <= 2 * _N_AXES and first.n_rows >= 20 * _N_AXES:
         levels.insert(0, replace(first, n_columns=_N_AXES))
     final_tol = effort.final_tol if points.pass_work(k) > _SMALL_PASS_WORK else 0.0
-    return Route(effort, work, tuple(levels) if k > 1 or points.objective.trim else (), final_tol, rules)
+    return Route(
+        effort, work, tuple(levels) if k > 1 or points.objective.trim else (), final_tol, rules
+    )
 
 
 def _plain_run_work(points: Points, k: int) -> float:
@@ -121,7 +131,9 @@ def _summaries(points: Points, k: int, effort: Effort, work: float) -> list[Leve
     """Levels of rising size. One of at least half the rows becomes the rows themselves."""
 
     def rows_for(n_passes: int) -> int:
-        return int(min(work / n_passes, MAX_PASS_WORK / 2) / pass_work(1, k, _distance_work(points)))
+        return int(
+            min(work / n_passes, MAX_PASS_WORK / 2) / pass_work(1, k, _distance_work(points))
+        )
 
     kind: Literal["cells", "sample"]
     if suits_cells(points.rows):

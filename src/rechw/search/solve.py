@@ -1,6 +1,5 @@
 """The default search: the levels of a route in turn, and then Hartigan's rule on all rows."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -12,7 +11,6 @@ from rechw._tune import T
 from rechw.assign import Assigner
 from rechw.kernels.partition import Partition
 from rechw.local import LocalSearch
-from rechw.local.solution import Solution
 from rechw.local.stopping import Stopping
 from rechw.result import Array
 from rechw.search.budget import Budget
@@ -27,7 +25,6 @@ from rechw.search.starts import Start, split_and_merged
 from rechw.search.task import Outcome, Task
 from rechw.search.trimming import first_cut, labels_by
 from rechw.seeding import Given, Seeding
-from rechw.streams import streams
 
 # Of the budget, for a level that another follows.
 _COARSE_SHARE = 0.55
@@ -37,16 +34,22 @@ _N_WARM_STARTS, _DISTINCT = 4, 1e-4
 _LABELLINGS_TO_FINISH = 11
 
 
-def plan(task: Task, effort: str, stopping: Stopping, has_start: bool) -> tuple[Route, Budget, Stopping]:
+def plan(
+    task: Task, effort: str, stopping: Stopping, has_start: bool, stretch: float
+) -> tuple[Route, Budget, Stopping]:
     """The route and the budget for an effort or a deadline, and the limits of the last descent."""
     if stopping.deadline == np.inf:
-        route = choose_route(task.points, task.k, effort)
+        route = choose_route(task.points, task.k, effort, stretch=stretch)
         return route, Budget(route.work), replace(stopping, tol=stopping.tol or route.final_tol)
     labelling = _labelling_seconds(task)
     now, deadline = search_clock(), stopping.deadline - (3.3 if has_start else 1.1) * labelling
     seconds = max(deadline - now - _LABELLINGS_TO_FINISH * labelling, 0.3 * (deadline - now), 0)
     route = choose_route(task.points, task.k, effort, 1e9 * seconds * task.workers.n_threads)
-    return replace(route, final_tol=0.0), Budget(route.work, now + seconds), replace(stopping, deadline=deadline)
+    return (
+        replace(route, final_tol=0.0),
+        Budget(route.work, now + seconds),
+        replace(stopping, deadline=deadline),
+    )
 
 
 def _labelling_seconds(task: Task) -> float:
@@ -67,12 +70,13 @@ def solve(
     init: Seeding | None = None,
     n_init: int = 1,
     stopping: Stopping = Stopping(),
+    stretch: float = 1.0,
 ) -> Outcome:
     """The best solution that the route finds. With centres as `init`, it is no worse than those.
 
-    The task has more rows than clusters.
+    The task has more rows than clusters. With `stretch`, the budget is that for so many times its rows.
     """
-    route, budget, stopping = plan(task, effort, stopping, isinstance(init, Given))
+    route, budget, stopping = plan(task, effort, stopping, isinstance(init, Given), stretch)
     task, points, k = replace(task, rules=route.rules), task.points, task.k
     seedings, start_costs = [init] if init else [], []
     labels, source = np.zeros(points.n_rows, np.int32), points
@@ -82,17 +86,27 @@ def solve(
         if not (is_first or budget.is_timed):
             # What settled quickly on the coarse level needs no more on the fine one.
             share = min(share, T("fine", 1) * budget.spent / max(1.0, budget.work - budget.spent))
-        search = partial(_search_level, task, route, level, seedings, n_init if is_first else 0, budget, share)
+        search = partial(
+            _search_level, task, route, level, seedings, n_init if is_first else 0, budget, share
+        )
         found = search(stand_in) or search(stand_in.exact())
         start_costs = start_costs or found.start_costs
         labels, source = found.labels[0], stand_in.source
         if not is_last or source is not points:
-            seedings = [Given(stand_in.centers(each, k)) for each in found.labels[: None if not is_last else 1]]
+            seedings = [
+                Given(stand_in.centers(each, k))
+                for each in found.labels[: None if not is_last else 1]
+            ]
     if source is not points:
         labels = labels_by(seedings[0].centers, points, task.workers)
 
     part = searchable(task, labels, k)
-    if "far-rows" in route.rules and route.levels and route.levels[-1].rows == "sample" and not route.final_tol:
+    if (
+        "far-rows" in route.rules
+        and route.levels
+        and route.levels[-1].rows == "sample"
+        and not route.final_tol
+    ):
         part = relocate(task, part, single_out_far_rows, Budget(0, stopping.deadline))
     hartigan = LocalSearch(stopping=stopping)
     best = hartigan.improve(points, part, task.workers)
@@ -156,7 +170,10 @@ def _search_level(
         if population.start_costs[0] < stand_in.resolution:
             return None
         population.evolve(route.effort.least_gain)
-        members, start_costs = population.distinct_members(_DISTINCT)[:T("heirs", _N_WARM_STARTS)], population.start_costs
+        members, start_costs = (
+            population.distinct_members(_DISTINCT)[: T("heirs", _N_WARM_STARTS)],
+            population.start_costs,
+        )
     if cost_of(members[0]) < stand_in.resolution:
         return None
     whole_budget.spent += budget.spent

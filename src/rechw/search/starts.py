@@ -62,5 +62,7 @@ def tree_start(task: Task, annealing_sweeps: int = 0) -> Partition:
     labels = np.empty(points.n_rows, np.int32)
     labels[tree.order] = np.arange(n_leaves).repeat(leaves["stop"] - leaves["start"])
     member = member_from(task, labels, annealing_sweeps)
-    member.tally["work"] += np.log2(k) * points.n_rows * (10 + n_tried * (2 + 2 * points.distance_work))
+    member.tally["work"] += (
+        np.log2(k) * points.n_rows * (10 + n_tried * (2 + 2 * points.distance_work))
+    )
     return member

@@ -33,3 +33,13 @@ class Outcome(NamedTuple):
     # The final cost of each separately started solution, to show how far they agree.
     start_costs: Sequence[float] = ()
     route: str = ""  # What the default search did, in words.
+
+    @property
+    def n_searches(self) -> int:
+        return len(self.start_costs) or 1
+
+    @property
+    def n_agreeing(self) -> int:
+        """How many starts came within 0.1% of the best of them."""
+        costs = np.array(self.start_costs or [0.0])
+        return int((costs <= costs.min() * 1.001).sum())

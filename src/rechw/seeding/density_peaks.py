@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from rechw.assign import Assigner
 from rechw.points.base import Points
 from rechw.points.duplicates import distinct_rows
-from rechw.assign import Assigner
 from rechw.result import Array
 from rechw.workers import Workers, row_blocks
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from rechw.kernels.merging import merge_down
 from rechw.kernels.partition import Partition
-from rechw.points.base import CALL_WORK, SERIAL
+from rechw.points.base import CALL_WORK
 from rechw.points.dense import DensePoints
 from rechw.points.magnitudes import magnitude, squaring_scale
 from rechw.result import Array
@@ -25,6 +25,6 @@ def merge(centers: Array, weights: Array, k: int) -> tuple[Array, Array]:
     rows = np.multiply(centers, scale, dtype=np.float64, order="C")
     points = DensePoints(rows, np.ascontiguousarray(weights, np.float64))
     part = points.partition(np.arange(len(centers)), len(centers))
-    merge_in_steps(part, k, SERIAL)
+    merge_in_steps(part, k, Workers(1))
     merged = points.means(part) / scale
     return merged, part.clusters["mass"][: len(merged)].copy()

@@ -13,13 +13,13 @@ from typing import Any, NamedTuple
 import dask
 import numpy as np
 
+from rechw.assign import Assigner
 from rechw.blas import single_threaded_blas
 from rechw.cli.distributed.pieces import Piece
 from rechw.cli.distributed.recipe import Recipe, over_pieces
 from rechw.distributed.blocks import FAN_IN, Weightless
 from rechw.errors import InputError
 from rechw.files.writing import NO_CLUSTER
-from rechw.points.nearest import nearest
 from rechw.preprocessing import fit_scaling
 from rechw.profiles import profile
 from rechw.result import Array
@@ -88,7 +88,7 @@ def _column_stand_ins(recipe: Recipe, shrink: Callable[..., StandIns], piece: Pi
 def _assign(recipe: Recipe, centers: Array, folder: Path | None, piece: Piece) -> Tally:
     X, weights, kept, n_filled = recipe.read(piece)
     scaled = as_matrix(recipe.scaled(X))
-    labels, squares = nearest(scaled, centers, Workers(1))
+    labels, squares = Assigner(centers).nearest(scaled, Workers(1))
     if folder:
         distances = np.where(kept, np.sqrt(squares), np.nan)
         piece.write(folder, np.where(kept, labels, NO_CLUSTER).astype(np.int32), distances)

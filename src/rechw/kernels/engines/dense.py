@@ -6,7 +6,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rechw._numba import inline
-from rechw._numba.simd import LANES, filled, interleave_high, interleave_low, lane_numbers, load, store, total, where_less
+from rechw._numba.simd import (
+    LANES,
+    filled,
+    interleave_high,
+    interleave_low,
+    lane_numbers,
+    load,
+    store,
+    total,
+    where_less,
+)
 from rechw.kernels.partition import Partition
 from rechw.result import Array
 
@@ -99,8 +109,14 @@ def _transpose(rows: Array, batch: Array, first: int, tile: Array) -> None:
     for start in range(0, width, LANES):
         column = min(start, width - LANES)
         for n in range(4):
-            a, b = load(rows, (batch[first + n], column)), load(rows, (batch[first + n + 4], column))
-            c, d = load(rows, (batch[first + n + 8], column)), load(rows, (batch[first + n + 12], column))
+            a, b = (
+                load(rows, (batch[first + n], column)),
+                load(rows, (batch[first + n + 4], column)),
+            )
+            c, d = (
+                load(rows, (batch[first + n + 8], column)),
+                load(rows, (batch[first + n + 12], column)),
+            )
             _interleave_four(a, b, c, d, tile, width + 4 * n)
         for n in range(4):
             a, b = load(tile, (width + n, 0)), load(tile, (width + n + 4, 0))
@@ -119,7 +135,11 @@ class _Dense:
         # fewer are left, the last is repeated.
         last = part.tally[0].k - 1
         for start in range(0, last + 1, 6):
-            c0, c1, c2 = np.uint64(start), np.uint64(min(start + 1, last)), np.uint64(min(start + 2, last))
+            c0, c1, c2 = (
+                np.uint64(start),
+                np.uint64(min(start + 1, last)),
+                np.uint64(min(start + 2, last)),
+            )
             c3, c4 = np.uint64(min(start + 3, last)), np.uint64(min(start + 4, last))
             c5 = np.uint64(min(start + 5, last))
             sum0 = sum1 = sum2 = sum3 = sum4 = sum5 = filled(table, 0)
@@ -203,7 +223,9 @@ class Narrow(_NarrowArrays, _Dense):
         centers, columns, sums = part.engine.centers, part.engine.columns, part.sums
         inverse_mass = 1.0 / part.clusters[cluster].mass
         for column in range(centers.shape[1]):
-            centers[cluster, column] = columns[column, cluster] = sums[cluster, column] * inverse_mass
+            centers[cluster, column] = columns[column, cluster] = (
+                sums[cluster, column] * inverse_mass
+            )
 
 
 class _WideArrays(NamedTuple):

@@ -51,7 +51,9 @@ class _Dotted:
                         spare, first, load(spare, first) + load(scratch, first) * part.weights[row]
                     )
         for other in range(tally.k):
-            scratch[other] = max(0.0, (spare[other] - spare[cluster]) * part.inverse_masses[cluster])
+            scratch[other] = max(
+                0.0, (spare[other] - spare[cluster]) * part.inverse_masses[cluster]
+            )
         tally.work += (
             0.5 * len(part.labels) + part.clusters[cluster].count * tally.k * tally.distance_work
         )

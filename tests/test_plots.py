@@ -165,3 +165,11 @@ def test_without_axes_pyplot_gets_a_figure():
 def test_bad_input_names_its_cause(ax, draw, cause):
     with pytest.raises(InputError, match=cause):
         draw(ax)
+
+
+def test_an_installed_font_draws_what_the_default_one_lacks(tmp_path, recwarn):
+    # Matplotlib's own STIX fonts have this hiragana, and its default font does not.
+    ax = plots.cluster_map(np.eye(2), np.arange(2), columns=["の", "b"], ax=plots.new_axes())
+    plots.save(ax, tmp_path / "map.png")
+    assert not [warning for warning in recwarn if "missing from font" in str(warning.message)]
+    assert len(ax.xaxis.label.get_fontfamily()) == 2

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from rechw.certificate import certify
     from rechw.choosing import choose_k
     from rechw.errors import InputError
-    from rechw.files.reading import read_table
+    from rechw.io.reading import read_table
     from rechw.model import Clustering, Model, cluster_table
     from rechw.result import Result
 
@@ -72,7 +72,7 @@ _HOMES = {
     "certify": "certificate",
     "choose_k": "choosing",
     "kmeans": "api.function",
-    "read_table": "files.reading",
+    "read_table": "io.reading",
 }
 
 

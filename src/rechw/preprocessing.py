@@ -32,6 +32,8 @@ __all__ = [
 ]
 
 SCALINGS = ("none", "max", "minmax", "standard", "unit")
+# The relative spread that arithmetic leaves in a constant, by the bytes of a float.
+_ROUNDING = {4: 3 * 2.0**-23, 8: 16 * 2.0**-52}
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,6 +129,12 @@ def fit_scaling(X: Any, method: str = "standard", *, sample_weight: Any = None) 
         scale = high - offset
     elif method == "standard":
         offset, scale = _column_moments(X, weights)
+    if method in ("minmax", "standard"):
+        # Values that differ only by rounding are constant. Dividing by their size hides that noise.
+        low, high = _column_range(X)
+        size = np.maximum(-low, high)
+        is_noise = (low < high) & (high - low <= _ROUNDING[X.dtype.itemsize] * size)
+        scale = np.where(is_noise, np.maximum(size, 1), scale)
     if is_sparse(X):
         offset = np.zeros(X.shape[1])
     return Scaling(method, offset, np.where(scale > 0, scale, 1.0))

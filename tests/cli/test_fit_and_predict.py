@@ -6,12 +6,15 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
 import pytest
+import typer
 
 from rechw.cli import COMMANDS, main, progress
+from rechw.cli.loading import with_flags
 from rechw.methods import METHODS
 
 SHOP = """\
@@ -121,6 +124,8 @@ def test_the_default_seed_is_fixed(rechw):
         (f"{FIT} -o out.doc", "cannot tell a format"),
         (f"{FIT} -o nowhere/out.csv", "no folder nowhere"),
         (f"{FIT} -o out.csv --save out.csv", "same name"),
+        (f"{FIT} --save c.npy", "would not be a .npy file"),
+        (f"{FIT} --report r.pdf", "would not be a .pdf file"),
         (f"{FIT} --method best", "unknown method 'best'"),
         (f"{FIT} --n-swaps 5", "--n-swaps is not an option of the method kmeans"),
         (f"{FIT} --init wild", "neither a file nor"),
@@ -263,3 +268,29 @@ def test_blank_truth_and_an_empty_range_of_k_are_named(rechw):
     Path("blank.csv").write_text("a,b,kind\n1,2,\n5,2,\n1,7,\n")
     assert "every true label in 'kind'" in rechw("fit blank.csv -k 2 --truth kind", 1).err
     assert "above --max-k 2" in rechw("choose-k blank.csv --min-k 3 --max-k 2", 1).err
+
+
+def test_notices_are_in_the_json_and_the_report(rechw):
+    printed = rechw(f"{FIT} --json --save m.rechw -o out.csv --report r.html")
+    notices = json.loads(printed.out)["notices"]
+    assert notices == [line for line in printed.err.splitlines() if line in notices]
+    assert any("--scale standard" in line for line in notices)
+    assert "Left out 1 row (4)" in Path("r.html").read_text("utf-8")
+    for command in ("predict m.rechw shop.csv", "choose-k shop.csv", "score out.csv"):
+        notices = json.loads(rechw(f"{command} --missing drop --json").out)["notices"]
+        assert any(line.startswith("Left out 1 row (4)") for line in notices)
+
+
+def test_keywords_become_options_but_the_users_text_does_not():
+    message = "column 'header=True': use header=False, skip_rows=2, missing=\"drop\" or sheet=..."
+    expected = "column 'header=True': use --no-header, --skip-rows 2, --missing drop or --sheet"
+    assert with_flags(message) == expected
+
+
+def test_windows_takes_a_name_as_typed(rechw, monkeypatch):
+    Path("out1.csv").write_text("mine")
+    monkeypatch.setattr(sys, "argv", ["rechw", *FIT.split(), "-o", "out[1].csv"])
+    monkeypatch.setattr(typer.core, "os", SimpleNamespace(**{**vars(os), "name": "nt"}))
+    with pytest.raises(SystemExit, match="0"):
+        main()
+    assert Path("out1.csv").read_text() == "mine" and Path("out[1].csv").exists()

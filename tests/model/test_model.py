@@ -59,7 +59,9 @@ def test_unnamed_columns_are_matched_by_position():
 
 def test_later_blanks_take_the_means_of_the_fit(fitted):
     later = pl.DataFrame({"age": [None, 99.0], "spend": [100.0, 100]})
-    assert fitted.model.features(later, missing="mean").X[0].tolist() == pytest.approx([37.6, 100])
+    assert fitted.model.apply(later, missing="mean").features.X[0].tolist() == pytest.approx(
+        [37.6, 100]
+    )
 
 
 def test_a_refit_keeps_its_cluster_numbers(fitted):
@@ -87,6 +89,82 @@ def test_saving_keeps_every_bit(tmp_path, dtype):
     assert loaded.predict(X).tolist() == clustering.labels.tolist()
 
 
+def saved_and_loaded(model, folder):
+    model.save(folder / "m.rechw")
+    return Model.load(folder / "m.rechw")
+
+
+def test_the_model_keeps_how_numbers_were_read(tmp_path):
+    (path := tmp_path / "in.csv").write_text("price;rate\n1.400,5 €;5%\n2,5 €;7%\n", "utf-8")
+    model = saved_and_loaded(cluster_table(path, 2).model, tmp_path)
+    path.write_text("price;rate\n1.400;5%\n")
+    assert model.apply(path).features.X.tolist() == [[1400, 5]]
+    assert model.apply(path, decimal="point").features.X.tolist() == [[1.4, 5]]
+    for cell in ("1.5", "$3"):
+        path.write_text(f"price;rate\n{cell};5%\n")
+        with pytest.raises(InputError, match="not a finite number"):
+            model.predict(path)
+
+
+def test_predicting_guesses_no_headings_and_no_totals(tmp_path):
+    model = cluster_table(pl.DataFrame({"price": [1.4, 9], "litres": [10, 99]}), 2).model
+    (path := tmp_path / "next.csv").write_text("price,litres\nerror,error\n1.4,10\n")
+    with pytest.raises(InputError, match="row 2, column 'price' holds 'error'"):
+        model.predict(path)
+    path.write_text("shop,price,litres\n" + "a,1,10\n" * 12 + "Total,12,120\n")
+    assert model.predict(path).min() == 0
+
+
+@pytest.mark.parametrize("name", ["=net", "@risk", "+x", "-y"])
+def test_predict_reads_our_own_csv(tmp_path, name):
+    clustering = cluster_table(pl.DataFrame({name: [1.5, 2, 9]}), 2)
+    clustering.write(tmp_path / "out.csv")
+    assert clustering.model.predict(tmp_path / "out.csv").tolist() == [0, 0, 1]
+
+
+@pytest.mark.parametrize("container", ["list", "array", "pandas", "parquet"])
+def test_a_column_of_vectors_is_a_block_of_features(tmp_path, container):
+    V = np.random.default_rng(0).normal(size=(30, 4)).astype(np.float32)
+    data = frame = pl.DataFrame({"text": ["a"] * 30, "v": V})
+    if container == "list":
+        data = frame.cast({"v": pl.List(pl.Float32)})
+    elif container != "array":
+        data = pd.DataFrame({"text": "a", "v": list(V)})
+    if container == "parquet":
+        data.to_parquet(data := tmp_path / "v.parquet")
+    clustering = cluster_table(data, 3)
+    assert clustering.features.X.tobytes() == V.tobytes()
+    model = saved_and_loaded(clustering.model, tmp_path)
+    assert model.columns == ("v[0]", "v[1]", "v[2]", "v[3]")
+    assert model.predict(frame).tolist() == model.predict(V).tolist() == clustering.labels.tolist()
+    later = pl.DataFrame({"v": [V[0].tolist(), None]})
+    assert model.predict(later, missing="drop").tolist() == [clustering.labels[0], -1]
+    with pytest.raises(InputError, match="row 2, column 'v': 2 numbers for 4"):
+        model.predict(pl.DataFrame({"v": [V[0].tolist(), [1.0, 2.0]]}))
+
+
+def test_python_callers_get_notices_and_keywords_that_work(tmp_path):
+    (path := tmp_path / "in.csv").write_text("a;b\n1.234;5\n;8\n7;1\n")
+    with pytest.raises(InputError, match='decimal="comma"'):
+        cluster_table(path, 2)
+    clustering = cluster_table(path, 2, decimal="comma", missing="drop")
+    assert clustering.notices[1].startswith("Left out 1 row (3)")
+    assert 'scale="standard"' in clustering.notices[2]
+
+
+@pytest.mark.parametrize("name", ["c.npy", "c.CSV", "c.pkl"])
+def test_a_model_is_not_saved_under_the_name_of_another_format(fitted, tmp_path, name):
+    with pytest.raises(InputError, match=r"end it in \.rechw"):
+        fitted.model.save(tmp_path / name)
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_order_of_the_keys_does_not_matter(fitted, tmp_path):
+    fitted.model.save(path := tmp_path / "m.rechw")
+    path.write_text(json.dumps(dict(reversed(json.loads(path.read_text()).items())), indent=2))
+    assert Model.load(path).columns == ("age", "spend")
+
+
 def test_a_version_1_file_loads():
     model = Model.load(VERSION_1)
     assert model.columns == ("age", "spend")
@@ -97,7 +175,7 @@ def test_a_version_1_file_loads():
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda text: text.replace('"version": 1', '"version": 2'), "version 2.*upgrade"),
+        (lambda text: text.replace('"version": 1', '"version": 3'), "version 3.*upgrade"),
         (lambda text: text.replace("37.6", "37.7"), "checksum"),
         (lambda text: text[:-30], "damaged"),
         (lambda text: text.replace('"model": ', '"model": ' + "[" * 10**5), "damaged"),
@@ -119,12 +197,15 @@ JSON = st.recursive(
 
 
 @settings(max_examples=200)
-@given(st.data(), JSON)
-def test_any_field_gives_a_sound_model_or_a_refusal(tmp_path_factory, data, value):
-    document = json.loads(VERSION_1.read_text())
-    document["model"][data.draw(st.sampled_from(sorted(document["model"])))] = value
-    document["sha256"] = checksum(document["model"])
+@given(st.data(), JSON, st.booleans())
+def test_any_field_gives_a_sound_model_or_a_refusal(tmp_path_factory, data, value, is_version_1):
     path = tmp_path_factory.getbasetemp() / "fuzzed.rechw"
+    Model.load(VERSION_1).save(path)
+    document = json.loads((VERSION_1 if is_version_1 else path).read_text())
+    body = document["model"]
+    part = data.draw(st.sampled_from([body, body if is_version_1 else body["columns"][0]]))
+    part[data.draw(st.sampled_from(sorted(part)))] = value
+    document["sha256"] = checksum(body)
     path.write_text(json.dumps(document))
     try:
         model = Model.load(path)

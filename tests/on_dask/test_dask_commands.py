@@ -13,7 +13,8 @@ import zarr
 
 from rechw import distributed
 from rechw.cli import main
-from rechw.cli.distributed import pieces, recipe
+from rechw.io import folders as pieces
+from rechw.tables import folders
 
 
 @pytest.fixture
@@ -21,7 +22,7 @@ def run(capsys, tmp_path, monkeypatch, in_process):
     """Runs a command with its tasks in this process. Returns its exit code, output and notices."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(distributed, "cluster", lambda *_, **__: contextlib.nullcontext())
-    monkeypatch.setattr(pieces, "PIECE_CELLS", 300)
+    monkeypatch.setattr(pieces, "PIECE_BYTES", 4800)
 
     def run(command):
         with pytest.raises(SystemExit) as stop:
@@ -121,6 +122,14 @@ def test_untidy_cells_are_read_as_in_one_file(run, tmp_path, change):
     assert found["sse"] == pytest.approx(expected["sse"])
 
 
+def test_choose_k_and_score_take_a_folder(run, tmp_path):
+    write(customers(), tmp_path / "data")
+    found, expected = (as_json(run, f"choose-k {d} --max-k 4") for d in ("data", "data.parquet"))
+    assert found == expected
+    fitted = as_json(run, "fit data -k 3 -o out")
+    assert as_json(run, "score out")["sse"] == pytest.approx(fitted["sse"])
+
+
 def test_the_summary_and_notices(run, tmp_path):
     write(customers(), tmp_path / "data")
     (tmp_path / "data/more.csv").touch()
@@ -135,7 +144,7 @@ def test_the_summary_and_notices(run, tmp_path):
 
 
 def test_a_column_that_starts_blank_is_still_a_feature(run, tmp_path, monkeypatch):
-    monkeypatch.setattr(recipe, "SAMPLE_ROWS", 20)
+    monkeypatch.setattr(folders, "SAMPLE_ROWS", 20)
     write(with_blanks(customers(), "visits", range(50)), tmp_path / "data")
     assert "visits" in as_json(run, "fit data -k 3 --missing mean")["columns"]
 

@@ -10,6 +10,7 @@ from typing import Annotated, NoReturn
 import typer
 
 import rechw
+from rechw.cli.loading import with_flags
 from rechw.cli.options import with_option_groups
 from rechw.cli.output import notice
 from rechw.errors import InputError
@@ -58,9 +59,9 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: notice(f"Warning: {message}")
-            app(arguments, prog_name="rechw")
+            app(arguments, prog_name="rechw", windows_expand_args=False)
     except InputError as error:
-        _fail(str(error))
+        _fail(with_flags(str(error)))
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}" if error.filename else error.strerror or error)
     except MemoryError:

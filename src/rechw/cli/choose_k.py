@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rechw.cli.loading import check_outputs, load_features
+from rechw.cli.loading import check_outputs, load_features, with_flags
 from rechw.cli.options import Columns, Data, Jobs, Json, Plot, Reading, Seed, option
 from rechw.cli.output import number, print_json, print_table, say
 from rechw.cli.progress import progress_bar
@@ -64,6 +64,7 @@ def choose_k(
             {
                 "n_rows": features.X.shape[0],
                 "columns": features.names,
+                "notices": list(map(with_flags, features.notices)),
                 "k": choice.k,
                 "reason": choice.reason,
                 "alternatives": choice.alternatives,

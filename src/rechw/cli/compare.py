@@ -16,7 +16,7 @@ from rechw.methods import METHODS
 
 if TYPE_CHECKING:
     from rechw.experiments import Comparison, Dataset, RankTests
-    from rechw.files.features import Features
+    from rechw.tables.features import Features
 
 DEFAULT_METHODS = ("kmeans", "rec-hw", "hartigan-wong", "lloyd")
 
@@ -62,7 +62,7 @@ def compare(
     """Compare methods over data sets and seeds. Run it again to resume."""
     from rechw import distributed, experiments, plots
     from rechw.experiments.comparison import COSTS, SAVED, SCORES
-    from rechw.files.atomic import check_destination
+    from rechw.io.atomic import check_destination
     from rechw.validation import as_choice
 
     as_choice(rank_by, "measure", COSTS + SCORES)

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from rechw.cli.distributed import check_partitioned, is_partitioned
-from rechw.cli.loading import check_outputs, load_table, tell
+from rechw.cli.loading import check_outputs, check_row_output, tell, workers_for
 from rechw.cli.options import (
     Columns,
     Data,
@@ -20,6 +19,7 @@ from rechw.cli.options import (
     Seed,
     option,
 )
+from rechw.cli.output import notice
 from rechw.cli.progress import compile_notice, progress_bar
 from rechw.cli.search import Search
 from rechw.cli.summary import print_summary
@@ -61,55 +61,53 @@ def fit(
         raise InputError("give the number of clusters with -k; `rechw choose-k` suggests one")
     if k is not None and k < 1:
         raise InputError(f"K must be at least 1; got {k}")
-    if is_partitioned(data) or scheduler:
-        check_partitioned(data, reading, plot=plot, report=report, truth=columns.truth)
-        from rechw.cli.distributed import commands
 
-        commands.fit(
-            Path(data),
-            k,
-            columns,
-            search,
-            output=output,
-            save=save,
-            as_json=as_json,
-            seed=seed,
-            jobs=jobs,
-            scheduler=scheduler,
-        )
-        return
+    from rechw.io.atomic import check_suffix
+    from rechw.io.reading import is_folder, refuse_options
+    from rechw.io.writing import check_format
+    from rechw.model import cluster_table
 
-    from rechw.files.writing import check_format, write_result
-    from rechw.model.fitting import features_to_fit, fit_features
-
+    if is_folder(data):
+        refuse_options("a single file, not on a folder", plot=plot, report=report)
+    check_row_output(output, data)
     check_outputs([output, save, plot, report], [data, columns.truth, search.init])
-    if output:
-        check_format(output)
+    for path, suffix in ((save, ".rechw"), (report, ".html")):
+        if path:
+            check_suffix(path, suffix)
     if plot:
         from rechw import plots
 
         plots.check_plot_path(plot)
-    init = options["init"] = search.start()
-    features = features_to_fit(load_table(data, reading), init, **asdict(columns))
-    tell(features.notices)
-    if output:
-        check_format(output, features.table)
-    with progress_bar("Clustering") as update:
-        clustering = fit_features(
-            data, features, k, **options, random_state=seed, n_jobs=jobs, progress=update
-        )
+    options |= {**asdict(columns), **asdict(reading), "init": search.start()}
+    notices: list[str] = []
+
+    def announce(features: Any) -> None:
+        notices.extend(tell(features.notices))
+        if output and not is_folder(data):
+            check_format(output, features.table)
+
+    with workers_for(data, scheduler, jobs):
+        with progress_bar("Clustering") as update:
+            options |= {"random_state": seed, "n_jobs": jobs, "progress": update}
+            clustering = cluster_table(data, k, before_fit=announce, **options)
+        with compile_notice():
+            # Files first: a reader that closes the pipe early must not cost the user their results.
+            written = clustering.write(output) if output else []
+            notices += tell([*clustering.notices[len(notices) :], *written])
+            if save:
+                clustering.model.save(save)
     with compile_notice():
-        # Files first: a reader that closes the pipe early must not cost the user their results.
-        if save:
-            clustering.model.save(save)
-        if output:
-            tell(write_result(output, features, clustering.labels, clustering.distances))
-        _draw(clustering, plot, report)
-        tell(f"Wrote {path}" for path in (output, save, plot, report) if path)
-        print_summary(clustering, as_json, method=search.method, seed=seed)
+        _draw(clustering, plot, report, notices)
+        for path in filter(None, (output, save, plot, report)):
+            notice(f"Wrote {path}")
+        print_summary(clustering, as_json, method=search.method, seed=seed, notices=notices)
 
 
-def _draw(clustering: "Clustering", plot: Path | None, report: Path | None) -> None:
+def _draw(
+    clustering: "Clustering", plot: Path | None, report: Path | None, notices: list[str]
+) -> None:
+    if not (plot or report):
+        return
     features, result = clustering.features, clustering.result
     about: dict[str, Any] = {
         "columns": features.names,
@@ -123,11 +121,6 @@ def _draw(clustering: "Clustering", plot: Path | None, report: Path | None) -> N
     if report:
         from rechw.report import write_report
 
-        skipped = ", ".join(f"{name} ({why})" for name, why in features.skipped.items())
-        details = {
-            "Scaling": features.scaling.method,
-            "Columns skipped": skipped or "none",
-            "Rows left out": f"{(~features.kept).sum():,}",
-        }
+        about |= {"details": {"Scaling": features.scaling.method}, "notices": notices}
         title = f"Clusters in {Path(features.table.source).name}"
-        write_report(report, features.X, result, **about, title=title, details=details)
+        write_report(report, features.X, result, **about, title=title)

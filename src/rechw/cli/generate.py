@@ -68,7 +68,7 @@ def generate(
 ) -> None:
     """Make example data whose true clusters are known."""
     from rechw.datasets import make_customers
-    from rechw.files.atomic import atomic_write
+    from rechw.io.atomic import atomic_write
     from rechw.validation import as_choice
 
     values = (side, size, radius, noise, motion, gap, rows, blanks, truth)

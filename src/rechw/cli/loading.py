@@ -1,9 +1,9 @@
-"""From a command's options to a matrix, telling the user what was read and what was left out."""
+"""From a command's options to what the library takes, and from its notices to the user."""
 
-import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
-from dataclasses import asdict
+from contextlib import contextmanager
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,46 +12,50 @@ from rechw.cli.output import notice, plain
 from rechw.errors import InputError
 
 if TYPE_CHECKING:
-    from rechw.files.features import Features
-    from rechw.files.table import Table
+    from rechw.tables.features import Features
+
+_KEYWORDS = [*(field.name for field in (*fields(Reading), *fields(Columns))), "labels", "noise"]
+_KEYWORDS += ["plot", "report"]
+# Messages quote the user's own text in single quotes, and that is left alone.
+_KEYWORD = re.compile(
+    rf"""(?<!\w)'[^']*'|\b({"|".join(_KEYWORDS)})=(?:"([^"]*)"|(\d+|True|False)|\.\.\.)"""
+)
 
 
-def load_table(data: str, reading: Reading) -> "Table":
-    from rechw.files.reading import PARQUET, format_of, read_table
+def with_flags(message: str) -> str:
+    """The library's message with its keywords as options: missing="drop" as --missing drop."""
 
-    with _without_panics() if format_of(data) in PARQUET else nullcontext():
-        return read_table(data, **asdict(reading))
+    def flag(match: re.Match[str]) -> str:
+        if not match[1]:
+            return match[0]
+        name, value = match[1].replace("_", "-"), match[2] or match[3]
+        if value in (None, "True", "False"):
+            return f"--no-{name}" if value == "False" else f"--{name}"
+        return f"--{name} {value}"
+
+    return _KEYWORD.sub(flag, message)
 
 
-@contextmanager
-def _without_panics() -> Iterator[None]:
-    """Before it raises an error, polars may print a Rust backtrace straight to descriptor 2."""
-    saved = os.dup(2)
-    try:
-        with Path(os.devnull).open("wb") as nowhere:
-            os.dup2(nowhere.fileno(), 2)
-        yield
-    finally:
-        os.dup2(saved, 2)
-        os.close(saved)
+def tell(notices: Iterable[str]) -> list[str]:
+    """Print the library's notices, and return them as they were printed."""
+    lines = list(map(with_flags, notices))
+    for line in lines:
+        notice(plain(line))
+    return lines
 
 
 def load_features(data: str, reading: Reading, columns: Columns) -> "Features":
-    from rechw.files.features import select_features
+    from rechw.io.reading import read_table
+    from rechw.tables.features import select_features
 
-    features = select_features(load_table(data, reading), **asdict(columns))
+    features = select_features(read_table(data, **asdict(reading)), **asdict(columns))
     tell(features.notices)
     return features
 
 
-def tell(notices: Iterable[str]) -> None:
-    for line in notices:
-        notice(plain(line))
-
-
 def check_outputs(outputs: Iterable[Path | None], inputs: Sequence[Path | str | None]) -> None:
     """Before any work: each output can be written, and is neither an input nor another output."""
-    from rechw.files.atomic import check_destination
+    from rechw.io.atomic import check_destination
 
     paths = list(filter(None, outputs))
     for path in paths:
@@ -59,3 +63,41 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Sequence[Path | str | 
         check_destination(path, ["/dev/stdin" if source == "-" else source for source in inputs])
     if len({path.resolve() for path in paths}) < len(paths):
         raise InputError("two outputs have the same name")
+
+
+def check_row_output(output: Path | None, data: str) -> None:
+    """Before any work: -o names a format for a file's rows, or a new folder for a folder's."""
+    from rechw.io.atomic import check_new_folder
+    from rechw.io.reading import is_folder
+    from rechw.io.writing import check_format
+
+    if output and is_folder(data):
+        check_new_folder(output, data)
+    elif output:
+        check_format(output)
+
+
+@contextmanager
+def workers_for(data: str, scheduler: str | None, jobs: int | None) -> Iterator[None]:
+    """A Dask cluster if DATA is a folder, and otherwise nothing."""
+    from rechw import distributed
+    from rechw.io.reading import is_folder
+
+    if not is_folder(data):
+        if scheduler:
+            raise InputError(
+                f"--scheduler needs Parquet files or a Zarr array; {data} is not a folder"
+            )
+        yield
+        return
+    distributed.require_dask()
+    from distributed import KilledWorker
+
+    try:
+        with distributed.cluster(scheduler, n_workers=jobs):
+            yield
+    except KilledWorker:
+        raise InputError(
+            "several workers died on the same piece, most likely for lack of memory; "
+            "fewer workers (--jobs) have more memory each"
+        ) from None

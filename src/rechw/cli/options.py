@@ -18,7 +18,7 @@ Data = Annotated[
     typer.Argument(
         metavar="DATA",
         help="CSV, TSV or whitespace text (also gzipped, or - for standard input), Parquet, xlsx, "
-        ".npy, .npz, .mat or ARFF.",
+        ".npy, .npz, .mat or ARFF; or a folder of Parquet files, or a Zarr array.",
     ),
 ]
 Seed = Annotated[
@@ -92,7 +92,10 @@ class Columns:
     columns: Annotated[
         list[str] | None,
         option(
-            "--columns", "A,B", "The features, by name or position. Default: every measurement."
+            "--columns",
+            "A,B",
+            "The features: names, positions, ranges (age-spend) or patterns ('Mnt*'). "
+            "Default: every measurement.",
         ),
     ] = None
     exclude: Annotated[
@@ -103,6 +106,10 @@ class Columns:
         str | None, option("--truth", "COLUMN|FILE", "True labels to compare the clusters with.")
     ] = None
     missing: Missing = "error"
+    totals: Annotated[
+        str,
+        option("--totals", "HOW", "Rows that sum others: drop, keep, or auto to go by the label."),
+    ] = "auto"
     scale: Annotated[
         str | None,
         option("--scale", "HOW", "none (default), standard, minmax, max or unit (row length)."),

@@ -1,13 +1,14 @@
 """`rechw predict`: assign new rows to a saved model's clusters."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from rechw.cli.distributed import check_partitioned, is_partitioned
-from rechw.cli.loading import check_outputs, load_table, tell
+from rechw.cli.loading import check_outputs, check_row_output, tell, workers_for
 from rechw.cli.options import Data, Jobs, Json, Missing, Output, Reading, Scheduler
+from rechw.cli.output import notice
 from rechw.cli.progress import compile_notice
 from rechw.cli.summary import print_assigned
 
@@ -27,37 +28,18 @@ def predict(
 
     Columns are matched by name, and scaled as in the fit. --missing mean fills in the fit's means.
     """
-    if is_partitioned(data) or scheduler:
-        check_partitioned(data, reading)
-        from rechw.cli.distributed import commands
-
-        commands.predict(
-            model,
-            Path(data),
-            output=output,
-            as_json=as_json,
-            missing=missing,
-            jobs=jobs,
-            scheduler=scheduler,
-        )
-        return
-
-    import numpy as np
-
-    from rechw.files.writing import check_format, write_result
+    from rechw.io.reading import is_folder
     from rechw.model import Model
 
+    check_row_output(output, data)
     check_outputs([output], [model, data])
-    if output:
-        check_format(output)
     fitted = Model.load(model)
-    features = fitted.features(load_table(data, reading), missing=missing)
-    tell(features.notices)
-    with compile_notice():
-        labels, distances = fitted.locate(features, jobs)
-    if output:
-        tell([*write_result(output, features, labels, distances), f"Wrote {output}"])
-
-    sizes = np.bincount(labels[features.kept], minlength=len(fitted.centers))
-    sse = float(np.sum(distances[features.kept] ** 2))
-    print_assigned(sizes, len(labels), sse, as_json, columns=features.names, labels=labels)
+    with workers_for(data, scheduler, jobs), compile_notice():
+        rows = fitted.apply(data, missing=missing, n_jobs=jobs, **asdict(reading))
+        written = rows.write(output) if output else []
+        details = {"columns": fitted.columns, "notices": tell([*rows.notices, *written])}
+        if output:
+            notice(f"Wrote {output}")
+        print_assigned(
+            rows, as_json, **details, **{} if is_folder(data) else {"labels": rows.labels}
+        )

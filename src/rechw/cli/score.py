@@ -1,20 +1,14 @@
 """`rechw score`: the indices of any tool's labels."""
 
-from dataclasses import asdict, replace
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from dataclasses import asdict
+from typing import Annotated, Any
 
 import typer
 
-from rechw.cli.loading import load_table, tell
+from rechw.cli.loading import tell
 from rechw.cli.options import Columns, Data, Jobs, Json, Reading, Seed, option
-from rechw.cli.output import notice, number, print_json, print_table, say
+from rechw.cli.output import number, print_json, print_table, say
 from rechw.cli.progress import compile_notice
-from rechw.errors import InputError
-
-if TYPE_CHECKING:
-    from rechw.files.features import Features
-    from rechw.result import Array
 
 _TITLES = {
     "sse": "SSE",
@@ -57,111 +51,23 @@ def score(
     jobs: Jobs = None,
 ) -> None:
     """Measure a clustering from any tool, and check whether it can be improved."""
-    from rechw import metrics
-    from rechw.certificate import certify
+    from rechw.io.reading import read_table
+    from rechw.model.scoring import score_table
 
-    if noise is not None and columns.truth is None:
-        raise InputError("--noise names one of the true labels; give those with --truth")
-    features, found = _load(data, labels, reading, columns)
-    X, weights = features.scaled, features.weights
+    table = read_table(data, **asdict(reading))
     with compile_notice():
-        scores = _agreement(features.truth, found, noise) if features.truth is not None else {}
-        if true_centers:
-            scores["ci"] = _centroid_index(true_centers, features, found)
-        certificate = certify(X, found, sample_weight=weights)
-        move = metrics.best_move(X, found, sample_weight=weights, n_jobs=jobs)
-        silhouettes = metrics.silhouette_rows(
-            X, found, sample_size=sample or None, random_state=seed, n_jobs=jobs
+        scores = score_table(
+            table,
+            labels,
+            true_centers=true_centers,
+            noise=noise,
+            sample_size=sample or None,
+            random_state=seed,
+            n_jobs=jobs,
+            **asdict(columns),
         )
-        scores = {
-            "n_rows": len(found),
-            "columns": features.names,
-            "scale": features.scaling.method,
-            "k": len(set(found.tolist())),
-            "sse": certificate.sse,
-            "distortion": metrics.distortion(X, found, sample_weight=weights),
-            "calinski_harabasz": metrics.calinski_harabasz(X, found, sample_weight=weights),
-            "silhouette": silhouettes.mean,
-            "silhouette_rows": len(silhouettes.rows),
-            **scores,
-            "hartigan_optimum": move is None,
-            "best_move": None,
-            "certificate": asdict(certificate),
-        }
-    if move:
-        row = features.table.row_number(int(features.kept.nonzero()[0][move.row]))
-        scores["best_move"] = move._replace(row=row)._asdict()
+    scores["notices"] = tell(scores["notices"])
     (print_json if as_json else _describe)(scores)
-
-
-def _load(data: str, labels: str, reading: Reading, columns: Columns) -> tuple["Features", "Array"]:
-    """The features, and the label of each of their rows."""
-    from rechw.files.features import select_features
-    from rechw.files.labels import as_labels, read_labels
-
-    table = load_table(data, reading)
-    if table.named(labels) is None and Path(labels).is_file():
-        found = read_labels(labels, len(table))
-    else:
-        try:
-            name = table.resolve_one(labels)
-        except InputError:
-            raise InputError(
-                f"{labels!r} is neither a file nor a column of {table.source}; "
-                "name the clustering with --labels"
-            ) from None
-        if later := table.named(f"{name}_2"):
-            tell([f"Scoring {name}; --labels {later} scores the result that was added later."])
-        found = as_labels(table.column(name))
-        columns = replace(columns, exclude=[*(columns.exclude or []), name])
-    features = select_features(table, **asdict(columns))
-    tell(features.notices)
-    if (blank := features.kept & (found == "")).any():
-        kept = features.kept & ~blank
-        problem = f"row {table.row_number(int(blank.argmax()))} has no label in {labels!r}"
-        if columns.missing != "drop" or not kept.any():
-            raise InputError(f"{table.source}, {problem}; --missing drop leaves such rows out")
-        notice(f"Left out the rows with no label ({blank.sum():,}). First: {problem}.")
-        features = _narrowed(features, kept)
-    return features, found[features.kept]
-
-
-def _narrowed(features: "Features", kept: "Array") -> "Features":
-    rows = kept[features.kept]
-    weights, truth = (v if v is None else v[rows] for v in (features.weights, features.truth))
-    return replace(features, X=features.X[rows], kept=kept, weights=weights, truth=truth)
-
-
-def _agreement(truth: "Array", found: "Array", noise: str | None) -> dict[str, Any]:
-    from rechw import metrics
-
-    text = truth.astype(str)
-    if noise is not None and noise not in text:
-        notice(f"No row has the true label {noise!r}.")
-    known = (text != "") & (text != (noise or ""))
-    if not known.any():
-        raise InputError("no row has a true label that is not blank or noise")
-    if not known.all():
-        notice(f"Compared with the truth on {known.sum():,} rows; the rest are blank or noise.")
-    indices = {
-        "gci": metrics.generalized_centroid_index,
-        "acc": metrics.accuracy,
-        "purity_acc": metrics.purity_accuracy,
-        "nmi": metrics.nmi,
-        "f_score": metrics.f_score,
-        "ari": metrics.ari,
-        "bc_percent": metrics.bad_cluster_percent,
-    }
-    return {name: index(truth[known], found[known]) for name, index in indices.items()}
-
-
-def _centroid_index(source: str, features: "Features", found: "Array") -> int:
-    from rechw.metrics import centroid_index
-    from rechw.metrics.partition import Partition
-
-    partition = Partition(features.scaled, found, features.weights)
-    means = partition.means[partition.masses > 0]
-    return centroid_index(features.centers_in(source), means)
 
 
 def _describe(scores: dict[str, Any]) -> None:

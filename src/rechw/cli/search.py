@@ -90,7 +90,7 @@ class Search:
 
     def start(self) -> Any:
         """What --init names: a seeding, a `Model`, or a table of centres."""
-        from rechw.files.reading import read_table
+        from rechw.io.reading import read_table
         from rechw.model import Model
         from rechw.model.storage import is_model_file
 

@@ -45,62 +45,42 @@ def print_summary(clustering: "Clustering", as_json: bool, **settings: Any) -> N
     _print_clusters(clustering.profile)
 
 
-def print_assigned(sizes: "Array", n_read: int, sse: float, as_json: bool, **details: Any) -> None:
+def print_assigned(assignment: Any, as_json: bool, **details: Any) -> None:
+    sizes, sse = assignment.sizes, assignment.sse
     n_rows = int(sizes.sum())
     if as_json:
-        counts = {"n_rows": n_rows, "n_dropped": n_read - n_rows, "k": len(sizes)}
+        counts = {"n_rows": n_rows, "n_dropped": assignment.n_dropped, "k": len(sizes)}
         print_json({**counts, "sse": sse, "sizes": sizes, **details})
         return
-    say(f"Rows assigned: {n_rows:,} of {n_read:,}; SSE {number(sse, 6)}\n")
+    say(f"Rows assigned: {n_rows:,} of {n_rows + assignment.n_dropped:,}; SSE {number(sse, 6)}\n")
     rows = [[j, f"{size:,}", f"{size / n_rows:.1%}"] for j, size in enumerate(sizes)]
     print_table(["Cluster", "Rows", "Share"], rows)
 
 
 def _facts(clustering: "Clustering") -> dict[str, Any]:
-    features, result, profile = clustering.features, clustering.result, clustering.profile
+    model, result, profile = clustering.model, clustering.result, clustering.profile
     k = len(result.centers)
     # Directions have no original units to return to, so their clusters' means stand for them.
-    is_direction = features.scaling.method == "unit"
+    is_direction = model.scaling.method == "unit"
     return {
-        "n_rows": features.X.shape[0],
-        "n_dropped": int((~features.kept).sum()),
-        "columns": features.names,
-        "skipped": features.skipped,
-        "scale": features.scaling.method,
+        "n_rows": int(profile.sizes.sum()),
+        "n_dropped": clustering.rows.n_dropped,
+        "columns": model.columns,
+        "skipped": clustering.features.skipped,
+        "scale": model.scaling.method,
         "k": k,
         "sse": result.inertia,
         "explained": profile.explained,
-        "sizes": result.sizes,
-        "centers": profile.centers if is_direction else clustering.model.original_centers,
+        "sizes": profile.sizes,
+        "centers": profile.centers if is_direction else model.original_centers,
         "cluster_sse": profile.sse,
         "traits": [[str(trait) for trait in profile.traits(j)] for j in range(k)],
         "converged": bool(result.converged),
-        "proven_optimal": _is_proven(clustering),
+        "proven_optimal": clustering.is_proven_optimal,
         "n_searches": result.n_searches,
         "n_agreeing": result.n_agreeing,
-        "truth": _agreement(clustering),
+        "truth": clustering.agreement,
     }
-
-
-def _is_proven(clustering: "Clustering") -> bool:
-    from rechw.certificate import certify
-
-    features, result = clustering.features, clustering.result
-    return bool(
-        result.converged and certify(features.scaled, result.labels, sample_weight=features.weights)
-    )
-
-
-def _agreement(clustering: "Clustering") -> dict[str, float] | None:
-    truth, labels = clustering.features.truth, clustering.result.labels
-    if truth is None:
-        return None
-    from rechw import metrics
-
-    if truth.dtype == object:  # A blank is no label.
-        truth, labels = truth[truth != ""], labels[truth != ""]
-    indices = {"accuracy": metrics.accuracy, "ari": metrics.ari, "nmi": metrics.nmi}
-    return {name: index(truth, labels) for name, index in indices.items()}
 
 
 def _print_clusters(profile: "Profile") -> None:

@@ -10,8 +10,8 @@ import polars as pl
 
 from rechw.errors import InputError
 from rechw.experiments.statistics import RankTests, estimate, rank_tests
-from rechw.files.atomic import atomic_write
-from rechw.files.writing import write_csv
+from rechw.io.atomic import atomic_write
+from rechw.io.writing import write_csv
 from rechw.validation import as_choice
 
 COSTS = ("sse", "n_iter", "seconds", "ci")

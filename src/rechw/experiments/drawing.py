@@ -12,7 +12,7 @@ from rechw import plots
 from rechw.datasets import Grid
 from rechw.experiments.dataset import Dataset
 from rechw.experiments.statistics import estimate
-from rechw.files.atomic import check_destination
+from rechw.io.atomic import check_destination
 from rechw.plots.canvas import INK, PALETTE, RULE, VERBATIM, label, shortened, styled
 from rechw.result import Result
 

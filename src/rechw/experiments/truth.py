@@ -7,10 +7,11 @@ import numpy as np
 
 from rechw.errors import InputError
 from rechw.experiments.dataset import Dataset
-from rechw.files.features import Features, select_features
-from rechw.files.labels import as_labels, read_labels
-from rechw.files.reading import read_table
+from rechw.io.reading import read_table
 from rechw.result import Array
+from rechw.tables.features import Features, select_features
+from rechw.tables.labels import as_labels, read_labels
+from rechw.tables.names import Lookup
 
 LABEL_NAMES = ("y", "Y", "gnd", "class", "label", "labels")
 
@@ -45,9 +46,9 @@ def _beside(features: Features, ending: str) -> Path:
 def _true_labels(features: Features) -> Array | None:
     table = features.table
     # A skipped column called y is more likely a coordinate than a label.
-    columns = filter(None, map(table.named, ("class", "label")))
+    columns = filter(None, map(Lookup(table).named, ("class", "label")))
     names = [name for name in LABEL_NAMES if name in table.vectors]
-    names += [name for name in columns if name not in features.names]
+    names += [name for name in columns if name not in features.sources]
     if names:
         return as_labels(table.column(names[0]))[features.kept]
     if (path := _beside(features, "-gt.pa")).is_file():
@@ -68,8 +69,8 @@ def _true_centers(features: Features) -> Array | None:
             f"the true centres in {found.source} have {len(found.names)} columns, "
             f"but the data has {len(table.names)}"
         )
-    positions = [table.positions[name] + 1 for name in features.names]
-    return select_features(found, columns=positions, scale=features.scaling).scaled
+    positions = [table.positions[name] + 1 for name in features.sources]
+    return features.scaling.transform(select_features(found, columns=positions, totals="keep").X)
 
 
 def _has_centers(path: str) -> bool:

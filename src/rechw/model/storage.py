@@ -2,36 +2,40 @@
 
 import hashlib
 import json
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from rechw.errors import InputError
-from rechw.files.atomic import Location, atomic_write
+from rechw.io.atomic import Location, atomic_write, check_suffix
 from rechw.limits import require_memory
 from rechw.preprocessing import SCALINGS, Scaling
 from rechw.result import Array
+from rechw.tables.columns import KINDS
+from rechw.tables.encoder import TableEncoder
 from rechw.validation import as_choice, as_count
 
 FORMAT = "rechw-model"
-VERSION = 1
+VERSION = 2
 # Parsed JSON takes up to this many times its text.
 MEMORY_PER_BYTE = 32
 
 
-def write_fields(path: Location, fields: dict[str, Any]) -> None:
-    """Store the fields of a `Model`."""
-    scaling = fields["scaling"]
+def write_model(path: Location, encoder: TableEncoder, centers: Array) -> None:
+    check_suffix(path, ".rechw")
     body = {
-        "columns": list(fields["columns"]),
-        "unnamed_width": fields["unnamed_width"],
-        "dtype": fields["centers"].dtype.name,
-        "centers": fields["centers"].tolist(),
-        "means": fields["means"].tolist(),
-        "scaling": scaling.method,
-        "offset": scaling.offset.tolist(),
-        "scale": scaling.scale.tolist(),
+        "columns": [{"kind": column.kind, **_fields(column)} for column in encoder.columns],
+        "decimal": encoder.decimal,
+        "separator": encoder.separator,
+        "unnamed_width": encoder.unnamed_width,
+        "dtype": centers.dtype.name,
+        "centers": centers.tolist(),
+        "means": encoder.means.tolist(),
+        "scaling": encoder.scaling.method,
+        "offset": encoder.scaling.offset.tolist(),
+        "scale": encoder.scaling.scale.tolist(),
     }
     document = {"format": FORMAT, "version": VERSION, "sha256": checksum(body), "model": body}
     with atomic_write(path) as scratch:
@@ -45,11 +49,13 @@ def checksum(body: Any) -> str:
 
 def is_model_file(path: Location) -> bool:
     with Path(path).open("rb") as stream:
-        return FORMAT.encode() in stream.read(256)
+        start = stream.read(256)
+        stream.seek(max(0, Path(path).stat().st_size - 256))  # A tool may have reordered the keys.
+        return FORMAT.encode() in start + stream.read()
 
 
-def read_fields(path: Location) -> dict[str, Any]:
-    """The fields of a `Model`, each of them checked."""
+def read_model(path: Location) -> tuple[TableEncoder, Array]:
+    """The encoder and the centres, with every field checked."""
     if not Path(path).is_file():
         raise InputError(f"there is no model file {path}")
     if not is_model_file(path):
@@ -62,7 +68,7 @@ def read_fields(path: Location) -> dict[str, Any]:
         if version <= VERSION:
             if document["sha256"] != checksum(document["model"]):
                 raise ValueError("its checksum does not match")
-            return _fields(document["model"])
+            return _model(_from_version_1(document["model"]) if version == 1 else document["model"])
     except KeyError as error:
         raise InputError(f"the model {path} is damaged: it has no {error}") from None
     except (ValueError, TypeError, OverflowError, RecursionError) as error:
@@ -73,13 +79,28 @@ def read_fields(path: Location) -> dict[str, Any]:
     )
 
 
-def _fields(body: Any) -> dict[str, Any]:
-    columns = body["columns"]
-    if not (isinstance(columns, list) and columns and all(isinstance(c, str) for c in columns)):
-        raise ValueError("its columns are not a list of names")
-    if len(set(columns)) < len(columns):
-        raise ValueError("its column names repeat")
-    width = len(columns)
+def _fields(column: Any) -> dict[str, Any]:
+    return {field.name: getattr(column, field.name) for field in fields(column)}
+
+
+def _from_version_1(body: Any) -> Any:
+    """Version 1 has only names for its columns, and does not say how their cells were written."""
+    if not isinstance(body["columns"], list):
+        raise ValueError("its columns are not a list")
+    columns = [{"kind": "number", "name": name, "unit": None} for name in body["columns"]]
+    return {**body, "columns": columns, "decimal": None, "separator": None}
+
+
+def _model(body: Any) -> tuple[TableEncoder, Array]:
+    columns = []
+    for entry in map(dict, body["columns"]):
+        columns.append(KINDS[as_choice(entry.pop("kind"), "kind of column", KINDS)](**entry))
+    names = {column.name for column in columns if isinstance(column.name, str)}
+    if not columns or len(names) < len(columns):
+        raise ValueError("its columns do not have distinct names")
+    if body["decimal"] not in (None, ".", ",") or not isinstance(body["separator"], str | None):
+        raise ValueError("its decimal mark or separator is not one")
+    width = sum(len(column.features) for column in columns)
     means, offset, scale = (_numbers(body[key], width, key) for key in ("means", "offset", "scale"))
     if not (scale > 0).all():
         raise ValueError("its scale is not positive")
@@ -87,13 +108,15 @@ def _fields(body: Any) -> dict[str, Any]:
     centers = [_numbers(center, width, "centers", dtype) for center in body["centers"]]
     as_count(len(centers), "the number of centres")
     unnamed = body["unnamed_width"]
-    return {
-        "columns": tuple(columns),
-        "centers": np.array(centers),
-        "scaling": Scaling(as_choice(body["scaling"], "scaling", SCALINGS), offset, scale),
-        "means": means,
-        "unnamed_width": None if unnamed is None else as_count(unnamed, "unnamed_width", width),
-    }
+    encoder = TableEncoder(
+        tuple(columns),
+        means,
+        Scaling(as_choice(body["scaling"], "scaling", SCALINGS), offset, scale),
+        body["decimal"],
+        body["separator"],
+        None if unnamed is None else as_count(unnamed, "unnamed_width", len(columns)),
+    )
+    return encoder, np.array(centers)
 
 
 def _numbers(values: Any, length: int, name: str, dtype: str = "float64") -> Array:

@@ -5,12 +5,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
 
-from rechw.files.atomic import Location, atomic_write, check_destination
+from rechw.io.atomic import Location, atomic_write, check_destination
 from rechw.validation import as_choice
 
 INK = "#1f2733"
@@ -51,9 +53,29 @@ def save(ax: Any, path: Location) -> None:
     """Write the figure of one or several axes, in the format that the file name gives."""
     check_plot_path(path)
     image = BytesIO()  # The PDF writer would hide a full disk behind an error of its own.
-    np.ravel(ax)[0].figure.savefig(image, format=Path(path).suffix[1:].lower(), dpi=150)
+    figure = np.ravel(ax)[0].figure
+    _add_fallback_fonts(figure)
+    figure.savefig(image, format=Path(path).suffix[1:].lower(), dpi=150)
     with atomic_write(path) as scratch:
         scratch.write_bytes(image.getvalue())
+
+
+def _add_fallback_fonts(figure: Figure) -> None:
+    """Let installed fonts draw the characters that the default font lacks, such as Chinese ones."""
+    texts, default = figure.findobj(Text), font_manager.findfont(font_manager.FontProperties())
+    lacking = {ord(c) for text in texts for c in text.get_text() if c.isprintable()}
+    lacking -= font_manager.get_font(default).get_charmap().keys()
+    families = []
+    for entry in font_manager.fontManager.ttflist:
+        if not lacking:
+            break
+        if "Last Resort" in entry.name:  # Its glyph for every character is a box.
+            continue
+        if drawn := lacking & font_manager.get_font(entry.fname).get_charmap().keys():
+            families.append(entry.name)
+            lacking -= drawn
+    for text in texts if families else ():
+        text.set_fontfamily([*text.get_fontfamily(), *families])
 
 
 def styled(ax: Axes | None, width: float = 8, height: float = 6) -> Axes:

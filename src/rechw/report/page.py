@@ -14,7 +14,7 @@ from matplotlib.colors import to_hex
 
 import rechw
 from rechw import plots
-from rechw.files.atomic import Location, atomic_write
+from rechw.io.atomic import Location, atomic_write
 from rechw.metrics import silhouette_rows
 from rechw.plots.canvas import PALETTE, shortened
 from rechw.plots.clusters import contrast_colors
@@ -36,6 +36,7 @@ def render_report(
     clustered: Any = None,
     title: str = "Clusters",
     details: Mapping[str, str] | None = None,
+    notices: Sequence[str] = (),
 ) -> str:
     """The report as HTML text.
 
@@ -46,7 +47,8 @@ def render_report(
         sample_weight: The fit's row weights.
         clustered: The rows as they were clustered, if they were scaled or rotated first.
         title: The page's heading, such as the name of the data file.
-        details: Further facts to list, such as {"Scaling": "standard", "Skipped": "id (text)"}.
+        details: Further facts to list, such as {"Scaling": "standard", "Source": "till"}.
+        notices: What the reader should know of the data, such as a `Clustering`'s `notices`.
     """
     labels, k = result.labels, len(result.centers)
     rows: dict[str, Any] = {
@@ -72,6 +74,7 @@ def render_report(
     return _template().render(
         title=shortened(title, 200),
         details=details or {},
+        notices=notices,
         version=rechw.__version__,
         result=result,
         profile=summary,

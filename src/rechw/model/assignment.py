@@ -1,0 +1,135 @@
+"""The rows of a table in memory, each with its cluster."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from rechw.io.atomic import Location
+from rechw.io.frames import is_pandas
+from rechw.io.table import free_name
+from rechw.io.writing import LABEL_FORMATS, check_format, typed_frame, write_labels, write_table
+from rechw.points.nearest import nearest
+from rechw.profiles import Profile, profile
+from rechw.result import Array
+from rechw.tables.blanks import in_place
+from rechw.tables.features import Features
+from rechw.workers import Workers
+
+NO_CLUSTER = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Assignment:
+    """Rows and their nearest centres. `FolderAssignment` has the same properties for a folder.
+
+    Attributes:
+        data: What the caller passed.
+        features: The rows that were used.
+        centers: (K, D) in scaled units.
+        n_jobs: Threads.
+        fitted_labels: The cluster of each of those rows, if a fit has given them already.
+    """
+
+    data: Any
+    features: Features
+    centers: Array
+    n_jobs: int | None = None
+    fitted_labels: Array | None = None
+
+    @cached_property
+    def _nearest(self) -> tuple[Array, Array]:
+        with Workers(self.n_jobs) as workers:
+            return nearest(self.features.scaled, self.centers, workers)
+
+    @property
+    def _kept_labels(self) -> Array:
+        return self._nearest[0] if self.fitted_labels is None else self.fitted_labels
+
+    @property
+    def labels(self) -> Array:
+        """The cluster of each row of the table, or -1 for a row that was left out."""
+        return in_place(self.features.kept, self._kept_labels, NO_CLUSTER)
+
+    @property
+    def distances(self) -> Array:
+        """Each row's distance to its centre in scaled units, or NaN for a row left out."""
+        return in_place(self.features.kept, np.sqrt(self._nearest[1]), np.nan)
+
+    @property
+    def sizes(self) -> Array:
+        return np.bincount(self._kept_labels, minlength=len(self.centers))
+
+    @property
+    def sse(self) -> float:
+        weights = 1.0 if self.features.weights is None else self.features.weights
+        return float(np.sum(weights * self._nearest[1]))
+
+    @property
+    def n_dropped(self) -> int:
+        return int((~self.features.kept).sum())
+
+    @property
+    def notices(self) -> list[str]:
+        """What was used, left out and filled in."""
+        return self.features.notices
+
+    @cached_property
+    def profile(self) -> Profile:
+        return profile(
+            self.features.X,
+            self._kept_labels,
+            len(self.centers),
+            columns=self.features.names,
+            sample_weight=self.features.weights,
+            clustered=self.features.scaled,
+            centers=self.centers,
+        )
+
+    @cached_property
+    def table(self) -> Any:
+        """Every row with `cluster` and `distance`: pandas for pandas, and otherwise polars."""
+        features, labels = self.features, self.labels
+        cluster, distance = result_columns(features.table.names, labels, self.distances)
+        if isinstance(frame := self.data, pl.DataFrame):
+            return frame.hstack([cluster, distance])
+        if not is_pandas(frame):
+            frame = typed_frame(features.table, set(features.sources), features.mark)
+            return frame.hstack([cluster, distance])
+        frame = frame.assign(**{cluster.name: labels, distance.name: self.distances})
+        if cluster.has_nulls():
+            frame[cluster.name] = frame[cluster.name].astype("Int32").mask(labels == NO_CLUSTER)
+        return frame
+
+    def write(self, path: Location) -> list[str]:
+        """Write `table`, or `labels`, in the format of the suffix. Returns notices of that."""
+        features, table = self.features, self.features.table
+        if check_format(path, table) in LABEL_FORMATS:
+            write_labels(path, self.labels)
+            return []
+        added = result_columns(table.names, self.labels, self.distances)
+        notices = write_table(path, table, added, set(features.sources), features.mark)
+        return renaming_notices(table.names) + notices
+
+
+def result_names(names: list[str]) -> list[str]:
+    """`cluster` and `distance`, under names that are free."""
+    taken = {name.lower() for name in names}
+    return [free_name(name, taken) for name in ("cluster", "distance")]
+
+
+def result_columns(names: list[str], labels: Array, distances: Array) -> list[pl.Series]:
+    """The columns to add beside `names`, with null for a row that has no cluster."""
+    cluster, distance = result_names(names)
+    return [
+        pl.Series(cluster, labels).scatter(np.flatnonzero(labels == NO_CLUSTER), None),
+        pl.Series(distance, distances, nan_to_null=True),
+    ]
+
+
+def renaming_notices(names: list[str]) -> list[str]:
+    if (added := result_names(names)) == result_names([]):
+        return []
+    return [f"A name was taken, so the new columns are {added[0]} and {added[1]}."]

@@ -1,0 +1,146 @@
+"""The rows of a folder, each with its cluster. One pass gives the counts and the profile."""
+
+from dataclasses import replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from rechw.errors import InputError
+from rechw.io.atomic import Location, atomic_folder, check_new_folder
+from rechw.io.folders import Piece
+from rechw.model.assignment import NO_CLUSTER, renaming_notices, result_columns
+from rechw.points.nearest import nearest
+from rechw.profiles import Profile, profile
+from rechw.result import Array
+from rechw.tables.blanks import in_place
+from rechw.tables.features import dominance_notices
+from rechw.tables.folders import FolderFeatures, PieceReader, StandIns
+from rechw.workers import Workers
+
+
+class Tally(NamedTuple):
+    """The stand-ins have the original columns and then the scaled ones."""
+
+    sizes: Array
+    sse: float
+    n_filled: int
+    stand_ins: StandIns
+
+
+class FolderAssignment:
+    """As `Assignment`. Only `labels`, `distances` and `table` bring every row into memory."""
+
+    def __init__(self, features: FolderFeatures, centers: Array, is_unscaled: bool = False) -> None:
+        self.features, self.centers, self._is_unscaled = features, centers, is_unscaled
+
+    @cached_property
+    def _tally(self) -> Tally:
+        return self._count(None)
+
+    @cached_property
+    def _nearest(self) -> Any:
+        return self.features.reduce(partial(_locate, self.centers), _joined)
+
+    @property
+    def labels(self) -> Array:
+        return self._nearest[0]
+
+    @property
+    def distances(self) -> Array:
+        return self._nearest[1]
+
+    @property
+    def sizes(self) -> Array:
+        return self._tally.sizes
+
+    @property
+    def sse(self) -> float:
+        return self._tally.sse
+
+    @property
+    def n_dropped(self) -> int:
+        return sum(piece.n_rows for piece in self.features.folder.pieces) - int(self.sizes.sum())
+
+    @property
+    def notices(self) -> list[str]:
+        notices = list(self.features.notices)
+        if self.n_dropped:
+            notices.append(f"Rows left out for a blank cell: {self.n_dropped:,}")
+        if self._tally.n_filled:
+            notices.append(f"Cells filled in with the column's mean: {self._tally.n_filled:,}")
+        if self._is_unscaled:
+            spreads = np.outer([-1, 1], self.profile.spread)
+            notices += dominance_notices(spreads, self.features.encoder.names)
+        return notices
+
+    @cached_property
+    def profile(self) -> Profile:
+        rows, weights, labels = self._tally.stand_ins
+        original, scaled = np.hsplit(rows, 2)
+        about: dict[str, Any] = {"sample_weight": weights, "clustered": scaled}
+        names, k = self.features.encoder.names, len(self.centers)
+        found = profile(original, labels, k, columns=names, centers=self.centers, **about)
+        return replace(found, sizes=self.sizes)
+
+    @cached_property
+    def table(self) -> pl.DataFrame:
+        table = self.features.folder.head()
+        return table.frame.hstack(result_columns(table.names, self.labels, self.distances))
+
+    def write(self, path: Location) -> list[str]:
+        """Write a new folder, which appears only when it is complete."""
+        folder, names = self.features.folder, self.features.sample.names
+        check_new_folder(path, folder.path)
+        with atomic_folder(path) as scratch:
+            folder.prepare_output(scratch, {"cluster": "int32", "distance": "float64"})
+            self._tally = self._count(scratch)
+        return renaming_notices(names)
+
+    def _count(self, output: Path | None) -> Tally:
+        names = self.features.sample.names
+        tally = self.features.reduce(partial(_assign, self.centers, output, names), _total)
+        if not tally.sizes.any():
+            raise InputError(f"every row of {self.features.folder.path} has a blank cell")
+        return tally
+
+
+def _nearest(scaled: Array, centers: Array) -> tuple[Array, Array]:
+    if not len(scaled):
+        return np.empty(0, np.int32), np.empty(0)
+    return nearest(scaled, centers, Workers(1))
+
+
+def _for_every_row(kept: Array, labels: Array, squares: Array) -> tuple[Array, Array]:
+    return in_place(kept, labels, NO_CLUSTER), in_place(kept, np.sqrt(squares), np.nan)
+
+
+def _locate(centers: Array, reader: PieceReader, piece: Piece) -> tuple[Array, Array]:
+    rows = reader.read(piece)
+    return _for_every_row(rows.kept, *_nearest(reader.scaled(rows)[1], centers))
+
+
+def _joined(parts: list[tuple[Array, Array]]) -> list[Array]:
+    return [np.concatenate(each) for each in zip(*parts, strict=True)]
+
+
+def _assign(
+    centers: Array, output: Path | None, names: list[str], reader: PieceReader, piece: Piece
+) -> Tally:
+    rows = reader.read(piece)
+    (X, scaled), weights = reader.scaled(rows), np.asarray(rows.weights)
+    labels, squares = _nearest(scaled, centers)
+    if output:
+        piece.write(output, result_columns(names, *_for_every_row(rows.kept, labels, squares)))
+    stand_ins = StandIns(np.hstack([X, scaled]), weights, labels).condensed()
+    sizes = np.bincount(labels, minlength=len(centers))
+    return Tally(sizes, float(np.sum(weights * squares)), rows.n_gaps, stand_ins)
+
+
+def _total(tallies: list[Tally]) -> Tally:
+    sizes, sses, fills, stand_ins = zip(*tallies, strict=True)
+    return Tally(
+        np.sum(sizes, axis=0), sum(sses), sum(fills), StandIns.joined(stand_ins).condensed()
+    )

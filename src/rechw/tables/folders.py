@@ -1,0 +1,190 @@
+"""Fits and applies a `TableEncoder` piece by piece, on Dask.
+
+Each piece is condensed to a few stand-in rows with its weight, means and variances. The code that
+scales and profiles a table in memory then gives exact results from those.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import dask
+import dask.array as da
+import numpy as np
+
+from rechw.distributed.blocks import FAN_IN
+from rechw.errors import InputError
+from rechw.io.atomic import Location
+from rechw.io.folders import Folder, Piece, open_folder
+from rechw.io.reading import as_decimal_mark, refuse_options
+from rechw.io.table import Table
+from rechw.preprocessing import fit_scaling
+from rechw.profiles import profile
+from rechw.result import Array
+from rechw.tables.blanks import Rows, in_place
+from rechw.tables.encoder import TableEncoder
+from rechw.tables.features import check_row_options, plan_fit
+from rechw.validation import as_matrix
+from rechw.workers import row_blocks
+
+SAMPLE_ROWS = 10_000
+
+
+class StandIns(NamedTuple):
+    """Weighted rows with the mass, means and variances of each cluster of many more rows."""
+
+    rows: Array
+    weights: Array
+    labels: Array
+
+    @classmethod
+    def joined(cls, parts: Any) -> "StandIns":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def condensed(self) -> "StandIns":
+        """Two rows a cluster, one standard deviation either side of its mean."""
+        if not self.weights.any():
+            return StandIns(*(field[:0] for field in self))
+        found = profile(self.rows, self.labels, sample_weight=self.weights)
+        held = np.flatnonzero(found.shares).astype(np.int32)
+        means, spreads = found.centers[held], found.spreads[held]
+        halves = np.tile(found.shares[held] * self.weights.sum() / 2, 2)
+        return StandIns(np.r_[means - spreads, means + spreads], halves, np.tile(held, 2))
+
+    def extremes(self) -> "StandIns":
+        """Two rows: each column's least and greatest."""
+        if len(rows := self.rows[self.weights > 0]):
+            rows = np.array([rows.min(axis=0), rows.max(axis=0)])
+        return StandIns(rows, np.ones(len(rows)), np.zeros(len(rows), np.int32))
+
+
+@dataclass(frozen=True, eq=False)
+class PieceReader:
+    """What every piece does alike. It is all that a worker needs."""
+
+    encoder: TableEncoder
+    sources: list[str]
+    weights: str | None
+    missing: str
+    decimal: str | None
+    dtype: Any
+
+    def read(self, piece: Piece) -> Rows:
+        """With the blanks not yet filled in, and a weight for each row."""
+        table = piece.read([*self.sources, *filter(None, [self.weights])])
+        readout = self.encoder.read(
+            replace(table, decimal=self.decimal), self.sources, self.weights
+        )
+        X = self.encoder.encode(readout, self.sources).astype(self.dtype, copy=False)
+        rows = self.encoder.usable(readout, self.sources, X, self.missing, self.weights)
+        return replace(rows, weights=np.ones(len(rows.X))) if rows.weights is None else rows
+
+    def scaled(self, rows: Rows) -> tuple[Array, Array]:
+        """The features in original units, and in those that are clustered."""
+        X = rows.filled(self.encoder.means)
+        return X, as_matrix(self.encoder.scaling.transform(X)) if len(X) else X
+
+
+@dataclass(frozen=True, eq=False)
+class FolderFeatures:
+    """The features of a folder, which are read anew for each pass. Compare `Features`."""
+
+    folder: Folder
+    sample: Table
+    reader: PieceReader
+    skipped: dict[str, str]
+    notices: list[str]
+
+    @property
+    def encoder(self) -> TableEncoder:
+        return self.reader.encoder
+
+    def reduce(self, task: Callable[[PieceReader, Piece], Any], merge: Callable[..., Any]) -> Any:
+        """One pass: `task` on each piece, and `merge` on lists of their results."""
+        nodes, branch = self._over_pieces(task), dask.delayed(merge, pure=False)
+        while len(nodes) > 1:
+            nodes = [branch(nodes[group]) for group in row_blocks(len(nodes), FAN_IN)]
+        return nodes[0].compute()
+
+    def lazy(self) -> tuple[da.Array, da.Array | None]:
+        """The scaled rows and, unless they are all 1, their weights: 0 for a row left out."""
+        X, weights, width = [], [], len(self.encoder.names)
+        for piece, loaded in zip(self.folder.pieces, self._over_pieces(_load), strict=True):
+            X.append(da.from_delayed(loaded[0], (piece.n_rows, width), self.reader.dtype))
+            weights.append(da.from_delayed(loaded[1], (piece.n_rows,), np.float64))
+        is_weighted = self.reader.weights or self.reader.missing != "error"
+        return da.concatenate(X), da.concatenate(weights) if is_weighted else None
+
+    def _over_pieces(self, task: Callable[[PieceReader, Piece], Any]) -> list[Any]:
+        delayed = dask.delayed(partial(task, self.reader), pure=False)
+        return [delayed(piece) for piece in self.folder.pieces]
+
+    def _with(self, encoder: TableEncoder) -> "FolderFeatures":
+        return replace(self, reader=replace(self.reader, encoder=encoder))
+
+
+def plan_folder(
+    path: Location,
+    *,
+    missing: str = "error",
+    totals: str = "auto",
+    decimal: str | None = None,
+    truth: Any = None,
+    **options: Any,
+) -> FolderFeatures:
+    """Choose the columns from the first rows, or match those of `encoder`. It makes no pass."""
+    check_row_options(missing, totals)
+    refuse_options("a single file, not on a folder", truth=truth, totals=totals == "drop" or None)
+    folder, mark = open_folder(path), as_decimal_mark(decimal)
+    sample = replace(folder.head(SAMPLE_ROWS), decimal=mark)
+    if not (sample.is_matrix or options.get("columns") or options.get("encoder")):
+        sample = _with_late_values(sample, folder)
+    encoder, readout, sources, weights, skipped, notices = plan_fit(sample, {}, **options)
+    dtype = np.float32 if encoder.encode(readout, sources).dtype == np.float32 else np.float64
+    # Found piece by piece, the mark could differ between them.
+    mark = mark or (readout.mark if readout.mark == "," else None)
+    reader = PieceReader(encoder, sources, weights, missing, mark, dtype)
+    return FolderFeatures(folder, sample, reader, skipped, notices)
+
+
+def learn_statistics(features: FolderFeatures, scale: str | None) -> FolderFeatures:
+    """Learn the means if blanks need them, and any `scale`, in one pass each."""
+    if features.reader.missing == "mean":
+        sums = features.reduce(lambda reader, piece: reader.read(piece).known_sums(), sum)
+        features = features._with(features.encoder.with_means(sums))
+    if scale is None:
+        return features
+    rows, weights = np.zeros((1, len(features.encoder.names))), np.ones(1)
+    if scale not in ("none", "unit"):
+        shrink = StandIns.condensed if scale == "standard" else StandIns.extremes
+        rows, weights, _ = features.reduce(
+            partial(_stand_ins, shrink), lambda parts: shrink(StandIns.joined(parts))
+        )
+        if not len(rows):
+            raise InputError("every row has a blank cell or a weight of zero")
+    scaling = fit_scaling(rows, scale, sample_weight=weights)
+    return features._with(replace(features.encoder, scaling=scaling))
+
+
+def _stand_ins(shrink: Callable[..., StandIns], reader: PieceReader, piece: Piece) -> StandIns:
+    rows = reader.read(piece)
+    X = rows.filled(reader.encoder.means)
+    return shrink(StandIns(X, np.asarray(rows.weights), np.zeros(len(X), np.int32)))
+
+
+def _load(reader: PieceReader, piece: Piece) -> tuple[Array, Array]:
+    rows = reader.read(piece)
+    X, weights = reader.scaled(rows)[1], np.asarray(rows.weights)
+    return in_place(rows.kept, X, 0), in_place(rows.kept, weights, 0)
+
+
+def _with_late_values(sample: Table, folder: Folder) -> Table:
+    """A column that is blank in the first rows is judged on the first values that it does have."""
+    frame = sample.frame.fill_nan(None)
+    for name in [cells.name for cells in frame if not cells.count()]:
+        for piece in folder.pieces:
+            if len(cells := piece.read([name]).frame[[name]].fill_nan(None).drop_nulls()[name]):
+                frame = frame.with_columns(cells.extend_constant(None, len(frame)).head(len(frame)))
+                break
+    return replace(sample, cells=frame)

@@ -1,0 +1,60 @@
+"""Finds the decimal mark of the columns in use. No other column has a say."""
+
+from collections.abc import Sequence
+
+from rechw.errors import InputError
+from rechw.io.cells import OTHER_MARK
+from rechw.io.table import Table
+from rechw.tables.numbers import by_column, is_text, text_batches
+
+_ASK = 'say which with decimal="point" or decimal="comma"'
+
+
+def find_mark(table: Table, names: Sequence[str], weights: str | None) -> str:
+    """The mark that the numbers prove, or else a point. A cell that could be either is an error."""
+    names = [] if table.is_matrix else [*names, *filter(None, [weights])]
+    names = [name for name in names if is_text(table.column(name))]
+    # Files use semicolons because their commas are decimal, so there 1.234 is in doubt.
+    usual = "," if table.separator == ";" else "."
+    if usual == "." and not any(
+        cells.str.contains(",", literal=True).any() for _, cells in text_batches(table, names)
+    ):
+        return "."
+    proofs: dict[str, str] = {}
+    doubts: dict[str, tuple[int, str]] = {}
+    for batch, cells in text_batches(table, names):
+        found = {
+            mark: [by_column(cells.str.contains(pattern), batch) for pattern in _patterns(mark)]
+            for mark in ".,"
+        }
+        point, comma = ((fits & ~either).sum(axis=1) for fits, either in found.values())
+        for i, name in enumerate(batch):
+            if point[i] or comma[i]:
+                proofs.setdefault("." if point[i] >= comma[i] else ",", name)
+                continue
+            for mark, (_, either) in found.items():
+                if mark not in doubts and either[i].any():
+                    doubts[mark] = int(either[i].argmax()), name
+    if len(proofs) > 1:
+        raise InputError(
+            f"{table.source} has both decimal points, in column {proofs['.']!r}, and decimal "
+            f"commas, in column {proofs[',']!r}; the features can use one: {_ASK}"
+        )
+    proven = next(iter(proofs), None)
+    for mark, (row, name) in doubts.items():
+        # Another column's word is enough for 1.234 to be a thousand only where that is the custom.
+        if not (mark == proven or (proven == usual) or (proven is None and mark == usual == ".")):
+            raise InputError(
+                f"{table.place(row, name)}: {table.column(name)[row]!r} could have a decimal mark "
+                f"or a thousands separator; {_ASK}"
+            )
+    return proven or "."
+
+
+def _patterns(mark: str) -> tuple[str, str]:
+    """Of the numbers that are written with this decimal mark, and of those that only may be."""
+    other, signs = OTHER_MARK[mark], r"[-+−()\s$€£¥₹%]*"
+    decimal = rf"[0-9{other}\s'’]*[{mark}][0-9]+([eE][+-]?[0-9]+)?"
+    grouped = rf"[1-9][0-9]{{0,2}}([{other}][0-9]{{2,3}})+[{other}][0-9]{{3}}"
+    either = rf"[1-9][0-9]{{0,2}}[{mark}][0-9]{{3}}"
+    return rf"^{signs}({decimal}|{grouped}){signs}$", rf"^{signs}{either}{signs}$"

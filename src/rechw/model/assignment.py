@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from rechw.assign import Assigner
 from rechw.io.atomic import Location
 from rechw.io.frames import is_pandas
 from rechw.io.table import free_name
 from rechw.io.writing import LABEL_FORMATS, check_format, typed_frame, write_labels, write_table
-from rechw.points.nearest import nearest
 from rechw.profiles import Profile, profile
 from rechw.result import Array
 from rechw.tables.blanks import in_place
@@ -42,7 +42,7 @@ class Assignment:
     @cached_property
     def _nearest(self) -> tuple[Array, Array]:
         with Workers(self.n_jobs) as workers:
-            return nearest(self.features.scaled, self.centers, workers)
+            return Assigner(self.centers).nearest(self.features.scaled, workers)
 
     @property
     def _kept_labels(self) -> Array:

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from rechw.assign import Assigner
 from rechw.errors import InputError
 from rechw.io.atomic import Location, atomic_folder, check_new_folder
 from rechw.io.folders import Piece
 from rechw.model.assignment import NO_CLUSTER, renaming_notices, result_columns
-from rechw.points.nearest import nearest
 from rechw.profiles import Profile, profile
 from rechw.result import Array
 from rechw.tables.blanks import in_place
@@ -110,7 +110,7 @@ class FolderAssignment:
 def _nearest(scaled: Array, centers: Array) -> tuple[Array, Array]:
     if not len(scaled):
         return np.empty(0, np.int32), np.empty(0)
-    return nearest(scaled, centers, Workers(1))
+    return Assigner(centers).nearest(scaled, Workers(1))
 
 
 def _for_every_row(kept: Array, labels: Array, squares: Array) -> tuple[Array, Array]:

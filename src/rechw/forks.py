@@ -5,9 +5,11 @@
 import concurrent.futures.thread  # noqa: F401
 import logging  # noqa: F401
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 
 # Guards the package's process-wide state. Hold it briefly, and import nothing meanwhile.
@@ -42,6 +44,17 @@ def in_forked_child(repair: Callable[[], None]) -> Callable[[], None]:
     """Register a function that every child calls first."""
     _repairs.append(repair)
     return repair
+
+
+@in_forked_child
+def _unlock_cached_properties() -> None:
+    """In Python 3.11, all instances of a class share one lock for each cached property."""
+    modules = [module for name, module in sys.modules.items() if name.startswith("rechw.")]
+    values = [value for module in modules if module for value in vars(module).values()]
+    for owner in {value for value in values if isinstance(value, type)}:
+        for member in vars(owner).values():
+            if type(member) is cached_property and "lock" in vars(member):
+                vars(member)["lock"] = threading.RLock()
 
 
 def _before_fork() -> None:

@@ -72,6 +72,17 @@ fork_during(fit, fit)
     assert run(program) == "1.0\n"
 
 
+def test_while_a_cached_property_is_computed():
+    program = f"""{FORK}
+import functools, rechw.result
+class Lazy:
+    value = functools.cached_property(lambda self: pause() or 1)
+rechw.result.Lazy = Lazy
+fork_during(lambda: Lazy().value, lambda: Lazy().value)
+"""
+    assert run(program) == "1\n"
+
+
 def test_while_blas_is_limited_the_child_gets_its_threads_back():
     program = f"""{FORK}{PREDICT}
 from threadpoolctl import threadpool_info, threadpool_limits

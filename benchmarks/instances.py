@@ -155,3 +155,24 @@ def tfidf(n_rows):
 
     words = TfidfVectorizer(max_features=30_000, token_pattern="[a-z]{3,}", sublinear_tf=True)
     return words.fit_transform(islice(passages(), n_rows))
+
+
+def topic_texts(folder):
+    """Each public collection as (name, unit TF-IDF rows, topics)."""
+    from scipy.io import loadmat
+    from sklearn.feature_extraction.text import TfidfTransformer
+
+    for path in sorted((folder / "text").glob("*.mat")):
+        arrays = loadmat(path)
+        yield path.stem, TfidfTransformer().fit_transform(arrays["X"]), arrays["y"].ravel()
+
+
+def short_texts(X, n_words, seed=0):
+    """Unit rows of a few random words from each text."""
+    from sklearn.preprocessing import normalize
+
+    rng, short = np.random.default_rng(seed), X.tocsr(copy=True)
+    for start, stop in zip(short.indptr[:-1], short.indptr[1:], strict=True):
+        short.data[start + rng.permutation(stop - start)[n_words:]] = 0
+    short.eliminate_zeros()
+    return normalize(short)

@@ -60,7 +60,7 @@ def follows_hartigan(model):
         return not model.voronoi
     if isinstance(model, RecHW):
         return model.local_search == "hartigan-wong"
-    return isinstance(model, KMeans | GeneticPNN)
+    return not isinstance(model, Lloyd | NieKMeans)
 
 
 def assert_same_bits(model, other):
@@ -70,55 +70,115 @@ def assert_same_bits(model, other):
 
 
 def fit_by_contract(model, X, sample_weight=None):
-    """Fit the model, assert the contract, and return the model."""
+    """Fit the model, assert the contract by brute force, and return the model."""
     if model.random_state is None:
         model.random_state = 0
     before = pickle.dumps((dense(X), sample_weight, model.init))
     with warnings.catch_warnings(record=True, action="always") as caught:
         model.fit(X, sample_weight=sample_weight)
     assert pickle.dumps((dense(X), sample_weight, model.init)) == before
-    np.testing.assert_array_equal(model.labels_, model.predict(X))
-
-    X, k, centers = dense(X), model.n_clusters, dense(model.cluster_centers_)
-    weights = np.ones(len(X)) if sample_weight is None else np.asarray(sample_weight, float)
-    assert centers.shape == (k, X.shape[1])
-    assert np.isfinite(centers).all()
-    used = X.any(axis=0) | centers.any(axis=0)
-    X, centers = X[:, used], centers[:, used]
-    distances = naive.squared_distances(X, centers)
-    own = distances[np.arange(len(X)), model.labels_]
-    rounding = 1e-13 * np.abs(X).max(initial=0)
-    assert (own <= distances.min(axis=1) * (1 + 1e-9) + rounding**2).all()
-    assert model.inertia_ == pytest.approx(weights @ own, rel=1e-9, abs=rounding**2)
-    assert model.history_[-1].inertia == model.inertia_
-
-    n_distinct = len({row.tobytes() for row in X[weights > 0] + 0.0})
-    if n_distinct < k:
-        assert [warning.category for warning in caught] == [FewDistinctRowsWarning]
-        assert {str(n_distinct), str(k)} <= set(re.findall(r"\d+", str(caught[0].message)))
-        assert model.inertia_ == 0
-        return model
-    assert [str(warning.message) for warning in caught] == []
-    assert (np.bincount(model.labels_, weights, k) > 0).all()
-    if model.init is None or isinstance(model.init, str):
-        _assert_numbered_by_size(model.labels_, weights, centers)
-    is_timed = getattr(model, "time_limit", None) is not None
-    if not (is_timed or getattr(model, "max_iter", None) or getattr(model, "tol", None)):
-        assert model.converged_ or getattr(model, "effort", None) == "fast"
-    if model.converged_:
-        _assert_local_optimum(model, X, weights, centers, rounding)
+    assert_contract(model, X, sample_weight, caught)
     return model
 
 
+def assert_contract(model, X, sample_weight, caught):
+    """For a model that was just fitted to X, and the warnings that this raised."""
+    predicted, labels, k = model.predict(X), model.labels_, model.n_clusters
+    X, centers = dense(X), dense(model.cluster_centers_)
+    weights = np.ones(len(X)) if sample_weight is None else np.asarray(sample_weight, float)
+    assert centers.shape == (k, X.shape[1])
+    assert np.isfinite(centers).all()
+    assert model.history_[-1].inertia == model.inertia_
+    used = X.any(axis=0) | centers.any(axis=0)
+    X, centers = X[:, used], centers[:, used]
+    is_kept, inertia = labels >= 0, model.inertia_
+    np.testing.assert_array_equal(labels[is_kept], predicted[is_kept])
+
+    precision, unit = np.finfo(model.cluster_centers_.dtype).eps, 1.0
+    rounding = 1e-13 * np.abs(X).max(initial=0)
+    if is_spherical(model):
+        np.testing.assert_allclose(np.linalg.norm(centers, axis=1), 1, 10 * precision)
+        has_direction, unit, rounding = X.any(axis=1), 0.5, 10 * precision
+        assert (labels[~has_direction] <= 0).all()
+        inertia -= weights[~has_direction & is_kept].sum()
+        X, weights = naive.unit_rows(X[has_direction]), weights[has_direction]
+        labels, predicted, is_kept = (
+            labels[has_direction],
+            predicted[has_direction],
+            is_kept[has_direction],
+        )
+    distances = naive.squared_distances(X, centers)
+    least, own = distances.min(axis=1), distances[np.arange(len(X)), labels]
+    # Rounding a row to unit length changes its squared distances by this much.
+    blur = rounding**2 + is_spherical(model) * rounding * np.sqrt(own)
+    assert (own <= least * (1 + 1e-9) + blur)[is_kept].all()
+    slack = weights @ blur + 1e-12 * (model.inertia_ - inertia)
+    assert inertia == pytest.approx(unit * weights @ (own * is_kept), rel=1e-9, abs=slack)
+    _assert_trimmed(model, is_kept, predicted, least, weights, blur)
+
+    n_distinct = len({row.tobytes() for row in X[weights > 0] + 0.0})
+    if caught and is_spherical(model):  # Directions that differ only by rounding may be one.
+        n_distinct = int(re.findall(r"\d+", str(caught[0].message))[0])
+    if n_distinct < k:
+        assert [warning.category for warning in caught] == [FewDistinctRowsWarning]
+        assert {str(n_distinct), str(k)} <= set(re.findall(r"\d+", str(caught[0].message)))
+        assert inertia == pytest.approx(0, abs=slack if is_spherical(model) else 0)
+        return
+    assert [str(warning.message) for warning in caught] == []
+    X, weights, labels = X[is_kept], weights[is_kept], labels[is_kept]
+    assert (np.bincount(labels, weights, k) > 0).all()
+    if model.init is None or isinstance(model.init, str):
+        _assert_numbered_by_size(labels, weights, centers)
+    if model.converged_:
+        _assert_local_optimum(model, X, weights, labels, centers, rounding)
+    else:
+        limits = [getattr(model, name, None) for name in ("max_iter", "tol")]
+        is_timed = getattr(model, "time_limit", None) is not None
+        # Centres that are rounded by a thousandth of a row's distance may hold no optimum.
+        is_coarse = (
+            precision * np.linalg.norm(centers, axis=1)[labels]
+        ) ** 2 @ weights > 1e-9 * inertia
+        assert is_timed or any(limits) or getattr(model, "effort", None) == "fast" or is_coarse
+
+
+def is_spherical(model):
+    return getattr(model, "metric", None) == "cosine"
+
+
+def _assert_trimmed(model, is_kept, predicted, distances, weights, blur):
+    allowed = getattr(model, "trim", 0) * weights.sum()
+    trimmed = weights[~is_kept].sum()
+    assert trimmed <= allowed * (1 + 1e-9)
+    if not allowed:
+        assert is_kept.all()
+        return
+    cut = 2 * model.cutoff_ if is_spherical(model) else model.cutoff_**2
+    is_at_cut = np.abs(distances - cut) <= 1e-6 * cut + blur
+    assert ((distances <= cut) == is_kept)[~is_at_cut].all()
+    assert (predicted < 0)[~is_kept & ~is_at_cut].all()
+    assert cut == 0 or trimmed + weights[is_kept & is_at_cut].max() > allowed * (1 - 1e-9)
+
+
 def _assert_numbered_by_size(labels, weights, centers):
-    order = np.column_stack([-np.bincount(labels, weights), centers]).tolist()
-    assert order == sorted(order)
+    masses = np.bincount(labels, weights)
+    assert (masses[1:] <= masses[:-1] * (1 + 1e-12)).all()
+    if (weights == weights.round()).all() and weights.sum() < 2**53:  # Equal sums are then exact.
+        order = np.column_stack([-masses, centers]).tolist()
+        assert order == sorted(order)
 
 
-def _assert_local_optimum(model, X, weights, centers, rounding):
+def _assert_local_optimum(model, X, weights, labels, centers, rounding):
     k, precision = len(centers), np.finfo(model.cluster_centers_.dtype).eps
-    means = naive.means(X, weights, model.labels_, k)
-    np.testing.assert_allclose(centers, means, rtol=precision, atol=10 * rounding)
+    means = naive.means(X, weights, labels, k)
+    if is_spherical(model):
+        lengths = np.linalg.norm(means, axis=1, keepdims=True)
+        np.testing.assert_allclose(centers * lengths, means, rtol=0, atol=max(rounding, 1e-12))
+        savings, costs = naive.spherical_costs(X, weights, labels, k)
+    else:
+        np.testing.assert_allclose(centers, means, rtol=precision, atol=10 * rounding)
+        savings, costs = naive.hartigan_costs(X, weights, labels, k)
     if follows_hartigan(model):
-        savings, costs = naive.hartigan_costs(X, weights, model.labels_, k)
-        assert (savings - costs <= 1e-6 * savings + 1e-12 * model.inertia_ + rounding**2).all()
+        weights = weights[weights > 0]
+        blur = rounding * (weights * rounding + 2 * np.sqrt(weights * savings))
+        allowed = 1e-6 * savings + max(1e-12, precision) * model.inertia_ + blur
+        assert (savings - costs <= allowed).all()

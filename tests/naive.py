@@ -15,7 +15,16 @@ def assign(X, centers):
 
 
 def means(X, weights, labels, k):
-    return np.array([np.average(X[labels == j], 0, weights[labels == j]) for j in range(k)])
+    order = np.argsort(labels, kind="stable")
+    bounds = labels[order].searchsorted(np.arange(k + 1))
+    groups = (order[start:stop] for start, stop in itertools.pairwise(bounds))
+    # About a row of the cluster, so that rows far from zero keep their digits.
+    return np.array([X[g[0]] + np.average(X[g] - X[g[0]], 0, weights[g]) for g in groups])
+
+
+def unit_rows(X):
+    X = X / np.abs(X).max(axis=1, keepdims=True)
+    return X / np.linalg.norm(X, axis=1, keepdims=True)
 
 
 def sse(X, weights, labels, centers):
@@ -87,6 +96,28 @@ def hartigan_costs(X, weights, labels, k):
     costs = distances * masses / (masses + weights[:, None])
     costs[rows, labels] = np.inf
     return weights * savings, weights * costs.min(axis=1)
+
+
+def spherical_costs(X, weights, labels, k):
+    """As `hartigan_costs`, for unit rows and clusters that cost their mass less their sum's length."""
+    X, labels, weights = X[weights > 0], labels[weights > 0], weights[weights > 0]
+    masses = np.bincount(labels, weights, k)
+    sums = means(X, weights, labels, k) * masses[:, None]
+    lengths, rows, weights = np.linalg.norm(sums, axis=1), np.arange(len(X)), weights[:, None]
+    # |S + wx|^2 = (|S| + w)^2 - |S| w |x - S / |S||^2, for a weight w of either sign.
+    turns = lengths * weights * squared_distances(X, sums / np.where(lengths, lengths, 1)[:, None])
+    joined = np.sqrt(((lengths + weights) ** 2 - turns).clip(0))
+    costs = turns / (lengths + weights + joined)
+    costs[rows, labels] = np.inf
+    aligned, turns = lengths[labels] - weights[:, 0], turns[rows, labels]
+    rest = np.sqrt(aligned**2 + turns)
+    savings = np.where(aligned > 0, turns / (aligned + rest + (aligned <= 0)), rest - aligned)
+    return savings * (masses[labels] > weights[:, 0]), costs.min(axis=1)
+
+
+def spherical_cost(X, weights, labels):
+    sums = [weights[labels == j] @ X[labels == j] for j in np.unique(labels)]
+    return weights.sum() - np.linalg.norm(sums, axis=1).sum()
 
 
 def nie(X, weights, centers):

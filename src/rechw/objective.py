@@ -38,7 +38,7 @@ class Objective:
         return X, None
 
     def counted(self, X: Matrix, weights: Array, workers: Workers) -> tuple[Matrix, Array, float]:
-        """The prepared rows, weights that leave out those that no centre affects, and their cost."""
+        """The prepared rows, weights without those that no centre affects, and their cost."""
         rows, is_unaffected = self.prepare(X, workers)
         if is_unaffected is None:
             return rows, weights, 0.0
@@ -84,7 +84,7 @@ class Objective:
         rows = np.flatnonzero(row_costs >= least)
         rows = rows[np.argsort(-row_costs[rows], kind="stable")]
         count = int(np.cumsum(weights[rows]).searchsorted(allowed, side="right"))
-        count = min(count, n_sorted, np.count_nonzero(row_costs[rows]))
+        count = min(count, n_sorted, int(np.count_nonzero(row_costs[rows])))
         return rows[:count], float(row_costs[rows[count]])
 
     def capped(self, row_costs: Array, weights: Array) -> Array:

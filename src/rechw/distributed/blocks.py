@@ -106,7 +106,7 @@ class Blocks:
         visit: Callable[[Array, Array, Place], Any],
         merge: Callable[[list[Any], Place], Any],
     ) -> Part:
-        """One pass: `visit` the prepared rows of positive weight in each block, and `merge` in a tree.
+        """One pass: `visit` each block's prepared rows of positive weight, and `merge` in a tree.
 
         The tree depends on the blocks alone, so the result does not depend on the workers.
         """

@@ -119,7 +119,7 @@ def fit_blocks(
         tuple(history),
         n_searches=outcome.n_searches,
         n_agreeing=outcome.n_agreeing,
-        route=f"a summary of {len(rows):,} rows from the blocks, then {outcome.route or 'its rows'}",
+        route=f"a summary of {len(rows):,} rows, then {outcome.route or 'its rows'}",
     )
 
 

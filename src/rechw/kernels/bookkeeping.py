@@ -1,5 +1,7 @@
 """The elementary changes to a partition, which keep its sums, means and counts in step."""
 
+from typing import Any
+
 import numpy as np
 
 from rechw._numba import inline, kernel, routine
@@ -11,12 +13,19 @@ from rechw.kernels.partition import (
     leaving_gain,
     mean_length,
     row_length,
+    row_to_centers,
     update_mean,
 )
 from rechw.result import Array
 
 # The bound of a row that the next sweep must visit.
 DUE = -1.0
+
+
+@inline
+def signed(index: Any) -> Any:
+    """Indices are unsigned where speed counts, as Numba checks signed ones for wrapping around."""
+    return np.int64(index)
 
 
 @routine
@@ -135,7 +144,7 @@ def measure_rows(part: Partition, start: int, stop: int) -> None:
             stale = batch[place]
             part.row_costs[stale] = row_cost(part, stale, labels[stale])
             clusters[labels[stale]].cost += part.weights[stale] * part.row_costs[stale]
-        n_stale += np.int64(count)
+        n_stale += signed(count)
     part.tally[0].work += 0.7 * (stop - start) + n_stale * (3 + 5 * part.tally[0].distance_work)
 
 
@@ -157,10 +166,19 @@ def measure(part: Partition) -> float:
 
 @kernel
 def untrimmed_costs(part: Partition, costs: Array) -> None:
-    """Write what each row costs at its centre, and each trimmed row at its rival."""
+    """Write what each row costs at its centre, and each trimmed row at the cheapest one."""
+    tally = part.tally[0]
     for row in range(len(costs)):
-        is_trimmed = part.labels[row] == part.tally[0].outliers
-        costs[row] = row_cost(part, row, part.rivals[row] if is_trimmed else part.labels[row])
+        if part.labels[row] != tally.outliers:
+            costs[row] = row_cost(part, row, part.labels[row])
+            continue
+        row_to_centers(part, row)
+        costs[row], length = np.inf, row_length(part, row)
+        for cluster in range(tally.k):
+            away = float(part.scratch[cluster])
+            costs[row] = min(
+                costs[row], leaving_gain(part, away, 0.0, part.lengths[cluster], length)
+            )
 
 
 @kernel

@@ -70,7 +70,7 @@ def _best_neighbour(
     partner, least, piece = TRIMMED, part.tally[0].cut, cluster
     while True:
         for neighbour in graph[piece]:
-            other = _root(parents, np.int64(neighbour))
+            other = _root(parents, neighbour)
             if other != cluster and other != TRIMMED:
                 away = squared_distance(centers, cluster, centers, other)
                 ratio = mass / part.clusters[other].mass

@@ -35,7 +35,7 @@ class SquaredDistance(NamedTuple):
 
 
 class Cosine(NamedTuple):
-    """A cluster costs twice the weighted sum of its rows' lengths, less twice the length of its sum.
+    """A cluster costs 2 (the weighted sum of its rows' lengths - the length of its sum).
 
     For unit rows, that is the weighted sum of their squared distances to the unit centre. In both
     methods, `turn` is 2 |mean| |point| (1 - cos), and no two nearly equal lengths are subtracted.

@@ -1,7 +1,7 @@
 """The passes over the rows that the seedings share.
 
 They use a partition, `bench`, as scratch space: its slots hold the candidate rows, and its
-`row_costs` hold each row's squared distance to the nearest seed so far, whose number is in `labels`.
+`row_costs` hold each row's squared distance to the nearest seed so far, which `labels` names.
 """
 
 import numpy as np

@@ -12,7 +12,7 @@ import numpy as np
 from rechw._numba import inline, kernel, routine
 from rechw._numba.simd import LANES, filled, lane_numbers, load, store, where_equal
 from rechw.kernels.argmin import first_least, keep_lesser
-from rechw.kernels.bookkeeping import DUE, can_leave, fill_empty, move
+from rechw.kernels.bookkeeping import DUE, can_leave, fill_empty, move, signed
 from rechw.kernels.partition import (
     BATCH_ROWS,
     Partition,
@@ -24,6 +24,7 @@ from rechw.kernels.partition import (
     row_length,
     rows_to_centers,
 )
+from rechw.result import Array
 
 HARTIGAN, VORONOI, LLOYD = range(3)
 MOVE, ASK = range(2)
@@ -106,7 +107,7 @@ def update_drifts(part: Partition) -> None:
 
 
 @routine
-def _try_move(part: Partition, row: int, rule: int, mode: int, leeway: float) -> float:
+def try_move(part: Partition, row: int, rule: int, mode: int, leeway: float) -> float:
     """Move a row to its rival, or mark it WILLING, if that gains. Returns the gain.
 
     The gain must be more than rounding could explain, or a row on a tie would move back and forth.
@@ -206,7 +207,7 @@ def _decide(part: Partition, row: int, lane: int, rule: int, mode: int) -> float
     part.rivals[row] = rival
     part.bounds[row] = max(DUE, slack + clusters[own].drift + clusters[rival].drift)
     leeway = _leeway(part) if tally.temperature else 0.0
-    return _try_move(part, row, rule, mode, leeway) if joining < staying * (1 + leeway) else 0.0
+    return try_move(part, row, rule, mode, leeway) if joining < staying * (1 + leeway) else 0.0
 
 
 @kernel
@@ -231,9 +232,9 @@ def sweep(part: Partition, start: int, stop: int, rule: int, mode: int) -> float
             count += np.uint64(
                 bounds[row] <= clusters[labels[row]].alert + clusters[rivals[row]].alert
             )
-        if np.int64(count) < BATCH_ROWS // 2 and end < stop:
+        if signed(count) < BATCH_ROWS // 2 and end < stop:
             continue
-        n_due, first, count = np.int64(count), 0, np.uint64(0)
+        n_due, first, count = signed(count), 0, np.uint64(0)
         for place in range(n_due, n_due + LANES if n_due else 0):
             batch[place] = batch[n_due - 1]
         while first < n_due:
@@ -255,13 +256,11 @@ def sweep(part: Partition, start: int, stop: int, rule: int, mode: int) -> float
 
 
 @kernel
-def confirm_willing(part: Partition, start: int, stop: int, rule: int) -> float:
-    """Move those WILLING rows of a range that still gain, one at a time. Returns the gain."""
+def confirm_moves(part: Partition, rows: Array, rule: int) -> float:
+    """Move those of these WILLING rows that still gain, one at a time. Returns the gain."""
     gain = 0.0
-    for row in range(np.uint64(start), np.uint64(stop)):
-        if part.bounds[row] == WILLING:
-            gain += _try_move(part, row, rule, MOVE, 0.0)
-    part.tally[0].work += 0.3 * (stop - start)
+    for row in rows:
+        gain += try_move(part, row, rule, MOVE, 0.0)
     return gain
 
 

@@ -1,14 +1,14 @@
 """The operators of the search. Each adds clusters and removes as many, and Hartigan repairs.
 
-A trial starts from its parent's labels and slack, so it costs little where nothing changed.
+A trial starts from its parent's labels and bounds, so it costs little where nothing changed.
 `draws` holds uniform numbers in [0, 1).
 """
 
 import numpy as np
 
 from rechw._numba import inline, kernel, routine
+from rechw.kernels.annealing import anneal
 from rechw.kernels.bookkeeping import (
-    DUE,
     can_leave,
     copy,
     measure,
@@ -24,9 +24,11 @@ from rechw.kernels.sweeps import (
     ASK,
     HARTIGAN,
     LLOYD,
-    confirm_willing,
+    MOVE,
+    WILLING,
     descend,
     sweep,
+    try_move,
     update_drifts,
 )
 from rechw.result import Array
@@ -35,11 +37,19 @@ CROSS, BREATHE, SWAP = range(3)
 
 # A mate's cluster is worth taking if it would save this share of its own cost.
 _NOVELTY = 0.01
+# New clusters take shape in this many sweeps, before the merging judges them.
+_SWEEPS_BEFORE_MERGING = 3
+# A descent that is still gaining after this many sweeps is left to later ones.
+_MOST_SWEEPS = 100
+# A smaller share of the cost could be float32's rounding.
+_LEAST_GAIN = 1e-7
+# In a note's `slot`, before a cluster has one.
 _WANTED, _UNWANTED = -1, -2
 
 
 @inline
 def _next(draw: float) -> float:
+    """Another uniform number, from the digits of this one."""
     return (draw * 997 + 0.6180339887498949) % 1.0
 
 
@@ -100,14 +110,16 @@ def _attract(part: Partition) -> None:
     n_rows = len(part.labels)
     update_drifts(part)
     sweep(part, 0, n_rows, LLOYD, ASK)
-    confirm_willing(part, 0, n_rows, HARTIGAN)
+    for row in range(n_rows):
+        if part.bounds[row] == WILLING:
+            try_move(part, row, HARTIGAN, MOVE, 0.0)
 
 
 @kernel
-def graft(child: Partition, labels: Array, distances: Array, count: int, draw: float) -> None:
-    """Add a mate's clusters to the child: each row takes the nearer of its two centres.
+def graft(child: Partition, labels: Array, row_costs: Array, count: int, draw: float) -> None:
+    """Add a mate's clusters to the child: each row takes the cheaper of its two centres.
 
-    The mate is given by its `labels` and `distances`. Only the `count` clusters around a random
+    The mate is given by its `labels` and `row_costs`. Only the `count` clusters around a random
     one that the child lacks are taken. With all of them, this and PNN are Fränti's crossover.
     """
     tally, k, notes = child.tally[0], child.tally[0].k, child.notes
@@ -116,9 +128,9 @@ def graft(child: Partition, labels: Array, distances: Array, count: int, draw: f
         notes[cluster].host, notes[cluster].slot = 0, _UNWANTED
     for row in range(len(labels)):
         note = notes[labels[row]]
-        gain = child.weights[row] * max(0.0, child.row_costs[row] - distances[row])
+        gain = child.weights[row] * max(0.0, child.row_costs[row] - row_costs[row])
         note.gain += gain
-        note.cost += child.weights[row] * distances[row]
+        note.cost += child.weights[row] * row_costs[row]
         if gain > note.peak:
             note.peak, note.host = gain, child.labels[row]
     total = 0.0
@@ -129,12 +141,12 @@ def graft(child: Partition, labels: Array, distances: Array, count: int, draw: f
         note.slot = _WANTED if note.gain > 0 else _UNWANTED
         total += note.gain
     if count < k:
-        heart, running = 0, notes[0].gain
-        while heart < k - 1 and running <= draw * total:
-            heart += 1
-            running += notes[heart].gain
-        center_to_centers(child, notes[heart].host)
-        child.scratch[notes[heart].host] = 0
+        middle, running = 0, notes[0].gain
+        while middle < k - 1 and running <= draw * total:
+            middle += 1
+            running += notes[middle].gain
+        center_to_centers(child, notes[middle].host)
+        child.scratch[notes[middle].host] = 0
         for cluster in range(k):
             rank, remoteness = 0, child.scratch[notes[cluster].host]
             for other in range(k):
@@ -146,7 +158,7 @@ def graft(child: Partition, labels: Array, distances: Array, count: int, draw: f
         note = notes[labels[row]]
         if (
             note.slot != _UNWANTED
-            and distances[row] < child.row_costs[row]
+            and row_costs[row] < child.row_costs[row]
             and can_leave(child, row)
         ):
             if note.slot == _WANTED:
@@ -177,79 +189,41 @@ def _remove(part: Partition, draw: float) -> None:
 
 
 @routine
-def _grow(part: Partition, k: int, draw: float, knobs: Array) -> None:
+def _grow(part: Partition, k: int, draw: float) -> None:
     """Split a partition until it has k clusters, or no cluster with two distinct rows."""
     tally = part.tally[0]
-    factor = 2.0 if knobs[4] == 2 else max(2.0, k ** (1 / 3))
+    factor = max(2.0, k ** (1 / 3))
     while tally.k < k and measure(part) > 0:
         before, draw = tally.k, _next(draw)
-        goal = (
-            k
-            if before * factor * (1.0 if knobs[4] == 2 else 1.4) >= k
-            else int(before * factor + 0.5)
-        )
+        # A last round of only a few splits would not be worth its sweep.
+        goal = k if before * factor * 1.4 >= k else int(before * factor + 0.5)
         _spawn(part, goal - before, draw)
         if tally.k == before:
             break
         for cluster in range(tally.k):
             part.clusters[cluster].is_disturbed = True
-        if knobs[4]:
-            _halve(part)
-        if knobs[5] == 0:
-            _attract(part)
-        else:
-            descend(part, HARTIGAN, int(knobs[5]), 0.0, np.inf)
+        _attract(part)
 
 
 @routine
-def _margin(part: Partition) -> float:
-    """How much more a typical row would cost at its rival, from 0 in noise to 1 in clear groups."""
-    total, count = 0.0, 1e-9
-    for row in range(0, len(part.labels), 1 + len(part.labels) // 128):
-        own, other = row_cost(part, row, part.labels[row]), row_cost(part, row, part.rivals[row])
-        if other > own:
-            total += 1 - own / other
-            count += 1
-    return total / count
-
-
-@routine
-def _anneal(part: Partition, most_sweeps: int, draw: float, knobs: Array) -> None:
-    """Sweeps in which a row may move at a small loss, which falls from sweep to sweep."""
-    tally = part.tally[0]
-    descend(part, HARTIGAN, 1, 0.0, np.inf)
-    margin = _margin(part)
-    n_sweeps = int(min(most_sweeps, knobs[2] / (margin + 1e-3) ** knobs[3]))
-    tally.noise = np.uint64(draw * 2**53)
-    for row in range(len(part.labels)):
-        part.bounds[row] = DUE
-    for done in range(n_sweeps):
-        tally.temperature = knobs[0] * margin * (1 - (1 - knobs[1]) * done / n_sweeps)
-        descend(part, HARTIGAN, 1, 0.0, np.inf)
-    tally.temperature = 0.0
-
-
-@routine
-def _recover(
-    part: Partition, k: int, hot: int, draw: float, tolerance: float, bar: float, knobs: Array
-) -> None:
-    """Merge down to k clusters and descend. The SSE is measured if it ends below `bar`."""
-    merge_down(part, k, np.inf)
-    if hot:
-        _anneal(part, hot, draw, knobs)
+def _descend_below(part: Partition, tolerance: float, bar: float) -> None:
+    """Sweep until little is gained. The cost is measured exactly if it ends below `bar`."""
     measure(part)
-    descend(part, HARTIGAN, 100, tolerance, bar)
+    descend(part, HARTIGAN, _MOST_SWEEPS, tolerance, bar)
     if part.tally[0].cost < bar:
         measure(part)
 
 
 @kernel
 def reshape(
-    part: Partition, peak: int, k: int, draw: float, tolerance: float, hot: int, knobs: Array
+    part: Partition, peak: int, k: int, annealing_sweeps: int, tolerance: float, draw: float
 ) -> None:
-    """Split up to `peak` clusters, merge down to k, descend and measure."""
-    _grow(part, peak, draw, knobs)
-    _recover(part, k, hot, draw, tolerance, np.inf, knobs)
+    """Split up to `peak` clusters, merge down to k, anneal, descend and measure."""
+    _grow(part, peak, draw)
+    merge_down(part, k, np.inf)
+    if annealing_sweeps:
+        anneal(part, annealing_sweeps, draw)
+    _descend_below(part, tolerance, np.inf)
 
 
 @kernel
@@ -257,22 +231,27 @@ def improve(
     parent: Partition,
     child: Partition,
     mate_labels: Array,
-    mate_distances: Array,
+    mate_costs: Array,
     trials: Array,
     draws: Array,
     tolerance: float,
     work: float,
-    knobs: Array,
 ) -> None:
+    """Make trials on copies of the parent until `work` is spent. The parent keeps each gain.
+
+    Each line of `trials` is an operator, how many clusters it changes, and whether a new cluster
+    starts as half of an old one or as one row, which suits a far row. Each line of `draws` picks
+    a trial and a mate, and steers the operator.
+    """
     k, tally = parent.tally[0].k, child.tally[0]
     tally.work = 0.0
     for turn in range(len(draws)):
         trial, mate = int(draws[turn, 0] * len(trials)), int(draws[turn, 1] * len(mate_labels))
         operator, count, draw = trials[trial, 0], trials[trial, 1], draws[turn, 2]
-        bar = parent.tally[0].cost * (1 - 1e-7)
+        bar = parent.tally[0].cost * (1 - _LEAST_GAIN)
         copy(parent, child)
         if operator == CROSS:
-            graft(child, mate_labels[mate], mate_distances[mate], count, draw)
+            graft(child, mate_labels[mate], mate_costs[mate], count, draw)
         else:
             if operator == SWAP:
                 _remove(child, draws[turn, 1])
@@ -280,8 +259,9 @@ def improve(
             _spawn(child, count, draw)
             if trials[trial, 2]:
                 _halve(child)
-            descend(child, HARTIGAN, int(knobs[6]), 0.0, np.inf)
-        _recover(child, k, 0, draw, tolerance, bar, knobs)
+            descend(child, HARTIGAN, _SWEEPS_BEFORE_MERGING, 0.0, np.inf)
+        merge_down(child, k, np.inf)
+        _descend_below(child, tolerance, bar)
         if tally.k == k and tally.cost < bar:
             copy(child, parent)
         if tally.work >= work:

@@ -9,7 +9,7 @@ from rechw.local.descent import converge
 from rechw.local.nie import nie
 from rechw.local.quick_transfer import with_quick_transfer
 from rechw.local.solution import Solution
-from rechw.local.stopping import Stopping
+from rechw.local.stopping import UNLIMITED, Stopping
 from rechw.points.base import Points
 from rechw.result import Array
 from rechw.workers import Workers
@@ -20,7 +20,7 @@ class LocalSearch:
     """One of `methods.LOCAL_SEARCHES`, and when it stops."""
 
     name: str = "hartigan-wong"
-    stopping: Stopping = Stopping()
+    stopping: Stopping = UNLIMITED
     quick_transfer: bool = False  # For Hartigan's rule only.
     origin: Array | float = 0.0  # What was subtracted from the rows; Nie's path depends on it.
 

@@ -26,3 +26,6 @@ class Stopping:
     def after(self, n_iter: int) -> "Stopping":
         """What is left of the limits after this many iterations."""
         return self if self.max_iter is None else replace(self, max_iter=self.max_iter - n_iter)
+
+
+UNLIMITED = Stopping()

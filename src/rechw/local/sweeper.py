@@ -7,7 +7,8 @@ from rechw.kernels.sweeps import (
     ASK,
     LISTED_WORK,
     LLOYD,
-    confirm_willing,
+    WILLING,
+    confirm_moves,
     descend,
     iterate_lloyd,
     move_willing,
@@ -16,6 +17,7 @@ from rechw.kernels.sweeps import (
 )
 from rechw.local.stopping import Stopping
 from rechw.points.base import CALL_WORK, Points
+from rechw.result import Array
 from rechw.workers import Workers, row_blocks
 
 # Short sweeps made in one kernel call.
@@ -40,6 +42,7 @@ class Sweeper:
         )
         self._expected_work = self.full_work
         self.was_cut_short = False
+        self._views: list[Partition] = []  # One for each task.
 
     def sweep(self) -> float:
         """Returns the gain of the last sweep made."""
@@ -51,9 +54,9 @@ class Sweeper:
             self._expected_work = min(tally["work"] - before, self.full_work)
             return gain
         update_drifts(part)
-        gain = self._ask(blocks)
+        gain, rows = self._ask(blocks)
         self._expected_work = min(tally["work"] - before, self.full_work)
-        gain = self._move(gain) if gain else 0.0
+        gain = self._move(gain, rows)
         tally["cost"] -= gain
         tally["sweeps"] += gain > 0
         return gain
@@ -67,29 +70,35 @@ class Sweeper:
             return iterate_lloyd(part, n_sweeps, stopping.tol)
         return descend(part, self._rule, n_sweeps, stopping.tol, np.inf)
 
-    def _ask(self, blocks: list[slice]) -> float:
-        """Mark the rows that would gain by a move, and return the sum of those gains."""
+    def _ask(self, blocks: list[slice]) -> tuple[float, Array]:
+        """Mark the rows that would gain by a move. Returns the sum of the gains, and the rows."""
+        part = self._part
+        self._views += [self._points.for_thread(part) for _ in blocks[len(self._views) :]]
 
-        def ask(block: slice) -> tuple[float, float]:
+        def ask(job: tuple[Partition, slice]) -> tuple[float, float, Array]:
+            (own, block), gain = job, 0.0
+            own.tally[:] = part.tally
             if self._stopping.is_late:
                 self.was_cut_short = True
-                return 0.0, 0.0
-            own = self._points.for_thread(self._part)
-            return sweep(own, block.start, block.stop, self._rule, ASK), own.tally["work"][0]
+            else:
+                gain = sweep(own, block.start, block.stop, self._rule, ASK)
+            rows = np.flatnonzero(part.bounds[block] == WILLING) + block.start
+            return gain, own.tally["work"][0] - part.tally["work"][0], rows
 
-        gains, works = zip(*self._workers.map(ask, blocks), strict=True)
-        self._part.tally["work"] += sum(works)
-        return sum(gains)
+        found = self._workers.map(ask, zip(self._views, blocks, strict=False))
+        gains, works, rows = zip(*found, strict=True)
+        part.tally["work"] += sum(works)
+        return sum(gains), np.concatenate(rows)
 
-    def _move(self, asked_gain: float) -> float:
+    def _move(self, asked_gain: float, rows: Array) -> float:
         """Move the marked rows: all of them by Lloyd's rule, else those that still gain."""
         points, part, gain = self._points, self._part, 0.0
-        for block in row_blocks(points.n_rows, int(CALL_WORK / (2 * points.move_work))):
+        for block in row_blocks(len(rows), int(CALL_WORK / (2 * points.move_work))):
             self._workers.checkpoint()
             if self._rule == LLOYD:
-                move_willing(part, block.start, block.stop)
+                move_willing(part, rows[block][0], rows[block][-1] + 1)
             else:
-                gain += confirm_willing(part, block.start, block.stop, self._rule)
+                gain += confirm_moves(part, rows[block], self._rule)
         if self._rule != LLOYD:
             return gain
         points.fill_empty(part)

@@ -21,7 +21,7 @@ from rechw.workers import Workers, row_blocks
 CALL_WORK = 5e7
 # Less work than this is not worth waking a thread for.
 TASK_WORK = 3e5
-# Shared work is cut into this many tasks, whatever the number of threads.
+# Work is shared out for this many threads, however many there are.
 N_TASKS = 16
 
 Layout = dict[str, tuple[tuple[int, ...], Any]]
@@ -77,7 +77,7 @@ class Points(ABC):
 
     def tasks(self, work: float, most: int | None = None) -> list[slice]:
         """Ranges of rows that share this much work among threads, in short kernel calls."""
-        count = max(min(work // TASK_WORK, N_TASKS), work // (CALL_WORK / 2))
+        count = max(min(work // TASK_WORK, 2 * N_TASKS), work // (CALL_WORK / 2))
         return row_blocks(self.n_rows, -(-self.n_rows // int(max(1, min(count, most or count)))))
 
     def partition_bytes(self, n_clusters: int) -> int:
@@ -136,10 +136,8 @@ class Points(ABC):
         return arrays
 
     def for_thread(self, part: Partition) -> Partition:
-        """The same partition for another thread to read, with a count of work that starts at 0."""
-        own = part._replace(tally=part.tally.copy(), **self._scratch(len(part.clusters)))
-        own.tally["work"] = 0
-        return own
+        """The same partition for another thread to read, with a tally and scratch of its own."""
+        return part._replace(tally=part.tally.copy(), **self._scratch(len(part.clusters)))
 
     def partition(
         self, labels: Array | int, k: int, room: int = 0, workers: Workers | None = None

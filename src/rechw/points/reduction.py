@@ -43,8 +43,10 @@ class Reduction:
 
         self._n_columns, self._columns = X.shape[1], None
         if is_sparse(X):
-            is_used = np.zeros(X.shape[1], bool) if start is None else start.any(axis=0)
+            is_used = np.zeros(X.shape[1], bool)
             is_used[X.indices] = is_used[0] = True
+            if start is not None:
+                is_used |= start.any(axis=0)
             if not is_used.all():
                 self._columns = np.flatnonzero(is_used)
                 X = with_columns(X, is_used)

@@ -62,7 +62,8 @@ class StandIn:
 
 def stand_ins(task: Task, levels: tuple[Level, ...]) -> Iterator[StandIn]:
     """Each level in turn. Finer micro-clusters are cut from the coarser ones."""
-    points, cells, made = task.points, None, {}
+    points, cells = task.points, None
+    made: dict[int, StandIn] = {}  # By size: a level of fewer columns shares its rows.
     for level in levels:
         if level.n_rows not in made:
             made.clear()

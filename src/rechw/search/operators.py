@@ -1,8 +1,9 @@
 """Improving one member of a population: a partition at a loose local optimum."""
 
+from functools import cache
+
 import numpy as np
 
-from rechw._tune import T
 from rechw.kernels.partition import Partition
 from rechw.kernels.trials import BREATHE, CROSS, SWAP, improve, reshape
 from rechw.result import Array
@@ -15,13 +16,6 @@ Mates = tuple[Array, Array]
 TOLERANCE = 1e-4
 # No trial takes less work than this for each row, which bounds the number of them in a turn.
 _LEAST_TRIAL_WORK = 5
-
-
-def knobs():
-    return np.array(
-        [T("t0", 0.4), T("t1", 0.1), T("an", 16), T("ap", 1), T("gh", 0), T("gs", 0), T("bs", 2)],
-        float,
-    )
 
 
 def cost_of(member: Partition) -> float:
@@ -39,25 +33,19 @@ def searchable(task: Task, labels: Array | int, n_clusters: int, room: int = 0) 
 def member_from(task: Task, labels: Array, annealing_sweeps: int = 0) -> Partition:
     """The local optimum that these labels lead to, with room for a trial's extra clusters."""
     part = searchable(task, labels, task.k, 2 * task.k)
-    reshape(part, task.k, task.k, task.rng.random(), TOLERANCE, annealing_sweeps, knobs())
+    reshape(part, task.k, task.k, annealing_sweeps, TOLERANCE, task.rng.random())
     return part
 
 
+@cache
 def _trials(k: int, with_mates: bool) -> Array:
     """The lines for `improve`, each listed as often as it should be drawn."""
-    mutations = (
-        [(BREATHE, -(-k // 5), 1)] * T("o0", 2)
-        + [(BREATHE, 1, 1)] * T("o1", 3)
-        + [(SWAP, 1, 1)] * T("o2", 4)
-        + [(SWAP, 1, 0)] * T("o4", 0)
-        + [(BREATHE, -(-k // 5), 0)] * T("o3", 0)
-    )
-    crossovers = (
-        [(CROSS, k, 0)] * T("o6", 1)
-        + [(CROSS, -(-k // 4), 0)] * T("o7", 2)
-        + [(CROSS, min(k, 4), 0)] * T("o8", 2)
-    )
-    return np.array(mutations + crossovers * with_mates, np.int64)
+    fifth, quarter = -(-k // 5), -(-k // 4)
+    lines = [(SWAP, 1, True)] * 4 + [(BREATHE, 1, True)] * 2
+    lines += [(BREATHE, fifth, True)] * 3 + [(BREATHE, fifth, False)]
+    if with_mates:
+        lines += [(CROSS, k, False)] + [(CROSS, quarter, False), (CROSS, min(k, 4), False)] * 2
+    return np.array(lines, np.int64)
 
 
 def make_trials(
@@ -73,5 +61,5 @@ def make_trials(
     trials = _trials(task.k, mates is not None)
     draws = task.rng.random((2 + int(work / (_LEAST_TRIAL_WORK * (len(member.labels) + 200))), 3))
     spent = member.tally["work"][0]
-    improve(member, child, labels, row_costs, trials, draws, tolerance, work, knobs())
+    improve(member, child, labels, row_costs, trials, draws, tolerance, work)
     member.tally["work"] = spent + child.tally["work"][0]

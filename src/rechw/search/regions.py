@@ -18,12 +18,24 @@ from rechw.search.budget import Budget
 from rechw.search.operators import TOLERANCE, make_trials, member_from, searchable
 from rechw.search.relocation import halve_worst, relocate
 from rechw.search.route import REGION_CLUSTERS
+from rechw.search.starts import Start
 from rechw.search.task import Task
 from rechw.search.trimming import cut_of
 from rechw.streams import streams
 
 # In each round: the sweeps over all rows, and the work on a region in passes over its rows.
 _SWEEPS, _REGION_PASSES = 8, 40
+
+
+def best_start(task: Task, starts: list[Start]) -> tuple[Partition, list[float]]:
+    """The start with the lowest cost, and the cost of each. Only two are held at a time."""
+    costs: list[float] = []
+    for start in starts:
+        part = start(task)
+        costs.append(task.points.measure(part, task.workers))
+        if costs[-1] <= min(costs):
+            best = part
+    return best, costs
 
 
 def improve_by_regions(task: Task, part: Partition, n_rounds: int, budget: Budget) -> Partition:

@@ -3,12 +3,11 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from rechw._tune import T
 from rechw.points.base import Points, pass_work
 from rechw.points.dense import DensePoints, dense_distance_work
 from rechw.points.gram import GramPoints
 from rechw.points.sparse import sparse_distance_work
-from rechw.search.rules import RULES
+from rechw.search import rules as search_rules
 from rechw.summaries.cells import suits_cells
 
 
@@ -18,6 +17,7 @@ class Effort:
 
     runs: float  # The budget, in runs of k-means++ and Lloyd's algorithm,
     least_work: float  # and at least this, as nobody waits for it.
+    least_trials: float  # However costly the starts, trials get this many times their work.
     least_gain: float  # A level ends once its later work has gained less than this share.
     cells_per_cluster: int  # In the coarsest micro-clusters.
     rows_per_cluster: int  # In a sample.
@@ -26,18 +26,49 @@ class Effort:
 
 
 EFFORTS = {
-    "fast": Effort(0.06, 0, 1e-3, 12, 128, 0, 1e-3),
-    "normal": Effort(1.0, 3e7, 1e-4, 40, 256, 4, 0),
-    "high": Effort(30, 6e8, 1e-6, 60, 1024, 40, 0),
+    "fast": Effort(
+        runs=0.07,
+        least_work=0,
+        least_trials=0.2,
+        least_gain=1e-3,
+        cells_per_cluster=12,
+        rows_per_cluster=96,
+        region_rounds=0,
+        final_tol=1e-3,
+    ),
+    "normal": Effort(
+        runs=0.9,
+        least_work=3.2e7,
+        least_trials=1,
+        least_gain=1e-4,
+        cells_per_cluster=50,
+        rows_per_cluster=128,
+        region_rounds=4,
+        final_tol=0,
+    ),
+    "high": Effort(
+        runs=25,
+        least_work=6e8,
+        least_trials=1,
+        least_gain=1e-6,
+        cells_per_cluster=60,
+        rows_per_cluster=1024,
+        region_rounds=40,
+        final_tol=0,
+    ),
 }
 
-# A population needs many passes over its level, so none may take more work than this.
-MAX_PASS_WORK = 2e7
 # A region has this many clusters, so a solution with fewer than twice as many is not divided.
 REGION_CLUSTERS = 16
+# A population needs many passes over its level, so none may take more work than this.
+_MAX_PASS_WORK = 2e7
 # Up to this much work for a pass over the rows, even `fast` converges.
 _SMALL_PASS_WORK = 1e6
-# A level has this many times the micro-clusters of the one before, at most.
+# The budget must allow this many passes over the finest micro-clusters, or over a sample.
+_CELL_PASSES, _SAMPLE_PASSES = 250, 60
+# A summary has told all that it can after this many passes for each of the effort's runs.
+_MOST_PASSES = 1000
+# The fine micro-clusters are at most this many times the coarse ones.
 _GROWTH = 8
 # Fewer micro-clusters or sampled rows than these would save no time.
 _LEAST_CELLS, _LEAST_SAMPLE = 256, 8192
@@ -93,31 +124,36 @@ class Route:
 def choose_route(
     points: Points, k: int, effort_name: str, work: float | None = None, stretch: float = 1.0
 ) -> Route:
-    """The route for k clusters. `work` replaces the effort's own budget."""
-    effort, rules = EFFORTS[effort_name], RULES - set(T("without", ()))
-    effort = replace(effort, **{f: T(f, getattr(effort, f)) for f in vars(effort)})
-    if work is None:
-        work = max(stretch * effort.runs * _plain_run_work(points, k), effort.least_work)
+    """The route for k clusters.
+
+    Args:
+        work: In place of the effort's own budget, for a search until a deadline.
+        stretch: The points stand for this many times their rows, and deserve as much more work.
+    """
+    effort, rules = EFFORTS[effort_name], search_rules.RULES
+    budget = work
+    if budget is None:
+        budget = max(stretch * effort.runs * _plain_run_work(points, k), effort.least_work)
     levels = [
-        _quickest(points, k, level, work, rules) for level in _summaries(points, k, effort, work)
+        _quickest(points, k, level, budget, rules)
+        for level in _summaries(points, k, effort, budget)
     ]
-    first = levels[0]
-    is_wide = (
-        isinstance(points, DensePoints) and not first.uses_gram and first.n_columns >= 3 * _N_AXES
-    )
-    if "projection" in rules and is_wide and 3 * k <= 2 * _N_AXES and first.n_rows >= 20 * _N_AXES:
-        levels.insert(0, replace(first, n_columns=_N_AXES))
-    final_tol = effort.final_tol if points.pass_work(k) > _SMALL_PASS_WORK else 0.0
-    return Route(
-        effort, work, tuple(levels) if k > 1 or points.objective.trim else (), final_tol, rules
-    )
+    if work is None and levels[-1].rows != "all":
+        useful = effort.runs * _MOST_PASSES * _pass_work(points, levels[-1].n_rows, k)
+        budget = min(budget, max(useful, effort.least_work))
+    if "projection" in rules and _suits_projection(points, k, levels[0]):
+        levels.insert(0, replace(levels[0], n_columns=_N_AXES))
+    if k == 1 and not points.objective.trim:
+        levels = []
+    final_tol = effort.final_tol if work is None and points.pass_work(k) > _SMALL_PASS_WORK else 0.0
+    return Route(effort, budget, tuple(levels), final_tol, rules)
 
 
 def _plain_run_work(points: Points, k: int) -> float:
-    """About what k-means++ and Lloyd's algorithm take on one core."""
-    width = min(points.n_columns, T("sw", 20) * points.rows.size / points.n_rows)
-    work = points.n_rows * (k * (50 + 1.2 * width) + 42 * width) + 1.5e5 * k
-    return work * (points.n_rows / k / 200) ** T("npow", 0) if points.n_rows > 200 * k else work
+    """About what k-means++ and Lloyd's algorithm take on one core in scikit-learn."""
+    stored = points.rows.size / points.n_rows
+    width = min(points.n_columns, 14 * stored)  # A stored value takes as long as 14 dense ones.
+    return points.n_rows * (k * (50 + 1.2 * width) + 42 * stored) + 1.5e5 * k
 
 
 def _distance_work(points: Points) -> float:
@@ -127,25 +163,27 @@ def _distance_work(points: Points) -> float:
     return sparse_distance_work(points.rows.size / points.n_rows, 4)
 
 
+def _pass_work(points: Points, n_rows: int, k: int) -> float:
+    return pass_work(n_rows, k, _distance_work(points))
+
+
 def _summaries(points: Points, k: int, effort: Effort, work: float) -> list[Level]:
     """Levels of rising size. One of at least half the rows becomes the rows themselves."""
 
     def rows_for(n_passes: int) -> int:
-        return int(
-            min(work / n_passes, MAX_PASS_WORK / 2) / pass_work(1, k, _distance_work(points))
-        )
+        return int(min(work / n_passes, _MAX_PASS_WORK / 2) / _pass_work(points, 1, k))
 
     kind: Literal["cells", "sample"]
     if suits_cells(points.rows):
         kind, coarse = "cells", max(effort.cells_per_cluster * k, _LEAST_CELLS)
-        fine = min(rows_for(T("fp", 150)), T("fx", _GROWTH) * coarse)
+        fine = min(rows_for(_CELL_PASSES), _GROWTH * coarse)
         sizes = [coarse, fine] if fine > 2 * coarse else [max(coarse, fine)]
     else:
-        # A divided start compares a row with about 4 sqrt(K) centres, ten times over.
-        affordable = work / (T("aff", 80) * k**1.5 * _distance_work(points))
+        # A divided start compares a row with about 4 sqrt(K) centres, twenty times over.
+        affordable = work / (80 * k**1.5 * _distance_work(points))
         least = int(k * min(max(affordable, 16), effort.rows_per_cluster))
         enough = max(4 * k * effort.rows_per_cluster, _LEAST_SAMPLE)
-        kind, sizes = "sample", [max(least, min(rows_for(T("sp", 60)), enough))]
+        kind, sizes = "sample", [max(least, min(rows_for(_SAMPLE_PASSES), enough))]
     levels = [Level(kind, size, points.n_columns) for size in sizes if 2 * size < points.n_rows]
     if len(levels) < len(sizes):
         levels.append(Level("all", points.n_rows, points.n_columns))
@@ -156,15 +194,21 @@ def _quickest(points: Points, k: int, level: Level, work: float, rules: frozense
     """The level with the columns, the engine and the scope that suit it."""
     n_rows, n_columns = level.n_rows, level.n_columns
     if not isinstance(points, DensePoints):
-        # Each trial copies a table of 2K sums, which should not outweigh the stored values.
+        # Each trial copies a table of 2K sums, which should not far outweigh the stored values.
         stored = points.rows.size * n_rows / points.n_rows
-        level = replace(level, n_columns=min(n_columns, max(_N_AXES, int(T("sc", 2) * stored / k))))
+        level = replace(level, n_columns=min(n_columns, max(_N_AXES, int(1.5 * stored / k))))
     elif (
         "gram" in rules
-        and n_rows <= min(_MAX_GRAM_ROWS, T("gk", 1) * k * n_columns)
-        and n_columns > T("gd", 32)
+        and not points.is_narrow
+        and n_rows <= min(_MAX_GRAM_ROWS, k * n_columns)  # A move then takes less than a scan.
         and GramPoints.building_work(n_rows, n_columns) < work / 2
     ):
         return replace(level, uses_gram=True)
-    is_large = pass_work(n_rows, k, _distance_work(points)) > MAX_PASS_WORK
+    is_large = _pass_work(points, n_rows, k) > _MAX_PASS_WORK
     return replace(level, by_regions=is_large and k > 2 * REGION_CLUSTERS)
+
+
+def _suits_projection(points: Points, k: int, first: Level) -> bool:
+    """Whether the main axes would be far fewer than the columns, and enough for k clusters."""
+    is_wide = isinstance(points, DensePoints) and first.n_columns >= 3 * _N_AXES
+    return is_wide and not first.uses_gram and 3 * k <= 2 * _N_AXES and first.n_rows >= 20 * _N_AXES

@@ -4,12 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from rechw._tune import T
 from rechw.kernels.partition import Partition
 from rechw.kernels.trees import LEAF, Tree, split_leaves
 from rechw.kernels.trials import reshape
 from rechw.points.base import Points
-from rechw.search.operators import TOLERANCE, knobs, member_from, searchable
+from rechw.search.operators import TOLERANCE, member_from, searchable
 from rechw.search.task import Task
 
 Start = Callable[[Task], Partition]
@@ -17,14 +16,14 @@ Start = Callable[[Task], Partition]
 # The columns that each leaf of a tree tries.
 _N_TRIED_COLUMNS = 8
 # A tree's gains are varied by about this share, so that trees differ.
-_JITTER = 0.05
+_JITTER = 0.03
 
 
 def grown(task: Task, peak: int, tolerance: float, annealing_sweeps: int = 0) -> Partition:
     """One cluster split into `peak` and merged down to k, or to fewer if the rows run out."""
     part = searchable(task, 0, 1, peak)
     peak = min(peak, task.points.n_rows)
-    reshape(part, peak, task.k, task.rng.random(), tolerance, annealing_sweeps, knobs())
+    reshape(part, peak, task.k, annealing_sweeps, tolerance, task.rng.random())
     return part
 
 
@@ -46,7 +45,7 @@ def tree_start(task: Task, annealing_sweeps: int = 0) -> Partition:
     seldom put them.
     """
     points, k = task.points, task.k
-    n_tried = min(T("nc", _N_TRIED_COLUMNS), points.n_columns)
+    n_tried = min(_N_TRIED_COLUMNS, points.n_columns)
     tree = Tree(
         order=np.arange(points.n_rows),
         leaves=np.zeros(k, LEAF),
@@ -56,7 +55,7 @@ def tree_start(task: Task, annealing_sweeps: int = 0) -> Partition:
         masses=np.empty(n_tried),
     )
     tree.leaves["stop"][0] = points.n_rows
-    factors = np.exp(task.rng.normal(0, T("jit", _JITTER), (k, n_tried)))
+    factors = np.exp(task.rng.normal(0, _JITTER, (k, n_tried)))
     n_leaves = split_leaves(points.kernel_rows, points.weights, tree, factors)
     leaves = tree.leaves[np.argsort(tree.leaves["start"][:n_leaves])]
     labels = np.empty(points.n_rows, np.int32)

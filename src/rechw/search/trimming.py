@@ -32,7 +32,7 @@ def labels_by(centers: Array, points: Points, workers: Workers) -> Array:
 
 
 def cut_of(points: Points, part: Partition) -> float:
-    """The cut that trims the right share of a swept partition's rows."""
+    """The cut that trims the right share of a partition's rows."""
     costs = np.empty(points.n_rows)
     untrimmed_costs(part, costs)
     return points.objective.outliers(costs, points.weights)[1]

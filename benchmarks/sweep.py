@@ -103,6 +103,8 @@ def check_all(numbers, seed, patience):
                 f"{kind} {number}: {detail}\n    {draw_case(seed, number).description}", flush=True
             )
             findings.append(kind)
+    if process:
+        process.kill()
     return findings
 
 

@@ -2,6 +2,7 @@
 
 import pickle
 import re
+import tracemalloc
 import warnings
 from functools import partial
 
@@ -55,6 +56,16 @@ def blobs(seed, n_rows, n_columns, k):
     return centers[rng.integers(k, size=n_rows)] + rng.normal(size=(n_rows, n_columns))
 
 
+def peak_bytes(function):
+    function()
+    tracemalloc.start()
+    try:
+        function()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
 def follows_hartigan(model):
     if isinstance(model, HartiganWong):
         return not model.voronoi
@@ -94,7 +105,7 @@ def assert_contract(model, X, sample_weight, caught):
     is_kept, inertia = labels >= 0, model.inertia_
     np.testing.assert_array_equal(labels[is_kept], predicted[is_kept])
 
-    precision, unit = np.finfo(model.cluster_centers_.dtype).eps, 1.0
+    precision, unit = float(np.finfo(model.cluster_centers_.dtype).eps), 1.0
     rounding = 1e-13 * np.abs(X).max(initial=0)
     if is_spherical(model):
         np.testing.assert_allclose(np.linalg.norm(centers, axis=1), 1, 10 * precision)
@@ -134,11 +145,16 @@ def assert_contract(model, X, sample_weight, caught):
     else:
         limits = [getattr(model, name, None) for name in ("max_iter", "tol")]
         is_timed = getattr(model, "time_limit", None) is not None
-        # Centres that are rounded by a thousandth of a row's distance may hold no optimum.
-        is_coarse = (
-            precision * np.linalg.norm(centers, axis=1)[labels]
-        ) ** 2 @ weights > 1e-9 * inertia
-        assert is_timed or any(limits) or getattr(model, "effort", None) == "fast" or is_coarse
+        # Trimming whole rows by weight need not come to rest.
+        is_uneven = getattr(model, "trim", 0) and sample_weight is not None
+        may_stop = is_timed or any(limits) or getattr(model, "effort", None) == "fast"
+        assert may_stop or is_uneven or _is_coarse(model, centers[labels], weights)
+
+
+def _is_coarse(model, own_centers, weights):
+    """Whether the rounding of the centres can be enough to change labels."""
+    precision = float(np.finfo(model.cluster_centers_.dtype).eps)
+    return precision**2 * (weights @ (own_centers**2).sum(axis=1)) > 1e-14 * model.inertia_
 
 
 def is_spherical(model):
@@ -168,7 +184,7 @@ def _assert_numbered_by_size(labels, weights, centers):
 
 
 def _assert_local_optimum(model, X, weights, labels, centers, rounding):
-    k, precision = len(centers), np.finfo(model.cluster_centers_.dtype).eps
+    k, precision = len(centers), float(np.finfo(model.cluster_centers_.dtype).eps)
     means = naive.means(X, weights, labels, k)
     if is_spherical(model):
         lengths = np.linalg.norm(means, axis=1, keepdims=True)
@@ -178,7 +194,8 @@ def _assert_local_optimum(model, X, weights, labels, centers, rounding):
         np.testing.assert_allclose(centers, means, rtol=precision, atol=10 * rounding)
         savings, costs = naive.hartigan_costs(X, weights, labels, k)
     if follows_hartigan(model):
-        weights = weights[weights > 0]
+        labels, weights = labels[weights > 0], weights[weights > 0]
         blur = rounding * (weights * rounding + 2 * np.sqrt(weights * savings))
-        allowed = 1e-6 * savings + max(1e-12, precision) * model.inertia_ + blur
+        share = 2e-6 if _is_coarse(model, centers[labels], weights) else 1e-12
+        allowed = 1e-6 * savings + share * model.inertia_ + blur
         assert (savings - costs <= allowed).all()

@@ -99,7 +99,7 @@ def hartigan_costs(X, weights, labels, k):
 
 
 def spherical_costs(X, weights, labels, k):
-    """As `hartigan_costs`, for unit rows and clusters that cost their mass less their sum's length."""
+    """As `hartigan_costs`, for unit rows. A cluster costs its mass less its sum's length."""
     X, labels, weights = X[weights > 0], labels[weights > 0], weights[weights > 0]
     masses = np.bincount(labels, weights, k)
     sums = means(X, weights, labels, k) * masses[:, None]

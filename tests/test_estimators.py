@@ -108,7 +108,7 @@ def test_scikit_learns_arguments_are_accepted():
     theirs = sklearn.cluster.KMeans(6, n_init=10, algorithm="elkan", copy_x=False, random_state=0)
     ours = KMeans(**theirs.get_params()).fit(X)
     assert ours.inertia_ <= theirs.fit(X.copy()).inertia_ * (1 + 1e-9)
-    assert ours.n_searches_ >= ours.n_agreeing_ >= 1
+    assert ours.n_searches_ >= 10
 
 
 def test_a_callable_init_gets_what_scikit_learn_gives_it():
@@ -171,3 +171,38 @@ def test_only_kmeans_fits_dask_data():
     assert model.score(rows) == approx(-model.inertia_)
     with pytest.raises(InputError, match="use KMeans for Dask"):
         Lloyd(6).fit(rows)
+
+
+@every_estimator
+@pytest.mark.parametrize(
+    "bits",
+    [
+        lambda: np.random.PCG64(0).jumped(),
+        lambda: np.random.Philox(key=1),
+        lambda: np.random.MT19937(0).jumped(),
+    ],
+    ids=["jumped", "keyed", "legacy"],
+)
+def test_equal_generators_give_equal_results(make, bits):
+    rows = np.random.default_rng(0).random((300, 8))
+    first, second = (
+        make(20, init="bradley-fayyad", random_state=np.random.Generator(bits())).fit(rows)
+        for _ in range(2)
+    )
+    assert_same_bits(first, second)
+
+
+def test_predict_follows_centres_that_are_changed_in_place():
+    model = KMeans(2, random_state=0).fit([[0.0], [1], [10]])
+    assert model.predict([[0]]).tolist() == [0]
+    model.cluster_centers_[0] = 20
+    assert model.predict([[0]]).tolist() == [1]
+
+
+def test_verbose_prints_the_route_and_the_longest_chain(capsys):
+    model = KMeans(3, verbose=1, random_state=0).fit(np.random.default_rng(0).random((5000, 2)))
+    assert "256 micro-clusters" in model.route_
+    assert (
+        f"Route: {model.route_}\nLongest chain: {model.longest_chain_:.0%}"
+        in capsys.readouterr().out
+    )

@@ -1,11 +1,10 @@
 """Sparse and memory-mapped data: every format is accepted, and none is densified or copied."""
 
 import pickle
-import tracemalloc
 
 import numpy as np
 import pytest
-from contract import assert_same_bits, blobs, every_estimator, fit_by_contract
+from contract import assert_same_bits, blobs, every_estimator, fit_by_contract, peak_bytes
 from scipy import sparse
 
 from rechw import GeneticPNN, KMeans
@@ -15,16 +14,6 @@ def documents(n_rows, n_columns, words_a_row):
     return sparse.random_array(
         (n_rows, n_columns), density=words_a_row / n_columns, format="csr", rng=0
     )
-
-
-def peak_bytes(function):
-    function()
-    tracemalloc.start()
-    try:
-        function()
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
 
 
 def with_long_indices(X):

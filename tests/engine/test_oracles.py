@@ -7,17 +7,23 @@ from contract import blobs, dense
 from numpy.testing import assert_allclose
 from scipy import sparse
 
-from rechw.kernels.bookkeeping import measure
+from rechw.assign import Assigner
+from rechw.kernels.bookkeeping import DUE, measure
 from rechw.kernels.merging import merge_down
 from rechw.kernels.sweeps import ASK, HARTIGAN, sweep
 from rechw.kernels.trials import graft, reshape
+from rechw.local.shortlists import SHORTLIST_LENGTH, with_shortlists
+from rechw.objective import SSE, CosineObjective
 from rechw.points.dense import DensePoints
 from rechw.points.frame import as_points
 from rechw.points.gram import GramPoints
-from rechw.assign import Assigner
-from rechw.points.products import SHORTLIST_LENGTH, shortlists_of
-from rechw.points.summary import Cells, importance_sample
+from rechw.points.sparse import SparsePoints
+from rechw.search.merging import merged
+from rechw.search.starts import tree_start
+from rechw.search.task import Task
 from rechw.seeding import pnn
+from rechw.summaries.cells import Cells
+from rechw.summaries.sample import importance_sample
 from rechw.validation import as_matrix
 from rechw.workers import Workers
 
@@ -31,6 +37,10 @@ ENGINES = {
     "wide float32": (37, lambda X, w: DensePoints(X.astype(np.float32), w)),
     "gram": (37, lambda X, w: GramPoints(DensePoints(X.astype(np.float32), w), SERIAL)),
     "sparse": (37, lambda X, w: as_points(sparse.csr_array(X * (np.abs(X) > 1)), w)),
+    "sparse float32": (
+        37,
+        lambda X, w: SparsePoints(sparse.csr_array(X * (np.abs(X) > 1)), w, SSE, np.float32),
+    ),
 }
 
 
@@ -47,7 +57,7 @@ def by_mass(centers, masses):
 def test_an_engine_measures_distances_after_splits_merges_and_moves(points):
     X, k = dense(points.rows), 19
     part = points.partition(np.arange(len(X)) % 7, 7, 2 * k)
-    reshape(part, 2 * k, k, 0.3, 0.0)
+    reshape(part, 2 * k, k, 5, 0.0, 0.3)
     centers = naive.means(X, points.weights, part.labels, k)
     expected = ((X - centers[part.labels]) ** 2).sum(axis=1)
     assert_allclose(part.row_costs, expected, atol=1e3 * points.epsilon)
@@ -55,14 +65,16 @@ def test_an_engine_measures_distances_after_splits_merges_and_moves(points):
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
-@pytest.mark.parametrize("n_columns", [33, 40, 47, 48, 49, 70])
-def test_a_scan_counts_each_column_of_a_wide_row_once(n_columns, dtype):
+@pytest.mark.parametrize("n_columns", [1, 15, 16, 17, 32, 33, 40, 47, 48, 49, 70])
+def test_a_scan_counts_each_column_of_a_row_once(n_columns, dtype):
     X, k = blobs(0, 30, n_columns, 4).astype(dtype), 7
     points = DensePoints(X, np.ones(len(X)))
     part = points.partition(np.arange(len(X)) % k, k)
     for row, expected in enumerate(naive.squared_distances(X, points.centers(part))):
-        sweep(part, row, row + 1, HARTIGAN, ASK)
-        assert_allclose(part.scratch[:k], expected, 10 * points.epsilon)
+        lane = row % 16
+        part.bounds.fill(DUE)
+        sweep(part, row - lane, min(row - lane + 16, len(X)), HARTIGAN, ASK)
+        assert_allclose(part.table[:k, lane], expected, 10 * points.epsilon, points.epsilon)
 
 
 def test_graft_and_merging_are_the_pnn_crossover(points):
@@ -104,7 +116,7 @@ def test_shortlists_hold_the_clusters_that_are_cheapest_to_join(unit, outlier):
     X[labels == 0] += outlier
     X *= unit
     points = DensePoints(X, weights)
-    lists = shortlists_of(points, points.partition(labels, k), np.inf, SERIAL)
+    lists = with_shortlists(points, points.partition(labels, k), np.inf, SERIAL).shortlists
     masses = np.bincount(labels, weights)
     costs = naive.squared_distances(X, naive.means(X, weights, labels, k))
     costs *= masses / (masses + weights[:, None])
@@ -155,7 +167,7 @@ def test_cells_are_the_means_of_their_rows_and_know_what_they_hide():
     rng = np.random.default_rng(6)
     X, weights = 1e6 + rng.standard_cauchy((3000, 3)), rng.lognormal(size=3000)
     X[7] = 1e9
-    cells = Cells(X, weights, SERIAL)
+    cells = Cells(X, weights, SSE, SERIAL)
     for size in (20, 150):
         cells.refine(size)
         assert len(cells.means) == size
@@ -171,7 +183,7 @@ def test_the_importance_sample_is_unbiased_and_keeps_an_outlier():
     X[7] = 100
     # What each row adds to the mass, and to the SSE about some centres.
     shares = np.column_stack([np.ones(400), naive.squared_distances(X, X[5:9]).min(axis=1)])
-    samples = [importance_sample(X, weights, 40, rng, SERIAL) for _ in range(600)]
+    samples = [importance_sample(DensePoints(X, weights), 40, rng, SERIAL) for _ in range(600)]
     estimates = np.array([sampled @ shares[rows] for rows, sampled in samples])
     error = estimates.std(axis=0) / np.sqrt(len(samples))
     assert (np.abs(estimates.mean(axis=0) - weights @ shares) < 4 * error).all()
@@ -185,3 +197,47 @@ def test_rows_beside_far_centres_get_exact_distances(form):
     X = np.repeat(centers, 5, axis=0) + np.arange(15)[:, None] % 5 / 8
     expected = np.sqrt(naive.squared_distances(X, centers))
     assert_allclose(Assigner(centers).distances(as_matrix(form(X)), SERIAL), expected, 1e-9)
+
+
+@pytest.mark.parametrize(("outlier", "unit"), [(0, 1), (1e9, 1), (0, 1e-200)])
+@pytest.mark.parametrize("n_columns", [1, 40])
+def test_top_lists_the_nearest_centres_in_order(n_columns, outlier, unit):
+    X = blobs(8, 300, n_columns, 5)
+    X[::2] += outlier
+    table = naive.squared_distances(X[:60], X[60:])
+    lists = Assigner(X[60:] * unit).top(X[:60] * unit, 9, SERIAL)
+    assert_allclose(np.take_along_axis(table, lists, 1), np.sort(table)[:, :9], 1e-4, 1e-5)
+
+
+@pytest.mark.parametrize("n_groups", [1, 12])  # Twelve leave the first graph in pieces.
+def test_merging_along_the_graph_is_pnn(n_groups):
+    rng = np.random.default_rng(9)
+    X = rng.normal(size=(120, 2)) + rng.normal(0, 100, (n_groups, 2)).repeat(120 // n_groups, 0)
+    points, k = DensePoints(X, rng.uniform(1, 2, 120)), 5 if n_groups > 1 else 70
+    part = merged(Task(points, k, rng, SERIAL), np.arange(120), 120)
+    found = points.means(part), part.clusters["mass"][:k]
+    assert_allclose(by_mass(*found), by_mass(*naive.pnn(X, points.weights, k)))
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_a_tree_splits_on_the_column_that_gains_most_and_not_the_widest(form):
+    rng = np.random.default_rng(10)
+    widest, repeated = 1.2 * rng.integers(2, size=400), rng.integers(2, size=400)
+    points = as_points(form(np.c_[widest, repeated, repeated]), np.ones(400))
+    labels = tree_start(Task(points, 2, rng, SERIAL)).labels
+    assert len(set(zip(labels, repeated, strict=True))) == 2
+
+
+@pytest.mark.parametrize("engine", ["narrow", "wide", "gram", "sparse"])
+def test_by_cosine_an_engine_measures_and_merges_by_the_lengths_of_the_sums(engine):
+    X, k = naive.unit_rows(1 + blobs(11, 90, ENGINES[engine][0], 6)), 9
+    weights, labels = np.random.default_rng(11).uniform(0.1, 1, 90), np.arange(90) % k
+    rows = {"gram": np.float32, "sparse": sparse.csr_array}.get(engine, np.asarray)(X)
+    points = as_points(rows, weights, CosineObjective())
+    points = GramPoints(points, SERIAL) if engine == "gram" else points
+    part = points.partition(labels, k)
+    assert measure(part) / 2 == pytest.approx(naive.spherical_cost(X, weights, labels), 1e-4)
+    merge_down(part, k - 1, np.inf)
+    merges = [np.where(labels == a, b, labels) for a in range(k) for b in range(a)]
+    cheapest = min(naive.spherical_cost(X, weights, each) for each in merges)
+    assert naive.spherical_cost(X, weights, part.labels) == pytest.approx(cheapest, 1e-9)

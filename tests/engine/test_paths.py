@@ -7,10 +7,12 @@ import pytest
 from contract import assert_same_bits, blobs, fit_by_contract
 from scipy import sparse
 
-from rechw import HartiganWong, KMeans, Lloyd, RandomSwap
-from rechw.local import descent, sweeper
+from rechw import HartiganWong, KMeans, Lloyd, RandomSwap, seeding
+from rechw.classic import random_swap
+from rechw.local import descent
+from rechw.points import base
 from rechw.points.dense import DensePoints
-from rechw.search import dividing, ladder, levels, plans, random_swap, regions
+from rechw.search import dividing, levels, route, solve
 from rechw.workers import Workers
 
 refine = import_module("rechw.seeding.refine")
@@ -21,8 +23,8 @@ PATHS = {
     "sample": ((3200, 24, 4), levels, "importance_sample"),
     "gram": ((120, 60, 6), levels, "GramPoints"),
     "projection": ((1000, 144, 4), levels, "principal_components"),
-    "shortlists": ((300, 150, 50), descent, "shortlists_of"),
-    "regions": ((600, 24, 70), ladder, "divided_start"),
+    "shortlists": ((300, 150, 50), descent, "with_shortlists"),
+    "regions": ((600, 24, 70), solve, "improve_by_regions"),
 }
 
 
@@ -30,23 +32,41 @@ PATHS = {
 def path(request, monkeypatch):
     """(X, k) for a path. The test fails unless it is taken."""
     (n_rows, n_columns, k), module, name = PATHS[request.param]
-    monkeypatch.setattr(sweeper, "_SHARED_WORK", 2e4)
+    monkeypatch.setattr(base, "TASK_WORK", 1e4)
     if request.param in ("cells", "sample", "regions"):
-        monkeypatch.setattr(plans, "MAX_PASS_WORK", 1e4)
-        monkeypatch.setattr(regions, "MAX_PASS_WORK", 1e4)
+        monkeypatch.setattr(route, "_MAX_PASS_WORK", 5e3)
         monkeypatch.setattr(dividing, "CALL_WORK", 1e5)
     if request.param == "projection":
-        monkeypatch.setattr(levels, "_MAX_GRAM_ROWS", 0)
+        monkeypatch.setattr(route, "_MAX_GRAM_ROWS", 0)
     real, calls = getattr(module, name), []
 
     def spy(*arguments):
         calls.append(name)
         return real(*arguments)
 
-    spy.__dict__.update(vars(real))
     monkeypatch.setattr(module, name, spy)
     yield blobs(0, n_rows, n_columns, k), k
     assert calls
+
+
+@pytest.mark.parametrize(
+    "objective", [{"metric": "cosine"}, {"trim": 0.1}, {"metric": "cosine", "trim": 0.1}], ids=str
+)
+def test_every_objective_keeps_the_contract_on_any_threads(path, objective):
+    X, k = path
+    alone = fit_by_contract(KMeans(k, n_jobs=1, **objective), X)
+    assert_same_bits(alone, KMeans(k, n_jobs=3, random_state=0, **objective).fit(X))
+
+
+def test_n_init_and_a_seeding_are_honoured(path, monkeypatch):
+    X, k = path
+    calls, maximin = [], seeding.BY_NAME["maximin"]
+    monkeypatch.setitem(
+        seeding.BY_NAME, "maximin", lambda *given: calls.append(1) or maximin(*given)
+    )
+    model = fit_by_contract(KMeans(k, n_init=50 if k < 50 else 5, init="maximin"), X)
+    assert model.n_searches_ >= model.n_init
+    assert calls == [1]
 
 
 def test_threads_change_no_bit(path):
@@ -103,7 +123,7 @@ def test_nearly_as_many_clusters_as_rows(path):
 
 @pytest.mark.parametrize("model", [HartiganWong(50), RandomSwap(50, n_swaps=60)], ids=str)
 def test_quick_transfer_and_swaps_on_threads(model, monkeypatch):
-    monkeypatch.setattr(sweeper, "_SHARED_WORK", 2e3)
+    monkeypatch.setattr(base, "TASK_WORK", 2e3)
     X, weights = blobs(1, 300, 150, 9), 10.0 ** np.random.default_rng(1).integers(-4, 5, 300)
     alone = fit_by_contract(type(model)(**model.get_params()).set_params(n_jobs=1), X, weights)
     assert_same_bits(
@@ -127,7 +147,7 @@ def test_regions_find_every_one_of_many_separate_clusters(path, effort):
     ids=["swaps", "refine"],
 )
 def test_work_cut_into_short_calls_finds_the_same_clusters(model, module, monkeypatch):
-    monkeypatch.setattr(sweeper, "_SHARED_WORK", 2e3)
+    monkeypatch.setattr(base, "TASK_WORK", 2e3)
     X = blobs(2, 900, 5, 9)
     whole = fit_by_contract(model, X).inertia_
     monkeypatch.setattr(module, "CALL_WORK", 100)
@@ -147,7 +167,7 @@ def test_sums_taken_on_threads_are_those_of_one_pass():
 
 @pytest.mark.parametrize("seed", range(3))
 def test_tiny_groups_that_the_sample_misses_get_their_centres(seed, monkeypatch):
-    monkeypatch.setattr(plans.Plan, "level_sizes", lambda *_: [400])
+    monkeypatch.setattr(route, "_summaries", lambda *_: [route.Level("sample", 400, 24)])
     rng = np.random.default_rng(seed)
     truth = np.repeat(np.arange(20), [400] * 12 + [3] * 8)
     X = rng.normal(0, 5, (20, 24))[truth] + rng.normal(0, 0.5, (len(truth), 24))

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import warnings
 
+import contract
 import dask
 import dask.array as da
 import dask.dataframe as dd
@@ -16,6 +17,7 @@ from hypothesis import strategies as st
 
 import rechw
 from rechw import InputError, KMeans, distributed
+from rechw.api.predicting import Predictor
 from rechw.distributed import blocks, budgets, summaries
 from rechw.errors import FewDistinctRowsWarning
 
@@ -139,7 +141,7 @@ def test_the_estimator_is_lazy_and_agrees_with_memory():
     np.testing.assert_array_equal(frame.assign(cluster=labels).compute().cluster, labels)
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).predict(frame), labels)
     with pytest.raises(InputError, match="2 columns, but the centres have 3"):
-        distributed.predict(da.zeros((4, 2)), model.cluster_centers_)
+        distributed.predict(da.zeros((4, 2)), Predictor(model.cluster_centers_))
 
 
 def test_a_pickled_model_holds_no_training_rows():
@@ -151,7 +153,7 @@ def test_a_pickled_model_holds_no_training_rows():
 
 def test_transform_passes_over_empty_blocks():
     X = blobs()
-    distances = distributed.transform(LAYOUTS["empty blocks"](X), X[:2])
+    distances = distributed.transform(LAYOUTS["empty blocks"](X), Predictor(X[:2]))
     assert distances.shape == (600, 2)
     np.testing.assert_allclose(distances, np.sqrt(squares(X, X[:2])), atol=1e-9)
 
@@ -240,9 +242,9 @@ def test_predict_names_a_bad_cell_too():
     X = blobs()
     X[587, 2] = np.inf
     with pytest.raises(InputError, match="infinity at row 587, column 2"):
-        distributed.predict(da.from_array(X, 100), X[:2]).compute()
+        distributed.predict(da.from_array(X, 100), Predictor(X[:2])).compute()
     with pytest.raises(InputError, match=r"in block 3, .* row 137"):
-        distributed.predict(LAYOUTS["frame"](X), X[:2]).compute()
+        distributed.predict(LAYOUTS["frame"](X), Predictor(X[:2])).compute()
 
 
 def frame_of(**columns):
@@ -291,3 +293,22 @@ def test_without_the_extra_the_error_says_what_to_install(monkeypatch):
 def test_is_dask_imports_no_dask():
     code = "import sys, rechw.distributed as d; sys.exit(d.is_dask([]) or 'dask' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize("effort", ["fast", "normal"])
+@pytest.mark.parametrize("n_columns", [3, 30])
+def test_cosine_keeps_the_contract_and_matches_the_fit_in_memory(effort, n_columns):
+    rng = np.random.default_rng(0)
+    X = contract.blobs(0, 30_000, n_columns, 6) * rng.lognormal(size=(30_000, 1))
+    X[::1000] = 0
+    lazy, options = da.from_array(X, (4000, n_columns)), {"metric": "cosine", "random_state": 0}
+    model = KMeans(6, effort=effort, **options).fit(lazy)
+    assert model.score(lazy) == pytest.approx(-model.inertia_)
+    model.labels_ = model.labels_.compute()
+    contract.assert_contract(model, X, None, [])
+    assert model.inertia_ <= KMeans(6, **options).fit(X).inertia_ * 1.005
+
+
+def test_trim_is_refused_by_name():
+    with pytest.raises(InputError, match="trim needs the rows in memory"):
+        KMeans(2, trim=0.1).fit(da.ones((9, 2)))

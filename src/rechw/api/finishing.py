@@ -1,5 +1,6 @@
 """From a search's solution to centres and labels that keep the contract."""
 
+import zlib
 from typing import NamedTuple
 
 import numpy as np
@@ -15,8 +16,10 @@ from rechw.result import Array
 from rechw.validation import is_sparse
 from rechw.workers import Workers
 
-# Rounded centres need not come to rest, as exact ones would.
-_MAX_ROUNDED_STEPS = 100
+# Rounded centres need not come to rest as exact ones do, nor whole rows trimmed by weight.
+_MAX_ROUNDS = 100
+# Where the rounding of the centres undoes a move, a gain of this share of the cost is rounding too.
+_NEGLIGIBLE_GAIN = 2e-6
 
 
 class Labelling(NamedTuple):
@@ -39,8 +42,9 @@ def label_rows(frame: Frame, centers: Array, workers: Workers) -> Labelling:
         empty = np.flatnonzero(np.bincount(labels + 1, minlength=k + 1)[1:] == 0)
         if not (len(empty) and rounds_left):
             break
-        costs = weights * np.minimum(distances, cut)
-        costliest = rows[np.lexsort((distances, labels != OUTLIER, costs))[::-1][: len(empty)]]
+        costs = weights * distances
+        is_worthy = (labels != OUTLIER) & (distances > 0)
+        costliest = rows[np.lexsort((distances, costs, is_worthy))[::-1][: len(empty)]]
         centers = centers.copy()
         centers[empty] = costliest.toarray() if is_sparse(rows) else costliest
     distances[outliers] = 0
@@ -80,25 +84,26 @@ def finish(
 
     if points is not frame.points:
         solution = improved(solution.labels)
-    lowest = np.inf
-    while True:
+    seen: set[int] = set()
+    for _ in range(_MAX_ROUNDS):
         found = label_rows(frame, frame.outward(solution.centers), workers)
         if not solution.converged or np.array_equal(found.labels, solution.labels):
             return found, solution.converged
-        if not found.cost < lowest:
+        if (checksum := zlib.crc32(found.labels.data)) in seen:
             break
-        lowest, solution = found.cost, improved(found.labels)
+        seen.add(checksum)
+        solution = improved(found.labels)
 
     # Rounding the centres undoes the last moves, so look for means that keep their labels.
     found, is_stable = _at_rounded_means(frame, found, workers)
-    cost = points.measure(points.partition(found.labels, k, workers=workers), workers)
-    rounding = max(1e-12, float(np.finfo(frame.rows.dtype).eps))
-    return found, is_stable and improved(found.labels).cost >= cost * (1 - rounding)
+    part = points.partition(found.labels, k, workers=workers)
+    least_gain = _NEGLIGIBLE_GAIN * points.measure(part, workers)
+    return found, is_stable and not local_search.has_move(points, part, least_gain, workers)
 
 
 def _at_rounded_means(frame: Frame, found: Labelling, workers: Workers) -> tuple[Labelling, bool]:
     """Lloyd's iterations in the precision of the rows, and whether they came to rest."""
-    for _ in range(_MAX_ROUNDED_STEPS):
+    for _ in range(_MAX_ROUNDS):
         means, _ = cluster_means(frame.rows, frame.weights, found.labels, found.centers)
         centers = frame.objective.centers(means).astype(found.centers.dtype)
         before, found = found, label_rows(frame, centers, workers)

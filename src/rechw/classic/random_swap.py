@@ -26,6 +26,7 @@ def random_swap(task: Task, *, init: Seeding, n_swaps: int) -> Outcome:
     points.relax_bounds(best)
     # Sweeping gives the rows slack, which the trials inherit, and so need not visit them all.
     converge(points, best, LLOYD, Stopping(REPAIRS), workers)
+    measure(best)
     clusters = rng.integers(k, size=n_swaps)
     rows = rng.choice(points.n_rows, n_swaps, p=points.weights / points.weights.sum())
     trials = [points.blank(k + 1) for _ in range(min(workers.n_threads, n_swaps))]

@@ -32,7 +32,7 @@ def signed(index: Any) -> Any:
 def clear(part: Partition, cluster: int) -> None:
     """Empty a slot, whatever the labels say."""
     record = part.clusters[cluster]
-    record.mass = record.square = record.cost = 0.0
+    record.mass = record.peak_mass = record.square = record.cost = 0.0
     record.count = 0
     part.inverse_masses[cluster] = np.nan
     for column in range(part.sums.shape[1]):
@@ -52,7 +52,7 @@ def add(part: Partition, row: int, cluster: int, sign: int) -> None:
 def settle(part: Partition, cluster: int) -> None:
     """Update what is derived from a cluster's sum."""
     record = part.clusters[cluster]
-    record.is_stale = True
+    record.is_stale, record.peak_mass = True, max(record.peak_mass, record.mass)
     part.merge_costs[cluster] = 0
     has_center = record.count > 0 and cluster != part.tally[0].outliers
     part.inverse_masses[cluster] = 1.0 / record.mass if has_center else np.nan
@@ -70,12 +70,24 @@ def reassign(part: Partition, row: int, target: int) -> None:
 
 
 @routine
+def _add_up_one(part: Partition, cluster: int) -> None:
+    n_rows = part.clusters[cluster].count
+    clear(part, cluster)
+    for row in range(len(part.labels) if n_rows else 0):
+        if part.labels[row] == cluster:
+            add(part, row, cluster, 1)
+    part.tally[0].work += (n_rows > 0) * len(part.labels) / 2 + n_rows * part.tally[0].move_work
+
+
+@routine
 def move(part: Partition, row: int, target: int) -> None:
     """Move a row to another cluster."""
     source = part.labels[row]
     reassign(part, row, target)
-    if part.clusters[source].count == 0:
-        clear(part, source)
+    record = part.clusters[source]
+    # What a far heavier cluster leaves behind is mostly its rounding error.
+    if record.count == 0 or (record.mass / record.peak_mass) ** 4 < part.tally[0].epsilon:
+        _add_up_one(part, source)
     settle(part, source)
     settle(part, target)
     part.tally[0].moves += 1

@@ -50,12 +50,16 @@ class Cosine(NamedTuple):
         return 2 * turn / (aligned + root(positive_part(aligned * aligned - ratio * turn)) + 1e-30)
 
     @staticmethod
-    def leaving_gain(_: Any, squared_distance: float, ratio: float, mean: Any, point: Any) -> float:
-        turn, aligned = max(0.0, squared_distance - (mean - point) ** 2), mean - ratio * point
+    def leaving_gain(
+        part: Partition, squared_distance: float, ratio: float, mean: Any, point: Any
+    ) -> float:
+        if ratio == 0 and mean < _SHORTEST_MEAN:
+            return 2.0 * point
+        turn = max(0.0, squared_distance - (mean - point) ** 2)
+        # Rounding must not make a row that is nearly all of its cluster look more than all.
+        aligned = mean - ratio * point * (1 - min(1.0, part.tally[0].epsilon) / 4)
         rest = math.sqrt(aligned * aligned + ratio * turn)
-        if aligned < 0:
-            return 2 * (rest - aligned) / ratio
-        return 2 * turn / (aligned + rest) if aligned + rest > _SHORTEST_MEAN else 2.0 * point
+        return 2 * (rest - aligned) / ratio if aligned < 0 else 2 * turn / (aligned + rest + 1e-30)
 
     @staticmethod
     def row_length(part: Partition, row: int) -> float:

@@ -16,6 +16,7 @@ from rechw.result import Array
 CLUSTER = np.dtype(
     [
         ("mass", "f8"),  # The total weight of its rows.
+        ("peak_mass", "f8"),  # The most since it was summed afresh, which its rounding follows.
         ("count", "i8"),
         ("cost", "f8"),  # Its part of the objective, when it was last measured.
         ("drift", "f8"),  # How far its centre has moved in all, which uses up the bounds of rows.

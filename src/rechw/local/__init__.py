@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 from rechw.assign import Assigner
 from rechw.kernels.partition import Partition
-from rechw.kernels.sweeps import HARTIGAN, LLOYD, VORONOI
+from rechw.kernels.sweeps import ASK, HARTIGAN, LLOYD, VORONOI, sweep
 from rechw.local.descent import converge
 from rechw.local.nie import nie
 from rechw.local.quick_transfer import with_quick_transfer
 from rechw.local.solution import Solution
 from rechw.local.stopping import UNLIMITED, Stopping
+from rechw.local.sweeper import Sweeper
 from rechw.points.base import Points
 from rechw.result import Array
 from rechw.workers import Workers
@@ -46,3 +47,9 @@ class LocalSearch:
             rule = HARTIGAN if self.name == "hartigan-wong" else VORONOI
             n_sweeps, converged = converge(points, part, rule, stopping, workers)
         return Solution.of(points, part, max(1, n_sweeps), converged, workers)
+
+    def has_move(self, points: Points, part: Partition, gain: float, workers: Workers) -> bool:
+        """Whether one row of a freshly summed partition could move and gain more than this."""
+        rule = HARTIGAN if self.name == "hartigan-wong" else LLOYD
+        _, rows = Sweeper(points, part, rule, UNLIMITED, workers).ask()
+        return any(sweep(part, row, row + 1, rule, ASK) > gain for row in rows.tolist())

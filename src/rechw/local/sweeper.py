@@ -46,15 +46,14 @@ class Sweeper:
 
     def sweep(self) -> float:
         """Returns the gain of the last sweep made."""
-        part, tally = self._part, self._part.tally[0]
+        tally = self._part.tally[0]
         self._workers.checkpoint()
-        blocks, before = self._points.tasks(self._expected_work), tally["work"]
-        if len(blocks) == 1:
+        before = tally["work"]
+        if len(self._points.tasks(self._expected_work)) == 1:
             gain = self._sweep_alone()
             self._expected_work = min(tally["work"] - before, self.full_work)
             return gain
-        update_drifts(part)
-        gain, rows = self._ask(blocks)
+        gain, rows = self.ask()
         self._expected_work = min(tally["work"] - before, self.full_work)
         gain = self._move(gain, rows)
         tally["cost"] -= gain
@@ -70,9 +69,10 @@ class Sweeper:
             return iterate_lloyd(part, n_sweeps, stopping.tol)
         return descend(part, self._rule, n_sweeps, stopping.tol, np.inf)
 
-    def _ask(self, blocks: list[slice]) -> tuple[float, Array]:
+    def ask(self) -> tuple[float, Array]:
         """Mark the rows that would gain by a move. Returns the sum of the gains, and the rows."""
-        part = self._part
+        part, blocks = self._part, self._points.tasks(self._expected_work)
+        update_drifts(part)
         self._views += [self._points.for_thread(part) for _ in blocks[len(self._views) :]]
 
         def ask(job: tuple[Partition, slice]) -> tuple[float, float, Array]:

@@ -186,7 +186,7 @@ class Points(ABC):
     def add_up(self, part: Partition, workers: Workers | None = None) -> None:
         """Sum the clusters afresh, free of the rounding that moves pile up. All rows become due."""
         part.sums.fill(0)
-        for field in ("mass", "count", "square"):
+        for field in ("mass", "peak_mass", "count", "square"):
             part.clusters[field] = 0
         self._add_rows(part, workers or Workers(1))
 

@@ -13,12 +13,13 @@ import numpy as np
 from rechw.kernels.partition import Partition
 from rechw.limits import require_memory
 from rechw.points.base import CALL_WORK, N_TASKS
+from rechw.result import Array
 from rechw.search.budget import Budget
 from rechw.search.operators import TOLERANCE, Mates, cost_of, make_trials, member_from
 from rechw.search.route import Effort
 from rechw.search.starts import Start, split_and_merged, start_work, tree_start
 from rechw.search.task import Task
-from rechw.search.trimming import cut_of, set_cut
+from rechw.search.trimming import Trimming, set_cut, trimming_of
 from rechw.streams import streams
 
 # The shares of the budget for making starts, and for annealing them. Trials gain most.
@@ -78,6 +79,7 @@ class Population:
         self._tasks = [replace(task, rng=rng) for rng in streams(task.rng, size)]
         self._children: list[Partition] = []
         self._history: list[tuple[float, float]] = []  # The work spent, and the lowest cost.
+        self._best_trimming, self._best_trimmed = Trimming(np.inf, np.inf), list[Array]()
         self._advance(starts)
         self.start_costs = [cost_of(member) for member in self.members]
 
@@ -156,21 +158,25 @@ class Population:
         task.report(min(1.0, budget.used), cost_of(self.members[0]))
 
     def _follow_cut(self) -> None:
-        points, best = self._task.points, self.members[0]
-        cut = cut_of(points, best)
-        if abs(cut - best.tally["cut"][0]) > _LEAST_CUT_CHANGE * cut:
+        """Keep the best solution by the true objective, and give all members its cut."""
+        points = self._task.points
+        for member in self.members:
+            if (found := trimming_of(points, member)) < self._best_trimming:
+                self._best_trimming, self._best_trimmed = found, [points.labels(member)]
+        cut = self._best_trimming.cut
+        if abs(cut - self.members[0].tally["cut"][0]) > _LEAST_CUT_CHANGE * cut:
             for member in self.members:
                 set_cut(points, member, cut)
             self.members.sort(key=cost_of)
             self._history.clear()
 
-    def best_distinct(self, count: int) -> list[Partition]:
-        """Up to this many of the best members, leaving out those that have become copies."""
+    def best_labels(self, count: int) -> list[Array]:
+        """Of up to this many of the best solutions, leaving out members that have become copies."""
         distinct = self.members[:1]
         for member in self.members:
             if cost_of(member) > cost_of(distinct[-1]) * (1 + TOLERANCE):
                 distinct.append(member)
-        return distinct[:count]
+        return [*self._best_trimmed, *map(self._task.points.labels, distinct[:count])][:count]
 
 
 def _in_pairs(count: float) -> int:

@@ -20,7 +20,7 @@ from rechw.search.relocation import halve_worst, relocate
 from rechw.search.route import REGION_CLUSTERS
 from rechw.search.starts import Start
 from rechw.search.task import Task
-from rechw.search.trimming import cut_of
+from rechw.search.trimming import trimming_of
 from rechw.streams import streams
 
 # In each round: the sweeps over all rows, and the work on a region in passes over its rows.
@@ -48,7 +48,7 @@ def improve_by_regions(task: Task, part: Partition, n_rounds: int, budget: Budge
         if budget.is_late:
             break
         if points.objective.trim:
-            task = replace(task, cut=cut_of(points, part))
+            task = replace(task, cut=trimming_of(points, part).cut)
         labels = points.labels(part)
         _improve_regions(task, labels, _regions(task, points.centers(part)), budget)
         part = relocate(task, searchable(task, labels, task.k), halve_worst, budget)

@@ -178,6 +178,8 @@ def _summaries(points: Points, k: int, effort: Effort, work: float) -> list[Leve
         kind, coarse = "cells", max(effort.cells_per_cluster * k, _LEAST_CELLS)
         fine = min(rows_for(_CELL_PASSES), _GROWTH * coarse)
         sizes = [coarse, fine] if fine > 2 * coarse else [max(coarse, fine)]
+        if 2 * fine < points.n_rows <= rows_for(_CELL_PASSES):
+            sizes.append(points.n_rows)  # Micro-clusters of overlapping groups can mislead.
     else:
         # A divided start compares a row with about 4 sqrt(K) centres, twenty times over.
         affordable = work / (80 * k**1.5 * _distance_work(points))

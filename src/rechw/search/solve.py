@@ -133,32 +133,38 @@ class _Search:
 
         task = replace(self._task, points=stand_in.points, report=report)
         starts: list[Start] = [partial(_seeded, level, stand_in, each) for each in self._seedings]
+        # A seeding alone would be far worse than a divided start. Centres may be better.
+        is_warm = any(isinstance(each, Given) for each in self._seedings)
         if task.points.objective.trim:
             fresh = divided_start if level.by_regions else split_and_merged
-            task = replace(task, cut=first_cut(task, fresh if self._n_init else starts[0]))
+            cut, labels = first_cut(task, starts[0] if is_warm else fresh)
+            task = replace(task, cut=cut)
+            starts = [partial(_labelled, level, labels), *starts[is_warm:]]
+            is_warm = True
 
         if level.by_regions:
-            # A seeding alone would be far worse than a divided start. Centres may be better.
-            is_warm = any(isinstance(each, Given) for each in self._seedings)
+            starts = starts if self._n_init else starts[:1]
             n_divided = max(self._n_init - len(starts), 0 if is_warm else 1)
-            best, start_costs = best_start(task, starts[:1] + [divided_start] * n_divided)
-            if cost_of(best) < stand_in.resolution:
-                return []
-            members = [improve_by_regions(task, best, self._route.effort.region_rounds, budget)]
+            best, start_costs = best_start(task, starts + [divided_start] * n_divided)
+            if cost_of(best) >= stand_in.resolution:
+                best = improve_by_regions(task, best, self._route.effort.region_rounds, budget)
+            ranked = [task.points.labels(best)]
         else:
             population = Population(task, budget, starts, self._n_init)
-            if (start_costs := population.start_costs)[0] < stand_in.resolution:
-                return []
-            population.evolve(self._route.effort)
-            members = population.best_distinct(_N_WARM_STARTS)
-        if cost_of(members[0]) < stand_in.resolution:
+            if (start_costs := population.start_costs)[0] >= stand_in.resolution:
+                population.evolve(self._route.effort)
+            best, ranked = population.members[0], population.best_labels(_N_WARM_STARTS)
+        if cost_of(best) < stand_in.resolution:
             return []
         self._budget.spent += budget.spent
         self.start_costs = self.start_costs or start_costs
-        return [task.points.labels(member) for member in members]
+        return ranked
 
 
 def _seeded(level: Level, stand_in: StandIn, seeding: Seeding, task: Task) -> Partition:
     centers = seeding(stand_in.source, task.k, task.rng, task.workers)
-    labels = labels_by(centers, stand_in.source, task.workers)
+    return _labelled(level, labels_by(centers, stand_in.source, task.workers), task)
+
+
+def _labelled(level: Level, labels: Array, task: Task) -> Partition:
     return searchable(task, labels, task.k) if level.by_regions else member_from(task, labels)

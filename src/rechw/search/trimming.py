@@ -6,6 +6,7 @@ move a centre from the noise to a trimmed group. The cut then follows the best s
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,11 +32,19 @@ def labels_by(centers: Array, points: Points, workers: Workers) -> Array:
     return labels
 
 
-def cut_of(points: Points, part: Partition) -> float:
-    """The cut that trims the right share of a partition's rows."""
+class Trimming(NamedTuple):
+    """What comes of trimming the right share of the rows about a partition's centres."""
+
+    cost: float
+    cut: float
+
+
+def trimming_of(points: Points, part: Partition) -> Trimming:
     costs = np.empty(points.n_rows)
     untrimmed_costs(part, costs)
-    return points.objective.outliers(costs, points.weights)[1]
+    outliers, cut = points.objective.outliers(costs, points.weights)
+    costs[outliers] = 0
+    return Trimming(float((costs * points.weights).sum()), cut)
 
 
 def set_cut(points: Points, part: Partition, cut: float) -> None:
@@ -45,11 +54,17 @@ def set_cut(points: Points, part: Partition, cut: float) -> None:
     points.measure(part)
 
 
-def first_cut(task: Task, start: Callable[[Task], Partition]) -> float:
-    """A cut from no solution. Each start has fewer centres among the outliers than the last."""
-    cut = np.inf
+def first_cut(task: Task, start: Callable[[Task], Partition]) -> tuple[float, Array]:
+    """A cut, and the labels of the best of a few starts that led to it.
+
+    Each start is made with the cut of the one before, and so has fewer centres among the outliers.
+    """
+    best, cut = Trimming(np.inf, np.inf), np.inf
     while True:
         task.workers.checkpoint()
-        before, cut = cut, min(cut, cut_of(task.points, start(replace(task, cut=cut))))
-        if not 0 < cut < _STILL_FALLING * before:
-            return cut
+        part = start(replace(task, cut=cut))
+        if (found := trimming_of(task.points, part)) <= best:
+            best, labels = found, task.points.labels(part)
+        if not 0 < found.cut < _STILL_FALLING * cut:
+            return best.cut, labels
+        cut = found.cut

@@ -241,3 +241,13 @@ def test_by_cosine_an_engine_measures_and_merges_by_the_lengths_of_the_sums(engi
     merges = [np.where(labels == a, b, labels) for a in range(k) for b in range(a)]
     cheapest = min(naive.spherical_cost(X, weights, each) for each in merges)
     assert naive.spherical_cost(X, weights, part.labels) == pytest.approx(cheapest, 1e-9)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize(("n_rows", "n_columns"), [(200, 2), (200, 40), (5, 40)])
+def test_a_bias_counts_in_the_labels_and_not_in_the_distances(n_rows, n_columns, form):
+    X, centers = blobs(12, n_rows, n_columns, 3), blobs(13, 20, n_columns, 3)
+    table, bias = naive.squared_distances(X, centers), np.linspace(-20, 20, 20)
+    labels, distances = Assigner(centers, bias).nearest(as_matrix(form(X)), SERIAL)
+    assert labels.tolist() == (table + bias).argmin(axis=1).tolist()
+    assert_allclose(distances, table[np.arange(n_rows), labels])

@@ -26,13 +26,13 @@ def short_texts(rng, n_rows, n_terms, n_words):
 
 # The data, K, and the least mean gain in percent over the best of ten Hartigan-Wong runs.
 KINDS = {
-    "flat": (lambda rng: rng.random((2000, 2)), 80, 0),
-    "overlapping": (lambda rng: blobs(rng, 3000, 12, 60), 40, 0),
-    "heavy tails": (lambda rng: rng.pareto(2, (4000, 8)), 30, 0),
-    "noise": (lambda rng: rng.random((1500, 12)), 30, 0),
-    "one-hot": (lambda rng: one_hot(rng, 3000, 8), 25, 0),
-    "few wide rows": (lambda rng: blobs(rng, 400, 300, 60), 40, 0),
-    "short texts": (lambda rng: short_texts(rng, 3000, 2000, 6), 20, 0),
+    "flat": (lambda rng: rng.random((2000, 2)), 80, 3.0),
+    "overlapping": (lambda rng: blobs(rng, 3000, 12, 60), 40, 0.75),
+    "heavy tails": (lambda rng: rng.pareto(2, (4000, 8)), 30, 0.3),
+    "noise": (lambda rng: rng.random((1500, 12)), 30, 0.7),
+    "one-hot": (lambda rng: one_hot(rng, 3000, 8), 25, 0.65),
+    "few wide rows": (lambda rng: blobs(rng, 400, 300, 60), 40, 0.6),
+    "short texts": (lambda rng: short_texts(rng, 3000, 2000, 6), 20, 1.45),
 }
 
 

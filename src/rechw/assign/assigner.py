@@ -25,13 +25,17 @@ from rechw.workers import Workers, row_blocks
 class Assigner:
     """(K, D) centres, prepared once for comparing with any number of rows.
 
-    An exact tie goes to the centre with the lower coordinates.
+    With a (K,) `bias`, the nearest centre is that with the least squared distance plus bias. The
+    distances that are returned leave it out. An exact tie goes to the centre with the lower coordinates.
     """
 
-    def __init__(self, centers: Array) -> None:
+    def __init__(self, centers: Array, bias: Array | None = None) -> None:
         centers = np.ascontiguousarray(centers, np.float64)
         self._scale = squaring_scale(magnitude(centers))
         self._centers = read_only(centers if self._scale == 1 else centers * self._scale)
+        self._bias = np.zeros(len(centers))
+        if bias is not None:
+            self._bias += (bias - bias.min()) * self._scale * self._scale
 
     def nearest(self, X: Matrix, workers: Workers, squared: bool = True) -> tuple[Array, Array]:
         """Each row's nearest centre (int32) and its squared or plain distance to it (float64)."""
@@ -75,11 +79,11 @@ class Assigner:
 
     @cached_property
     def products(self) -> Products:
-        return Products(self._centers)
+        return Products(self._centers, self._bias)
 
     @cached_property
     def _sparse(self) -> SparseCenters:
-        return SparseCenters(self._centers)
+        return SparseCenters(self._centers, self._bias)
 
     @cached_property
     def _about_first(self) -> tuple[Array, Array]:
@@ -108,7 +112,9 @@ class Assigner:
 
         def assign(block: slice) -> None:
             tile = np.zeros((X.shape[1] + 2, LANES))
-            assign_directly(X[block], centers, order, tile, labels[block], distances[block])
+            assign_directly(
+                X[block], centers, self._bias, order, tile, labels[block], distances[block]
+            )
 
         workers.map(assign, row_blocks(len(X), 2**22 // (centers.size + 4 * len(centers) + 100)))
 
@@ -116,7 +122,9 @@ class Assigner:
         self, X: Array, labels: Array, distances: Array, workers: Workers
     ) -> None:
         def assign(block: slice, scores: Scores) -> None:
-            assign_from_scores(X[block], self._centers, scores, labels[block], distances[block])
+            assign_from_scores(
+                X[block], self._centers, self._bias, scores, labels[block], distances[block]
+            )
 
         if len(X) > 8:
             self.products.for_blocks(X, assign, workers)

@@ -21,7 +21,7 @@ _BLOCK_SCORES = 2**22
 class Products:
     """Centres, moved to the origin and scaled so that float32 neither cancels nor overflows."""
 
-    def __init__(self, centers: Array) -> None:
+    def __init__(self, centers: Array, bias: Array | float = 0.0) -> None:
         k, n_columns = centers.shape
         # The median is not dragged away from the bulk by a centre on an outlier.
         some = centers[:: -(-k // 7)]
@@ -34,7 +34,7 @@ class Products:
         self._squares = np.full(padded(k), np.inf, np.float32)
         with np.errstate(over="ignore"):
             np.multiply(moved, -2, out=self._factors[:k])
-            self._squares[:k] = squares
+            self._squares[:k] = squares + bias * self.scale * self.scale
         self._epsilon = 6e-8 * (4 + math.sqrt(n_columns))
 
     def for_blocks(

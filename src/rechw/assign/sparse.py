@@ -14,7 +14,7 @@ from rechw.workers import Workers, row_blocks
 class SparseCenters:
     """Float64 centres by their stored values, and as one line of values for each column in use."""
 
-    def __init__(self, centers: Array) -> None:
+    def __init__(self, centers: Array, bias: Array) -> None:
         from scipy.sparse import csr_array
 
         (k, n_columns), places = centers.shape, np.flatnonzero(centers != 0)
@@ -23,17 +23,26 @@ class SparseCenters:
         self._stored = csr_arrays(stored)
         self._squares = np.full(padded(k), np.inf)
         self._squares[:k] = row_squares(stored)
+        self._bias = bias
         self._factors = np.zeros((n_columns, padded(k)))
         spread_by_column(self._stored, self._factors)
 
     def assign(self, X: Matrix, labels: Array, distances: Array, workers: Workers) -> None:
         """Fill in each row's nearest centre and its squared distance to it."""
-        rows, squares = csr_arrays(X), self._squares
+        rows, squares = csr_arrays(X), self._squares.copy()
+        squares[: len(self._bias)] += self._bias
 
         def assign(block: slice) -> None:
             some, line = rows._replace(starts=rows.starts[block.start :]), np.empty(len(squares))
             assign_sparse(
-                some, self._factors, self._stored, squares, line, labels[block], distances[block]
+                some,
+                self._factors,
+                self._stored,
+                self._bias,
+                squares,
+                line,
+                labels[block],
+                distances[block],
             )
 
         row_work = len(squares) * (1 + X.nnz // X.shape[0])

@@ -1,5 +1,6 @@
 """Finding each row's nearest centres among given ones.
 
+The nearest centre is that with the least squared distance plus its `bias`, which is not negative.
 Fast scores propose, and where they are too close to call, float64 differences decide. Exact ties
 go to the centre with the lower coordinates, so the answer does not depend on the centres' order.
 """
@@ -81,11 +82,11 @@ def _precedes(centers: Any, one: int, other: int) -> Any:
 
 
 @routine
-def _break_tie(rows: Any, row: int, centers: Any, scores: Array, k: int, limit: float) -> int:
+def _break_tie(rows: Any, row: int, centers: Any, bias: Array, scores: Array, limit: float) -> int:
     nearest, least = 0, np.inf
-    for cluster in range(k):
+    for cluster in range(len(bias)):
         if not scores[cluster] > limit:
-            squares = _exact(rows, row, centers, cluster)
+            squares = _exact(rows, row, centers, cluster) + bias[cluster]
             if squares < least or (squares == least and _precedes(centers, cluster, nearest)):
                 nearest, least = cluster, squares
     return nearest
@@ -99,7 +100,7 @@ def score_error(square: float, score: float, epsilon: float) -> float:
 
 @inline
 def _nearest(
-    rows: Any, row: int, centers: Any, k: int, scores: Array, square: float, epsilon: float
+    rows: Any, row: int, centers: Any, bias: Array, scores: Array, square: float, epsilon: float
 ) -> int:
     """The nearest centre, given scores that order the centres up to their `score_error`."""
     numbers = best_numbers = lane_numbers(scores)
@@ -112,12 +113,18 @@ def _nearest(
     n_close = filled(scores, 0)
     for first in range(0, len(scores), LANES):
         n_close += where_less(filled(scores, limit), load(scores, first), 0, 1)
-    return nearest if total(n_close) == 1 else _break_tie(rows, row, centers, scores, k, limit)
+    return nearest if total(n_close) == 1 else _break_tie(rows, row, centers, bias, scores, limit)
 
 
 @kernel
 def assign_directly(
-    rows: Array, centers: Array, order: Array, tile: Array, labels: Array, distances: Array
+    rows: Array,
+    centers: Array,
+    bias: Array,
+    order: Array,
+    tile: Array,
+    labels: Array,
+    distances: Array,
 ) -> None:
     """For few columns: 16 rows at a time are transposed into `tile`, which has two lines to spare.
 
@@ -132,11 +139,14 @@ def assign_directly(
         best, nearest = filled(tile, np.inf), filled(tile, order[0])
         for cluster in order:
             squares = distances_to_lanes(centers, cluster, tile, 0)
-            best, nearest = keep_lesser(squares, cluster, best, nearest)
+            best, nearest = keep_lesser(squares + bias[cluster], cluster, best, nearest)
         store(tile, (width, 0), nearest)
         store(tile, (width + 1, 0), best)
         for lane in range(n_lanes):
-            labels[first + lane], distances[first + lane] = tile[width, lane], tile[width + 1, lane]
+            row = first + lane
+            labels[row], distances[row] = tile[width, lane], tile[width + 1, lane]
+            if bias[labels[row]]:
+                distances[row] = squared_distance(rows, row, centers, labels[row])
 
 
 @kernel
@@ -153,14 +163,14 @@ def recenter(rows: Array, origin: Array, scale: Any, out: Array, squares: Array)
 
 @kernel
 def assign_from_scores(
-    rows: Array, centers: Array, scores: Scores, labels: Array, distances: Array
+    rows: Array, centers: Array, bias: Array, scores: Scores, labels: Array, distances: Array
 ) -> None:
     """For many columns. `distances` may be empty, if they are not wanted."""
     for row in range(len(rows)):
         line, square = scores.products[row], scores.row_squares[row] + UNDERFLOW
         for first in range(0, len(line), LANES):
             store(line, first, load(line, first) + load(scores.center_squares, first))
-        labels[row] = _nearest(rows, row, centers, len(centers), line, square, scores.epsilon)
+        labels[row] = _nearest(rows, row, centers, bias, line, square, scores.epsilon)
         if len(distances):
             distances[row] = squared_distance(rows, row, centers, labels[row])
 
@@ -178,13 +188,13 @@ def assign_sparse(
     rows: Csr,
     factors: Array,
     centers: Csr,
+    bias: Array,
     center_squares: Array,
     scores: Array,
     labels: Array,
     distances: Array,
 ) -> None:
-    """For sparse rows. `factors` is the centres transposed; `center_squares` ends in infinities."""
-    k = len(centers.starts) - 1
+    """For sparse rows. `factors` is the centres transposed; `center_squares` includes the bias."""
     for row in range(len(labels)):
         square = 0.0
         for first in range(0, len(scores), LANES):
@@ -193,9 +203,9 @@ def assign_sparse(
                 dots += load(factors, (rows.columns[entry], first)) * rows.values[entry]
                 square += rows.values[entry] * rows.values[entry]
             store(scores, first, load(center_squares, first) - dots * 2)
-        labels[row] = label = _nearest(rows, row, centers, k, scores, square, 1e-14)
-        distances[row] = square + scores[label]
-        if distances[row] < 100 * CANCELLATION * square:
+        labels[row] = label = _nearest(rows, row, centers, bias, scores, square, 1e-14)
+        distances[row] = square + scores[label] - bias[label]
+        if distances[row] < 100 * CANCELLATION * (square + bias[label]):
             distances[row] = _exact(rows, row, centers, label)
 
 

@@ -13,6 +13,7 @@ from rechw.kernels.merging import merge_down
 from rechw.kernels.sweeps import ASK, HARTIGAN, sweep
 from rechw.kernels.trials import graft, reshape
 from rechw.local.shortlists import SHORTLIST_LENGTH, with_shortlists
+from rechw.local.stopping import UNLIMITED
 from rechw.objective import SSE, CosineObjective
 from rechw.points.dense import DensePoints
 from rechw.points.frame import as_points
@@ -116,7 +117,7 @@ def test_shortlists_hold_the_clusters_that_are_cheapest_to_join(unit, outlier):
     X[labels == 0] += outlier
     X *= unit
     points = DensePoints(X, weights)
-    lists = with_shortlists(points, points.partition(labels, k), np.inf, SERIAL).shortlists
+    lists = with_shortlists(points, points.partition(labels, k), UNLIMITED, SERIAL).shortlists
     masses = np.bincount(labels, weights)
     costs = naive.squared_distances(X, naive.means(X, weights, labels, k))
     costs *= masses / (masses + weights[:, None])

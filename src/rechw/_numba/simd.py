@@ -131,6 +131,18 @@ where_less = _selection("<")
 where_equal = _selection("==")
 
 
+@intrinsic
+def lanes_below(_: Any, vector: Any, limit: Any) -> Any:
+    """An integer with a bit set for each lane that is less than the limit."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        limits = _spread(context, builder, values[1], limit, vector)
+        bits = builder.bitcast(builder.fcmp_ordered("<", values[0], limits), ir.IntType(LANES))
+        return builder.zext(bits, ir.IntType(64))
+
+    return types.int64(vector, limit), generate
+
+
 def _interleaving(first: int) -> Any:
     def interleave(_: Any, left: Any, right: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:

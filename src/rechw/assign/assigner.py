@@ -4,8 +4,10 @@ from functools import cached_property
 
 import numpy as np
 
+from rechw._numba.byte_products import PANEL
 from rechw._numba.simd import LANES, padded
 from rechw.assign.products import Products
+from rechw.assign.quantized import MAX_COLUMNS, QuantizedCenters, checked_instruction_set
 from rechw.assign.sparse import SparseCenters
 from rechw.blas import single_threaded_blas
 from rechw.kernels.assignment import (
@@ -15,18 +17,28 @@ from rechw.kernels.assignment import (
     distances_from_products,
 )
 from rechw.kernels.neighbours import list_nearest
+from rechw.kernels.quantized import UNSETTLED, settle_candidates
 from rechw.limits import require_memory
 from rechw.points.magnitudes import magnitude, recentered, squaring_scale
 from rechw.result import Array
 from rechw.validation import Matrix, is_sparse, read_only
 from rechw.workers import Workers, row_blocks
 
+# With fewer values in the centres, rounding the rows would take longer than it saves.
+_LEAST_QUANTIZED = 2**14
+# The rows whose codes stay in the cache while the centres pass by.
+_QUANTIZED_BLOCK = 768
+# A row with more centres within the error of its 8-bit scores goes on to float32.
+_N_CANDIDATES = 24
+
 
 class Assigner:
     """(K, D) centres, prepared once for comparing with any number of rows.
 
     With a (K,) `bias`, the nearest centre is that with the least squared distance plus bias. The
-    distances that are returned leave it out. An exact tie goes to the centre with the lower coordinates.
+    distances that are returned leave it out.
+
+    An exact tie goes to the centre with the lower coordinates.
     """
 
     def __init__(self, centers: Array, bias: Array | None = None) -> None:
@@ -54,14 +66,26 @@ class Assigner:
     def top(self, X: Array, count: int, workers: Workers) -> Array:
         """(N, count) int32: the nearest centres of dense rows, nearest first.
 
-        Centres whose distances differ by less than float32 can tell may be out of order.
+        The order is that of rounded scores, so centres at nearly equal distances may be swapped.
         """
         X, lists = self._scaled(X), np.empty((len(X), count), np.int32)
 
-        def rank(block: slice, scores: Scores) -> None:
-            list_nearest(X[block], self._centers, scores, np.empty(count), lists[block])
+        products, quantized = self.products, self._quantized_for(X)
 
-        self.products.for_blocks(X, rank, workers)
+        def rank(block: slice) -> None:
+            rows = np.arange(block.start, block.stop)
+            if quantized:
+                moved, squares = products.moved(X[block])
+                _, best, lists[block] = quantized.candidates(moved, squares, count, False)
+                # Rounding to 8 bits changes a score by about a thousandth of the squared length.
+                rows = rows[~(best[:, -1] - best[:, 0] > 0.01 * squares) | np.isinf(best[:, -1])]
+            for part in products.blocks(len(rows)):
+                some, found = read_only(X[rows[part]]), lists[rows[part]]
+                list_nearest(some, self._centers, products.scores(some), np.empty(count), found)
+                lists[rows[part]] = found
+
+        with single_threaded_blas():
+            workers.map(rank, row_blocks(len(X), _QUANTIZED_BLOCK))
         return lists
 
     def distances(self, X: Matrix, workers: Workers) -> Array:
@@ -121,17 +145,70 @@ class Assigner:
     def _assign_by_scores(
         self, X: Array, labels: Array, distances: Array, workers: Workers
     ) -> None:
-        def assign(block: slice, scores: Scores) -> None:
-            assign_from_scores(
-                X[block], self._centers, self._bias, scores, labels[block], distances[block]
-            )
-
-        if len(X) > 8:
-            self.products.for_blocks(X, assign, workers)
+        centers, bias = self._centers, self._bias
+        if len(X) <= 8 and "products" not in vars(self):
+            # Preparing the centres would take longer than these rows. Equal scores are all ties.
+            zeros = np.zeros((len(X) + 1, padded(len(centers))), np.float32)
+            scores = Scores(zeros[:-1], zeros[-1], np.zeros(len(X)), 1.0, 0.0)
+            assign_from_scores(X, centers, bias, scores, labels, distances)
             return
-        # Preparing the centres would take longer than these rows. Equal scores are all ties.
-        zeros = np.zeros((len(X) + 1, padded(len(self._centers))), np.float32)
-        assign(slice(None), Scores(zeros[:-1], zeros[-1], np.zeros(len(X)), 1.0, 0.0))
+        products, quantized = self.products, self._quantized_for(X)
+        unsettled_shares = [0.0]
+
+        def by_products(block: slice) -> None:
+            scores = products.scores(X[block])
+            assign_from_scores(X[block], centers, bias, scores, labels[block], distances[block])
+
+        def by_bytes(block: slice) -> None:
+            rows = np.arange(block.start, block.stop)
+            # Both ways give the same answer, so it does not matter which blocks are seen first.
+            if quantized and sum(unsettled_shares) <= len(unsettled_shares) / 3:
+                moved, squares = products.moved(X[block])
+                found = quantized.candidates(moved, squares, _N_CANDIDATES, True)
+                settle_candidates(
+                    X[block],
+                    centers,
+                    bias,
+                    squares,
+                    products.scale,
+                    *found,
+                    labels[block],
+                    distances[block],
+                )
+                rows = rows[labels[block] == UNSETTLED]
+                unsettled_shares.append(len(rows) / len(moved))
+            for part in products.blocks(len(rows)):
+                some = read_only(X[rows[part]])
+                own_labels, own_distances = np.empty(len(some), np.int32), np.empty(len(some))
+                assign_from_scores(
+                    some, centers, bias, products.scores(some), own_labels, own_distances
+                )
+                labels[rows[part]] = own_labels
+                if len(distances):
+                    distances[rows[part]] = own_distances
+
+        with single_threaded_blas():
+            if quantized:
+                workers.map(by_bytes, row_blocks(len(X), _QUANTIZED_BLOCK))
+            else:
+                workers.map(by_products, products.blocks(len(X)))
+
+    def _quantized_for(self, X: Array) -> QuantizedCenters | None:
+        """The centres in 8 bits, if that is possible and would save time on these rows."""
+        k, n_columns = self._centers.shape
+        is_large = k >= 2 * PANEL and k * n_columns >= _LEAST_QUANTIZED and len(X) >= PANEL
+        return self._quantized if is_large and 32 <= n_columns <= MAX_COLUMNS else None
+
+    @cached_property
+    def _quantized(self) -> QuantizedCenters | None:
+        if (instructions := checked_instruction_set()) is None:
+            return None
+        products = self.products
+        centers = products.centers[: len(self._centers)]
+        quantized = QuantizedCenters(
+            instructions, centers, products.squares, products.biased_squares
+        )
+        return quantized if quantized.is_usable else None
 
     def _table_blocks(self, X: Matrix) -> list[slice]:
         width = len(self._centers) + (0 if is_sparse(X) else X.shape[1])

@@ -81,14 +81,20 @@ def _precedes(centers: Any, one: int, other: int) -> Any:
     """Whether one centre is lower than another in the first column in which they differ."""
 
 
+@inline
+def is_better(centers: Any, cluster: int, value: float, nearest: int, least: float) -> bool:
+    """Whether a centre with this exact distance plus bias beats the nearest so far."""
+    return value < least or (value == least and _precedes(centers, cluster, nearest))
+
+
 @routine
 def _break_tie(rows: Any, row: int, centers: Any, bias: Array, scores: Array, limit: float) -> int:
     nearest, least = 0, np.inf
     for cluster in range(len(bias)):
         if not scores[cluster] > limit:
-            squares = _exact(rows, row, centers, cluster) + bias[cluster]
-            if squares < least or (squares == least and _precedes(centers, cluster, nearest)):
-                nearest, least = cluster, squares
+            value = _exact(rows, row, centers, cluster) + bias[cluster]
+            if is_better(centers, cluster, value, nearest, least):
+                nearest, least = cluster, value
     return nearest
 
 

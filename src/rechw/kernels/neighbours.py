@@ -3,7 +3,7 @@
 import numpy as np
 
 from rechw._numba import inline, kernel, routine
-from rechw._numba.simd import LANES, load, lowest, store
+from rechw._numba.simd import LANES, lanes_below, load, store
 from rechw.kernels.assignment import UNDERFLOW, Scores, score_error
 from rechw.kernels.bookkeeping import settle
 from rechw.kernels.engines.dense import squared_distance
@@ -15,7 +15,7 @@ TRIMMED = -1
 
 
 @inline
-def _insert(score: float, cluster: int, scores: Array, clusters: Array) -> None:
+def insert_sorted(score: float, cluster: int, scores: Array, clusters: Array) -> None:
     """Put a cluster in its place in a sorted list, whose last entry drops out."""
     place = len(scores) - 1
     while place > 0 and scores[place - 1] > score:
@@ -36,11 +36,11 @@ def list_nearest(rows: Array, centers: Array, scores: Scores, best: Array, lists
             best[place], clusters[place] = np.inf, place
         for first in range(0, len(line), LANES):
             values = load(line, first) + load(scores.center_squares, first)
-            if lowest(values) < best[-1]:
+            if lanes_below(values, best[-1]):
                 store(line, first, values)
                 for cluster in range(first, first + LANES):
                     if line[cluster] < best[-1]:
-                        _insert(line[cluster], cluster, best, clusters)
+                        insert_sorted(line[cluster], cluster, best, clusters)
         error = score_error(scores.row_squares[row] + UNDERFLOW, best[0], scores.epsilon)
         if not 4 * error < best[-1] - best[0] < np.inf:
             for place in range(len(best)):
@@ -48,7 +48,7 @@ def list_nearest(rows: Array, centers: Array, scores: Scores, best: Array, lists
             for cluster in range(len(centers)):
                 exact = squared_distance(rows, row, centers, cluster)
                 if exact < best[-1]:
-                    _insert(exact, cluster, best, clusters)
+                    insert_sorted(exact, cluster, best, clusters)
 
 
 @inline

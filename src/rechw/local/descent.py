@@ -36,7 +36,7 @@ def converge(
     lowest, n_stalls = [np.inf], 0
     while not stopping.is_due(n_sweeps := int(tally["sweeps"])):
         if needs_lists:
-            if (listed := with_shortlists(points, part, stopping.deadline, workers)) is None:
+            if (listed := with_shortlists(points, part, stopping, workers)) is None:
                 break
             part = listed
         sweeper = Sweeper(points, part, rule, stopping, workers)

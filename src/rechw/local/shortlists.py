@@ -4,9 +4,10 @@ import numpy as np
 
 from rechw._numba.simd import padded
 from rechw.assign.products import Products
-from rechw.kernels.assignment import Scores
+from rechw.blas import single_threaded_blas
 from rechw.kernels.partition import Partition
 from rechw.kernels.shortlists import draw_up_shortlists
+from rechw.local.stopping import Stopping
 from rechw.points.base import Points
 from rechw.points.dense import DensePoints
 from rechw.workers import Workers
@@ -20,7 +21,7 @@ def suits_shortlists(points: Points, k: int) -> bool:
 
 
 def with_shortlists(
-    points: Points, part: Partition, deadline: float, workers: Workers
+    points: Points, part: Partition, stopping: Stopping, workers: Workers
 ) -> Partition | None:
     """The same partition with new shortlists, or None if the deadline came first.
 
@@ -33,7 +34,12 @@ def with_shortlists(
         lengths = (part.lengths[slots] * products.scale).astype(np.float32)
     part = part._replace(shortlists=np.empty((points.n_rows, SHORTLIST_LENGTH), np.uint32))
 
-    def draw_up(block: slice, scores: Scores) -> None:
+    def draw_up(block: slice) -> bool:
+        if stopping.is_late:
+            return False
+        scores = products.scores(points.rows[block])
         draw_up_shortlists(points.for_thread(part), block.start, scores, inverse_masses, lengths)
+        return True
 
-    return part if products.for_blocks(points.rows, draw_up, workers, deadline) else None
+    with single_threaded_blas():
+        return part if all(workers.map(draw_up, products.blocks(points.n_rows))) else None

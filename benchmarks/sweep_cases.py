@@ -62,7 +62,9 @@ def draw_case(seed, number):
     if rng.random() < 0.1:  # Up to N, but for what a brute-force check of large cases can afford.
         k = _log_uniform(rng, 40, 400) if is_large else int(rng.integers(n_rows)) + 1
     estimator, options = _draw_method(rng, X, k)
-    shown = {name: "centres" if np.ndim(value) else value for name, value in options.items()}
+    if estimator == "KMeans" and "trim" not in options and rng.random() < 0.3:
+        options |= _draw_limits(rng, X, weights, k, options.get("metric"))
+    shown = {name: "array" if np.ndim(value) else value for name, value in options.items()}
     description = f"{about}, weights {weighting}, {estimator}({k}, {shown})"
     return Case(X, weights, k, estimator, options, description)
 
@@ -112,6 +114,27 @@ def _draw_method(rng, X, k):
     if not np.asarray(abs(rows).sum(axis=1)).all():
         options.pop("metric", None)
     return estimator, options
+
+
+def _draw_limits(rng, X, weights, k, metric):
+    """Size limits that can be met: uneven weights get room for the heaviest row."""
+    weights = np.ones(X.shape[0]) if weights is None else weights[weights > 0]
+    if len(weights) < k or (metric and not np.asarray(abs(X).sum(axis=1)).all()):
+        return {}
+    mean, room = weights.sum() / k, weights.max() * (np.ptp(weights) > 0)
+    if not room and weights[0] != 1:
+        return {"balance": 0}
+    parts = np.bincount(rng.permutation(len(weights)) % k, weights)
+    return _pick(
+        rng,
+        [
+            {"balance": 0},
+            {"balance": rng.random() + room / mean},
+            {"max_size": np.ceil(mean * rng.uniform(1, 2)) + room},
+            {"min_size": max(0, np.floor(mean * rng.random()) - room)},
+            {"max_size": np.ceil(parts * rng.uniform(1, 2, k)) + room},
+        ],
+    )
 
 
 def _pick(rng, choices):

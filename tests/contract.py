@@ -13,6 +13,8 @@ from scipy import sparse
 
 from rechw import GeneticPNN, HartiganWong, KMeans, Lloyd, NieKMeans, RandomSwap, RecHW
 from rechw.errors import FewDistinctRowsWarning
+from rechw.methods import SIZE_OPTIONS
+from rechw.sizes import size_limits
 
 # The searches are kept short, which makes them quick to test and no easier to get right.
 ESTIMATORS = {
@@ -103,7 +105,10 @@ def assert_contract(model, X, sample_weight, caught):
     used = X.any(axis=0) | centers.any(axis=0)
     X, centers = X[:, used], centers[:, used]
     is_kept, inertia = labels >= 0, model.inertia_
-    np.testing.assert_array_equal(labels[is_kept], predicted[is_kept])
+    limits = size_limits(weights, k, *(getattr(model, name, None) for name in SIZE_OPTIONS))
+    assert (model.prices_ is None) == (limits is None)
+    if not limits:
+        np.testing.assert_array_equal(labels[is_kept], predicted[is_kept])
 
     precision, unit = float(np.finfo(model.cluster_centers_.dtype).eps), 1.0
     rounding = 1e-13 * np.abs(X).max(initial=0)
@@ -122,10 +127,15 @@ def assert_contract(model, X, sample_weight, caught):
     least, own = distances.min(axis=1), distances[np.arange(len(X)), labels]
     # Rounding a row to unit length changes its squared distances by this much.
     blur = rounding**2 + is_spherical(model) * rounding * np.sqrt(own)
-    assert (own <= least * (1 + 1e-9) + blur)[is_kept].all()
+    assert limits or (own <= least * (1 + 1e-9) + blur)[is_kept].all()
     slack = weights @ blur + 1e-12 * (model.inertia_ - inertia)
     assert inertia == pytest.approx(unit * weights @ (own * is_kept), rel=1e-9, abs=slack)
     _assert_trimmed(model, is_kept, predicted, least, weights, blur)
+    if limits:
+        assert [str(warning.message) for warning in caught] == []
+        _assert_priced(model, distances, weights, labels, predicted, blur)
+        _assert_within(model, limits, X, weights, labels, centers, rounding)
+        return
 
     n_distinct = len({row.tobytes() for row in X[weights > 0] + 0.0})
     if caught and is_spherical(model):  # Directions that differ only by rounding may be one.
@@ -149,6 +159,52 @@ def assert_contract(model, X, sample_weight, caught):
         is_uneven = getattr(model, "trim", 0) and sample_weight is not None
         may_stop = is_timed or any(limits) or getattr(model, "effort", None) == "fast"
         assert may_stop or is_uneven or _is_coarse(model, centers[labels], weights)
+
+
+def _assert_priced(model, distances, weights, labels, predicted, blur):
+    """`predict` takes the least cost plus price. Rows of equal weight do too, but for ties."""
+    prices, rows = model.prices_ * (2 if is_spherical(model) else 1), np.arange(len(labels))
+    priced = distances + (prices - prices.min())
+    least = priced.min(axis=1)
+    assert (priced[rows, predicted] <= least * (1 + 1e-9) + blur).all()
+    if np.ptp(weights[weights > 0]) == 0 and model.time_limit is None:
+        precision = float(np.finfo(model.cluster_centers_.dtype).eps)
+        shift = precision * np.linalg.norm(dense(model.cluster_centers_), axis=1).max()
+        rounding = (
+            8 * shift * (shift + np.sqrt(distances[rows, labels] + distances[rows, predicted]))
+        )
+        allowed = max(1e-9, 100 * precision) * (least + np.abs(prices).max()) + blur + rounding
+        assert (priced[rows, labels] <= least + allowed).all()
+
+
+def _assert_within(model, limits, X, weights, labels, centers, rounding):
+    """The limits hold. If converged, no move or swap of equal rows gains within them."""
+    k, sizes = len(centers), np.bincount(labels, weights, len(centers))
+    assert (sizes > 0).all()
+    if limits.is_strict:
+        assert ((sizes >= limits.least * (1 - 1e-11)) & (sizes <= limits.most * (1 + 1e-11))).all()
+    if limits.are_alike and (model.init is None or isinstance(model.init, str)):
+        _assert_numbered_by_size(labels, weights, centers)
+    is_coarse = _is_coarse(model, centers[labels], weights)
+    if not model.converged_:
+        may_stop = model.time_limit is not None or model.max_iter or model.tol
+        assert may_stop or model.effort == "fast" or is_coarse or not limits.is_strict
+        return
+    _assert_means(model, X, weights, labels, centers, rounding)
+    X, labels, weights = X[weights > 0], labels[weights > 0], weights[weights > 0]
+    if np.ptp(weights) or is_coarse:
+        return
+    precision, weight = float(np.finfo(model.cluster_centers_.dtype).eps), weights[0]
+    worst = naive.squared_distances(X, centers)[np.arange(len(X)), labels].max()
+    allowed = max(1e-9, 200 * precision) * (worst + np.ptp(model.prices_)) + 1e-12 * is_spherical(
+        model
+    )
+    costs_of = naive.spherical_costs if is_spherical(model) else naive.hartigan_costs
+    may_grow = sizes + weight <= limits.most
+    savings, costs = costs_of(X, weights / weight, labels, k, may_grow)
+    assert (savings - costs <= allowed)[(sizes - weight >= limits.least)[labels]].all()
+    if len(X) <= 3000 and k <= 60:
+        assert naive.best_swap_gain(X, labels, k, model.metric) <= allowed
 
 
 def _is_coarse(model, own_centers, weights):
@@ -183,17 +239,21 @@ def _assert_numbered_by_size(labels, weights, centers):
         assert order == sorted(order)
 
 
-def _assert_local_optimum(model, X, weights, labels, centers, rounding):
+def _assert_means(model, X, weights, labels, centers, rounding):
     k, precision = len(centers), float(np.finfo(model.cluster_centers_.dtype).eps)
     means = naive.means(X, weights, labels, k)
     if is_spherical(model):
         lengths = np.linalg.norm(means, axis=1, keepdims=True)
         np.testing.assert_allclose(centers * lengths, means, rtol=0, atol=max(rounding, 1e-12))
-        savings, costs = naive.spherical_costs(X, weights, labels, k)
     else:
         np.testing.assert_allclose(centers, means, rtol=precision, atol=10 * rounding)
-        savings, costs = naive.hartigan_costs(X, weights, labels, k)
+
+
+def _assert_local_optimum(model, X, weights, labels, centers, rounding):
+    _assert_means(model, X, weights, labels, centers, rounding)
     if follows_hartigan(model):
+        costs_of = naive.spherical_costs if is_spherical(model) else naive.hartigan_costs
+        savings, costs = costs_of(X, weights, labels, len(centers))
         labels, weights = labels[weights > 0], weights[weights > 0]
         blur = rounding * (weights * rounding + 2 * np.sqrt(weights * savings))
         share = 2e-6 if _is_coarse(model, centers[labels], weights) else 1e-12

@@ -85,7 +85,7 @@ def quick_transfer(X, weights, centers):
                 labels[row] = _best_move(X, weights, labels, k, row, pair)[0]
 
 
-def hartigan_costs(X, weights, labels, k):
+def hartigan_costs(X, weights, labels, k, may_grow=True):
     """For each row of positive weight: what leaving saves, and the least that joining costs."""
     X, labels, weights = X[weights > 0], labels[weights > 0], weights[weights > 0]
     rows = np.arange(len(X))
@@ -95,10 +95,10 @@ def hartigan_costs(X, weights, labels, k):
     savings = masses[labels] * distances[rows, labels] / np.where(rest > 0, rest, np.inf)
     costs = distances * masses / (masses + weights[:, None])
     costs[rows, labels] = np.inf
-    return weights * savings, weights * costs.min(axis=1)
+    return weights * savings, weights * costs.min(axis=1, where=may_grow, initial=np.inf)
 
 
-def spherical_costs(X, weights, labels, k):
+def spherical_costs(X, weights, labels, k, may_grow=True):
     """As `hartigan_costs`, for unit rows. A cluster costs its mass less its sum's length."""
     X, labels, weights = X[weights > 0], labels[weights > 0], weights[weights > 0]
     masses = np.bincount(labels, weights, k)
@@ -112,7 +112,9 @@ def spherical_costs(X, weights, labels, k):
     aligned, turns = lengths[labels] - weights[:, 0], turns[rows, labels]
     rest = np.sqrt(aligned**2 + turns)
     savings = np.where(aligned > 0, turns / (aligned + rest + (aligned <= 0)), rest - aligned)
-    return savings * (masses[labels] > weights[:, 0]), costs.min(axis=1)
+    return savings * (masses[labels] > weights[:, 0]), costs.min(
+        axis=1, where=may_grow, initial=np.inf
+    )
 
 
 def spherical_cost(X, weights, labels):
@@ -188,3 +190,52 @@ def lowest_sse_on_a_line(values, k):
     for _ in range(k - 1):
         best = (best[:, None] + explained).max(axis=0)
     return (values**2).sum() - best[-1]
+
+
+def lowest_cost_within(X, weights, least, most, metric):
+    """By trying every labelling that leaves no cluster empty. Infinity if none meets the limits."""
+    k = len(least)
+    labellings = np.array(list(itertools.product(range(k), repeat=len(X))))
+    members = (labellings[:, None, :] == np.arange(k)[:, None]) * weights
+    masses = members.sum(axis=2)
+    fits = ((masses > 0) & (masses >= least) & (masses <= most)).all(axis=1)
+    if metric == "cosine":
+        costs = weights.sum() - np.linalg.norm(members[fits] @ unit_rows(X), axis=2).sum(axis=1)
+    else:
+        explained = ((members[fits] @ X) ** 2).sum(axis=2) / masses[fits]
+        costs = weights @ (X**2).sum(axis=1) - explained.sum(axis=1)
+    return costs.min(initial=np.inf)
+
+
+def tiny_limited_case(seed):
+    """X, weights, k, the least and the most sizes, and a metric. Some cannot be met."""
+    rng = np.random.default_rng(seed)
+    k = int(rng.integers(2, 5))
+    n_rows = int(rng.integers(k + 1, (13, 10, 9)[k - 2]))
+    X = rng.normal(size=(n_rows, rng.integers(2, 4))) * rng.lognormal(0, 0.7, (n_rows, 1))
+    X = X.round() + 0.5 if rng.random() < 0.2 else X
+    weights = rng.integers(1, 10, n_rows) * 1.0 if seed % 2 else np.ones(n_rows)
+    shares = rng.dirichlet([6] * k) if rng.random() < 0.4 else np.full(k, 1 / k)
+    least = np.floor(weights.sum() * shares * rng.choice([0, 0.7, 0.95]))
+    most = np.ceil(weights.sum() * shares * rng.choice([1, 1.1, 1.4]))
+    return X, weights, k, least, most, "cosine" if rng.random() < 0.25 else "euclidean"
+
+
+def best_swap_gain(X, labels, k, metric):
+    """The most that swapping two rows of weight 1 would save. For cosine, they have unit length."""
+    sums, best = np.array([X[labels == j].sum(axis=0) for j in range(k)]), 0.0
+    for a, b in itertools.combinations(range(k), 2):
+        ours, theirs = X[labels == a], X[labels == b]
+        apart = squared_distances(ours, theirs)
+        gain = 0
+        for own, rows, sign in ((a, ours, 1), (b, theirs, -1)):
+            if metric == "cosine":
+                growth = 2 * sign * (theirs @ sums[own] - (ours @ sums[own])[:, None]) + apart
+                length = np.linalg.norm(sums[own])
+                gain = gain + np.sqrt((length**2 + growth).clip(0)) - length
+            else:
+                mean = means(rows, np.ones(len(rows)), np.zeros(len(rows), int), 1)
+                nearer = squared_distances(ours, mean) - squared_distances(mean, theirs)
+                gain = gain + sign * nearer + apart / len(rows)
+        best = max(best, gain.max())
+    return best

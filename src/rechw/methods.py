@@ -20,6 +20,8 @@ SEEDINGS = (
 
 LOCAL_SEARCHES = ("hartigan-wong", "voronoi-hartigan-wong", "lloyd", "nie")
 
+SIZE_OPTIONS = ("min_size", "max_size", "balance")
+
 _STOPPING = {"max_iter": None, "tol": 0.0}
 _REPEATED = {"init": "k-means++", "n_candidates": None, "n_init": 1, **_STOPPING}
 
@@ -28,6 +30,7 @@ METHODS: dict[str, dict[str, Any]] = {
     "kmeans": {
         "metric": "euclidean",
         "trim": 0.0,
+        **dict.fromkeys(SIZE_OPTIONS),
         "effort": "normal",
         "time_limit": None,
         "init": None,

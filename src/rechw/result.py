@@ -39,6 +39,7 @@ class Result:
         n_searches: How many separately started solutions were compared at the end.
         n_agreeing: How many of those came within 0.1% of the best one's SSE.
         cutoff: With `trim`, the distance beyond which a row is an outlier; otherwise infinity.
+        prices: Under size limits, (K,) what each cluster adds to a row's cost; otherwise None.
         route: What the default search did, in words.
         longest_chain: The share of the fit's work that no number of threads could have divided.
     """
@@ -55,6 +56,7 @@ class Result:
     cutoff: float = np.inf
     route: str = ""
     longest_chain: float = 1.0
+    prices: Array | None = None
 
     @property
     def sizes(self) -> Array:

@@ -41,12 +41,14 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         n_searches_: How many separately started solutions were compared at the end.
         n_agreeing_: How many of those came within 0.1% of the best one's SSE.
         cutoff_: With `trim`, the distance beyond which a row is an outlier; otherwise infinity.
+        prices_: Under size limits, (K,) what `predict` adds to a row's cost; otherwise None.
         route_: What the default search did, in words.
         longest_chain_: The share of the fit's work that no number of threads could have divided.
     """
 
     # As fitted. The defaults serve centres that were set by hand, or saved without them.
     _metric, cutoff_ = "euclidean", np.inf
+    prices_: Array | None = None
 
     def __init__(
         self, n_clusters: int, n_jobs: int | None, random_state: Any, verbose: int
@@ -85,6 +87,7 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         self.n_searches_ = result.n_searches
         self.n_agreeing_ = result.n_agreeing
         self.cutoff_ = result.cutoff
+        self.prices_ = result.prices
         self.route_ = result.route
         self.longest_chain_ = result.longest_chain
         self._metric = options.get("metric", "euclidean")
@@ -132,7 +135,7 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
     def _predictor(self) -> Predictor:
         """Kept between calls for as long as the centres are the same."""
         known = _predictors.get(self)
-        settings = BY_METRIC[self._metric](), self.cutoff_
+        settings = BY_METRIC[self._metric](), self.cutoff_, self.prices_
         if not (known and known.is_for(self.cluster_centers_, *settings)):
             known = _predictors[self] = Predictor(self.cluster_centers_, *settings)
         return known

@@ -22,6 +22,9 @@ class KMeans(Clusterer):
         n_clusters: The number of clusters, K.
         metric: "euclidean", or "cosine" for spherical k-means, whose centres have unit length.
         trim: The share of the weight to leave out as outliers. Those rows get the label -1.
+        min_size, max_size: Limits on a cluster's rows, or with `sample_weight` on its total
+            weight: one number, or one for each cluster.
+        balance: Keep every size within this share of the mean size. 0 is as equal as can be.
         effort: "fast", "normal" or "high": how much work the search does.
         time_limit: Search for this many seconds instead, and return the best solution so far.
         init: The name of a seeding, which makes one of the starts, or (K, D) centres that the
@@ -44,6 +47,9 @@ class KMeans(Clusterer):
         *,
         metric: str = "euclidean",
         trim: float = 0.0,
+        min_size: Any = None,
+        max_size: Any = None,
+        balance: float | None = None,
         effort: str = "normal",
         time_limit: float | None = None,
         init: Any = None,
@@ -59,6 +65,9 @@ class KMeans(Clusterer):
         super().__init__(n_clusters, n_jobs, random_state, verbose)
         self.metric = metric
         self.trim = trim
+        self.min_size = min_size
+        self.max_size = max_size
+        self.balance = balance
         self.effort = effort
         self.time_limit = time_limit
         self.init = init

@@ -9,16 +9,18 @@ import numpy as np
 
 from rechw._numba import search_clock
 from rechw.api.finishing import finish, one_center_for_each
+from rechw.api.limited import finish_within
 from rechw.api.numbering import by_falling_size, like, renumbered
 from rechw.api.options import checked_options, objective_of, run_method
 from rechw.api.predicting import Predictor
 from rechw.errors import FewDistinctRowsWarning, InputError
 from rechw.limits import require_memory
 from rechw.local.solution import Solution
-from rechw.methods import LOCAL_SEARCHES
+from rechw.methods import LOCAL_SEARCHES, SIZE_OPTIONS
 from rechw.points.reduction import Reduction
 from rechw.result import Result, Run, Step
 from rechw.search.task import Outcome, Task
+from rechw.sizes import size_limits
 from rechw.validation import as_cluster_count, as_generator, as_matrix, as_weights
 from rechw.workers import Workers
 
@@ -47,7 +49,8 @@ def kmeans(
         random_state: A seed or a NumPy generator.
         progress: Called now and then with the share of the work done and the lowest SSE so far.
         **options: The method's options. For the default method these are `metric`
-            ("euclidean" or "cosine"), `trim` (a share of the weight), `effort` ("fast",
+            ("euclidean" or "cosine"), `trim` (a share of the weight), `min_size`, `max_size`
+            and `balance` (limits on each cluster's rows or total weight), `effort` ("fast",
             "normal" or "high"), `time_limit` (seconds), `init`, `n_init`, `max_iter` and `tol`.
 
     Raises:
@@ -61,9 +64,10 @@ def kmeans(
         raise InputError(f"{k:,} clusters are more than the limit of {MAX_CLUSTERS:,}")
     options = checked_options(method, options, k, X.shape[1])
     objective, rng = objective_of(options), as_generator(random_state)
+    limits = size_limits(weights, k, *map(options.get, SIZE_OPTIONS))
     n_used_columns = min(X.shape[1], X.size)
     require_memory(
-        100 * X.shape[0] + (k + 16) * (8 * X.shape[1] + 56 * n_used_columns),
+        (300 if limits else 100) * X.shape[0] + (k + 16) * (8 * X.shape[1] + 56 * n_used_columns),
         f"Finding {k:,} clusters in {X.shape[0]:,} x {X.shape[1]:,} values",
     )
     history: list[Step] = []
@@ -77,14 +81,25 @@ def kmeans(
 
     with Workers(n_jobs) as workers:
         rows, counted, _ = objective.counted(X, weights, workers)
+        if limits and (has_no_direction := counted != weights).any():
+            raise InputError(
+                f"row {has_no_direction.argmax()} is all zeros, and has no direction; "
+                "with size limits, leave such rows out or give them a weight of 0"
+            )
         start = options["init"] if isinstance(options["init"], np.ndarray) else None
-        reduction = Reduction(rows, counted, objective, k, start, method == "kmeans")
+        reduction = Reduction(rows, counted, objective, k, start, method == "kmeans", bool(limits))
         frame, n_distinct = reduction.frame, reduction.frame.rows.shape[0]
         if start is not None:
             start = reduction.inward(start)
             options["init"] = frame.inward(start)
 
-        if n_distinct <= k:
+        if limits:
+            task = Task(
+                frame.points, k, rng, workers, report, limits=reduction.inward_limits(limits)
+            )
+            outcome, _ = run_method(task, method, options, search_started, frame.origin)
+            found, converged = finish_within(frame, outcome.best, workers), outcome.best.converged
+        elif n_distinct <= k:
             if n_distinct < k:
                 warnings.warn(FewDistinctRowsWarning.about(n_distinct, k), stacklevel=2)
             found, converged = one_center_for_each(frame, k), True
@@ -94,7 +109,9 @@ def kmeans(
             outcome, local_search = run_method(task, method, options, search_started, frame.origin)
             found, converged = finish(frame, outcome.best, local_search, workers)
 
-        if start is None or n_distinct < k:
+        if limits and not limits.are_alike:
+            order = np.arange(k)
+        elif start is None or n_distinct < k:
             masses = np.bincount(found.labels + 1, frame.weights, k + 1)[1:]
             order = by_falling_size(found.centers, masses)
         elif method in LOCAL_SEARCHES and n_distinct > k:
@@ -104,8 +121,12 @@ def kmeans(
         centers, labels = reduction.outward(found.centers[order]), renumbered(found.labels, order)
         labels = labels if reduction.places is None else labels[reduction.places]
         inertia, cutoff = reduction.outward_cost(found.cost), reduction.outward_distance(found.cut)
+        prices = outcome.best.prices
+        prices = None if prices is None else reduction.outward_prices(prices[order])
+        if limits:
+            limits.require_met(np.bincount(labels, weights[weights > 0], k))
         if (is_left_out := counted == 0).any():
-            predictor, others = Predictor(centers, objective, cutoff), X[is_left_out]
+            predictor, others = Predictor(centers, objective, cutoff, prices), X[is_left_out]
             labels, own_labels = np.empty(len(weights), np.int32), labels
             labels[~is_left_out] = own_labels
             labels[is_left_out] = predictor.labels(others, workers)
@@ -129,6 +150,7 @@ def kmeans(
             for run in outcome.runs
         ),
         cutoff=cutoff,
+        prices=prices,
         route=outcome.route,
         longest_chain=workers.longest_chain,
         n_searches=outcome.n_searches,

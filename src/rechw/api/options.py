@@ -15,17 +15,20 @@ from rechw.errors import InputError
 from rechw.limits import require_memory
 from rechw.local import LocalSearch
 from rechw.local.stopping import Stopping
-from rechw.methods import EFFORTS, LOCAL_SEARCHES, METHODS, METRICS, SEEDINGS
+from rechw.methods import EFFORTS, LOCAL_SEARCHES, METHODS, METRICS, SEEDINGS, SIZE_OPTIONS
 from rechw.objective import BY_METRIC, Objective
 from rechw.result import Array
 from rechw.search.solve import solve
 from rechw.search.task import Outcome, Task
 from rechw.seeding.plus_plus import plus_plus
+from rechw.sizes import as_sizes
 from rechw.validation import as_amount, as_choice, as_count, as_matrix, is_sparse
 from rechw.workers import Workers
 
 # One kernel call rates them all, and cannot be interrupted.
 MAX_CANDIDATES = 1000
+# The options that say what to solve, and not how.
+_PROBLEM = ("metric", "trim", *SIZE_OPTIONS)
 
 
 def _as_switch(value: Any, name: str) -> bool:
@@ -41,10 +44,13 @@ def _as_share(value: Any, name: str) -> float:
 
 
 _CHECKS: dict[str, Callable[[Any, str], Any]] = {
+    "balance": as_amount,
     "effort": partial(as_choice, choices=EFFORTS),
     "init": partial(as_choice, choices=SEEDINGS),
     "local_search": partial(as_choice, choices=LOCAL_SEARCHES),
     "max_iter": as_count,
+    "max_size": as_sizes,
+    "min_size": as_sizes,
     "metric": partial(as_choice, choices=METRICS),
     "mutation": _as_switch,
     "n_candidates": as_count,
@@ -66,9 +72,9 @@ def checked_options(method: str, given: dict[str, Any], k: int, n_columns: int) 
     """All of the method's options. `init` is a seeding's name, None or a (k, D) array."""
     defaults = METHODS[as_choice(method, "method", METHODS)]
     # Every method minimises the plain SSE, so any may be asked to.
-    plain = {name: METHODS["kmeans"][name] for name in ("metric", "trim") if name not in defaults}
+    plain = {name: METHODS["kmeans"][name] for name in _PROBLEM if name not in defaults}
     for name in plain.keys() & given.keys():
-        if _CHECKS[name](given[name], name) != plain[name]:
+        if given[name] is not plain[name] and _CHECKS[name](given[name], name) != plain[name]:
             raise InputError(
                 f"method {method!r} cannot honour {name}={given[name]!r}; only 'kmeans' can"
             )
@@ -83,6 +89,9 @@ def checked_options(method: str, given: dict[str, Any], k: int, n_columns: int) 
             options[name] = _as_centers(value, k, n_columns)
         else:
             options[name] = _CHECKS[name](value, name)
+    for name in SIZE_OPTIONS:
+        if options.get("trim") and options[name] is not None:
+            raise InputError(f"trim cannot be used with {name}")
     if options.get("n_candidates") and str(options["init"]) != "k-means++":
         raise InputError("n_candidates applies only to init='k-means++'")
     if (options.get("n_candidates") or 0) > MAX_CANDIDATES:
@@ -147,7 +156,7 @@ def run_method(
         started: When the fit began, on `search_clock`.
         origin: What was subtracted from the task's rows.
     """
-    options = {name: value for name, value in options.items() if name not in ("metric", "trim")}
+    options = {name: value for name, value in options.items() if name not in _PROBLEM}
     init = seeding_of(options.pop("init"), options.pop("n_candidates", None))
     time_limit = options.pop("time_limit", None)
     deadline = np.inf if time_limit is None else started + time_limit

@@ -1,6 +1,7 @@
 """What a fitted clustering makes of any rows."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -19,20 +20,30 @@ class Predictor:
     """(K, D) centres with their objective, and the distance beyond which a row is an outlier.
 
     A row of zeros has no direction. By cosine it lies at distance 1 from all centres, and goes to
-    the first.
+    the first. With (K,) `prices`, the nearest centre is that with the least cost plus price.
     """
 
-    def __init__(self, centers: Array, objective: Objective = SSE, cutoff: float = np.inf) -> None:
+    def __init__(
+        self,
+        centers: Array,
+        objective: Objective = SSE,
+        cutoff: float = np.inf,
+        prices: Array | None = None,
+    ) -> None:
         self.centers = np.array(centers)  # The caller may change its own.
         self.objective, self._cutoff = objective, cutoff
-        self._assigner = Assigner(self.centers)
+        self._prices = None if prices is None else np.array(prices, np.float64)
+        bias = None if self._prices is None else self._prices / objective.cost_unit
+        self._assigner = Assigner(self.centers, bias)
 
-    def __reduce__(self) -> tuple[type, tuple[Array, Objective, float]]:
-        return Predictor, (self.centers, self.objective, self._cutoff)
+    def __reduce__(self) -> tuple[type, tuple[Array, Objective, float, Array | None]]:
+        return Predictor, (self.centers, self.objective, self._cutoff, self._prices)
 
-    def is_for(self, centers: Array, objective: Objective, cutoff: float) -> bool:
+    def is_for(self, centers: Array, objective: Objective, cutoff: float, prices: Any) -> bool:
         """Whether it was made from these."""
         is_alike = objective == self.objective and cutoff == self._cutoff
+        if prices is not None or self._prices is not None:
+            is_alike = is_alike and np.array_equal(prices, self._prices)  # type: ignore[arg-type]
         return is_alike and np.array_equal(centers, self.centers)
 
     def labels(self, X: Matrix, workers: Workers) -> Array:

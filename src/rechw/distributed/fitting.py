@@ -22,6 +22,7 @@ from rechw.errors import FewDistinctRowsWarning, InputError
 from rechw.limits import require_memory
 from rechw.local.solution import Solution
 from rechw.local.stopping import Stopping
+from rechw.methods import SIZE_OPTIONS
 from rechw.points.reduction import Reduction
 from rechw.result import Array, Result, Step
 from rechw.search.solve import solve
@@ -54,6 +55,9 @@ def fit_blocks(
     options = checked_options("kmeans", options, k, n_columns)
     if options["trim"]:
         raise InputError("trim needs the rows in memory, and cannot be used with Dask data")
+    for name in SIZE_OPTIONS:
+        if options[name] is not None:
+            raise InputError(f"{name} needs the rows in memory, and cannot be used with Dask data")
     objective = blocks.objective = objective_of(options)
     rng = as_generator(random_state)
     deadline = np.inf if options["time_limit"] is None else search_started + options["time_limit"]

@@ -57,9 +57,17 @@ BATCH_ROWS = 512
 # After the distances in `table`, a sweep keeps this many values for each of its rows.
 EXTRA_LINES = 3
 
-# What a trial notes about each cluster.
+# What a trial notes about each cluster. Under size limits, its price is kept between trials.
 NOTE = np.dtype(
-    [("cost", "f8"), ("gain", "f8"), ("peak", "f8"), ("host", "i8"), ("slot", "i8")], align=True
+    [
+        ("cost", "f8"),
+        ("gain", "f8"),
+        ("peak", "f8"),
+        ("host", "i8"),
+        ("slot", "i8"),
+        ("price", "f8"),
+    ],
+    align=True,
 )
 
 

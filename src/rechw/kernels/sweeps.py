@@ -70,7 +70,7 @@ def cost_of_joining(part: Partition, row: int, cluster: int, away: float, rule: 
 
 
 @inline
-def _cost_of_staying(part: Partition, row: int, at_home: float, rule: int) -> float:
+def cost_of_staying(part: Partition, row: int, at_home: float, rule: int) -> float:
     """What a rule charges a row for staying in its cluster, whose mean is `at_home`, squared."""
     own = part.labels[row]
     if own == part.tally[0].outliers:
@@ -122,12 +122,10 @@ def try_move(part: Partition, row: int, rule: int, mode: int, leeway: float) -> 
         part, row, max(at_home, away) if rival != part.tally[0].outliers else at_home
     )
     nearest, farthest = max(0.0, at_home - error), away + error
-    staying = _cost_of_staying(part, row, nearest, rule) * (1 + leeway)
+    staying = cost_of_staying(part, row, nearest, rule) * (1 + leeway)
     if not cost_of_joining(part, row, rival, farthest, rule) < staying:
         return 0.0
-    gain = _cost_of_staying(part, row, at_home, rule) - cost_of_joining(
-        part, row, rival, away, rule
-    )
+    gain = cost_of_staying(part, row, at_home, rule) - cost_of_joining(part, row, rival, away, rule)
     if mode == ASK:
         part.bounds[row] = WILLING
         return weight * gain
@@ -202,7 +200,7 @@ def _decide(part: Partition, row: int, lane: int, rule: int, mode: int) -> float
     joining, rival = float(part.table[line + 1, lane]), np.uint32(part.table[line + 2, lane])
     if tally.cut < joining and own != tally.outliers:
         joining, rival = tally.cut, np.uint32(tally.outliers)
-    staying = _cost_of_staying(part, row, float(part.table[line, lane]), rule)
+    staying = cost_of_staying(part, row, float(part.table[line, lane]), rule)
     slack = math.sqrt(joining) - math.sqrt(staying * (1 + _MOST_LEEWAY * tally.temperature))
     part.rivals[row] = rival
     part.bounds[row] = max(DUE, slack + clusters[own].drift + clusters[rival].drift)

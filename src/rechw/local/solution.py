@@ -20,6 +20,7 @@ class Solution(NamedTuple):
     converged: bool
     start: Array = np.empty(0)  # The centres that the search began with, and their cost.
     start_cost: float = np.inf
+    prices: Array | None = None  # Under size limits.
 
     @staticmethod
     def of(

@@ -8,6 +8,7 @@ from rechw.points.frame import Frame
 from rechw.points.magnitudes import magnitude, squaring_scale, unit_scale
 from rechw.points.sparse import with_columns
 from rechw.result import Array
+from rechw.sizes import SizeLimits
 from rechw.validation import Matrix, is_sparse, read_only
 
 
@@ -21,6 +22,7 @@ class Reduction:
         X, weights: The rows that `objective.prepare` gave, and their weights.
         start: Centres that `inward` must keep whole, if there are any.
         merge_duplicates: False keeps the order of the rows, for methods that depend on it.
+        parts_equal_rows: Whether equal rows may need different clusters, so that none is merged.
 
     Attributes:
         frame: The reduced rows.
@@ -35,6 +37,7 @@ class Reduction:
         k: int = 0,
         start: Array | None = None,
         merge_duplicates: bool = True,
+        parts_equal_rows: bool = False,
     ) -> None:
         if not weights.all():
             X, weights = X[weights > 0], weights[weights > 0]
@@ -55,7 +58,7 @@ class Reduction:
         # Trimming may part equal rows.
         may_merge = merge_duplicates and not objective.trim and X.shape[0] > 2000
         may_merge = may_merge and seems_repetitive(X)
-        if may_merge or not has_more_distinct_rows_than(X, k):
+        if not parts_equal_rows and (may_merge or not has_more_distinct_rows_than(X, k)):
             firsts, places = distinct_rows(X)
             if len(firsts) <= k or (may_merge and len(firsts) < 0.7 * len(places)):
                 X, weights, self.places = X[firsts], np.bincount(places, weights), places
@@ -78,6 +81,13 @@ class Reduction:
         whole = np.zeros((len(centers), self._n_columns), centers.dtype)
         whole[:, self._columns] = centers
         return whole
+
+    def inward_limits(self, limits: SizeLimits) -> SizeLimits:
+        return limits.scaled(self._weight_scale)
+
+    def outward_prices(self, prices: Array) -> Array:
+        """In the units of the objective, for each unit of weight."""
+        return self.frame.objective.cost_unit * prices / self._scale / self._scale
 
     def outward_weights(self, weights: Array) -> Array:
         return weights / self._weight_scale

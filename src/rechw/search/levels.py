@@ -18,7 +18,7 @@ from rechw.search.route import Level
 from rechw.search.task import Task
 from rechw.summaries.cells import Cells
 from rechw.summaries.columns import principal_components, shared_columns
-from rechw.summaries.sample import importance_sample
+from rechw.summaries.sample import even_sample, importance_sample
 
 # The least cost that float32 resolves, as a share of the rows' squared lengths: from differences,
 # and from products.
@@ -76,6 +76,8 @@ def stand_ins(task: Task, levels: tuple[Level, ...]) -> Iterator[StandIn]:
                 ):  # Otherwise rounding has hidden the rows' differences.
                     source = DensePoints(cells.means.copy(), cells.masses.copy(), points.objective)
                     hidden_cost = cells.sse
+            elif level.rows == "sample" and task.limits:
+                source = points.take(*even_sample(points, level.n_rows, task.rng))
             elif level.rows == "sample":
                 source = points.take(
                     *importance_sample(points, level.n_rows, task.rng, task.workers)

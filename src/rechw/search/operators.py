@@ -7,6 +7,7 @@ import numpy as np
 from rechw.kernels.partition import Partition
 from rechw.kernels.trials import BREATHE, CROSS, SWAP, improve, reshape
 from rechw.result import Array
+from rechw.search.limited import make_limited_trials, settle_within
 from rechw.search.task import Task
 
 # The labels and the row costs of other members, one line for each.
@@ -26,12 +27,16 @@ def searchable(task: Task, labels: Array | int, n_clusters: int, room: int = 0) 
     """A partition of the task's points, with relaxed bounds and the task's cut."""
     part = task.points.partition(labels, n_clusters, room, task.workers)
     part.tally["cut"] = task.cut
+    if task.prices is not None:
+        part.notes["price"][: task.k] = task.prices
     task.points.relax_bounds(part)
     return part
 
 
 def member_from(task: Task, labels: Array, annealing_sweeps: int = 0) -> Partition:
     """The local optimum that these labels lead to, with room for a trial's extra clusters."""
+    if task.limits:
+        return settle_within(task, searchable(task, labels, task.k), TOLERANCE)
     part = searchable(task, labels, task.k, 2 * task.k)
     reshape(part, task.k, task.k, annealing_sweeps, TOLERANCE, task.rng.random())
     return part
@@ -57,6 +62,9 @@ def make_trials(
     tolerance: float,
 ) -> None:
     """Improve a member in place for about this much work, using `child` as scratch."""
+    if task.limits:
+        make_limited_trials(task, member, work, tolerance)
+        return
     labels, row_costs = mates or (member.labels[None], member.row_costs[None])
     trials = _trials(task.k, mates is not None)
     draws = task.rng.random((2 + int(work / (_LEAST_TRIAL_WORK * (len(member.labels) + 200))), 3))

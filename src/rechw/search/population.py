@@ -17,7 +17,14 @@ from rechw.result import Array
 from rechw.search.budget import Budget
 from rechw.search.operators import TOLERANCE, Mates, cost_of, make_trials, member_from
 from rechw.search.route import Effort
-from rechw.search.starts import Start, split_and_merged, start_work, tree_start
+from rechw.search.starts import (
+    Start,
+    bisected_start,
+    free_start,
+    split_and_merged,
+    start_work,
+    tree_start,
+)
 from rechw.search.task import Task
 from rechw.search.trimming import Trimming, set_cut, trimming_of
 from rechw.streams import streams
@@ -58,7 +65,7 @@ class Population:
     def __init__(self, task: Task, budget: Budget, starts: list[Start], n_init: int) -> None:
         self._task, self._budget = task, budget
         points, k = task.points, task.k
-        member_bytes, member_work = points.partition_bytes(2 * k), start_work(points, k)
+        member_bytes, member_work = points.partition_bytes(2 * k), start_work(task)
         n_finalists = min(budget.work / max(_FINALIST_WORK, 3 * member_work), N_TASKS)
         self._n_finalists = _in_pairs(n_finalists)
         affordable = min(
@@ -85,6 +92,8 @@ class Population:
 
     def _fresh_starts(self, size: int) -> list[Start]:
         """The kinds of start to take in turn."""
+        if self._task.limits:
+            return [free_start, bisected_start]
         points, rules, n_sweeps = self._task.points, self._task.rules, 0
         if "annealing" in rules:
             work = min(_ANNEALING_SHARE * self._budget.work / size, 4 * CALL_WORK)

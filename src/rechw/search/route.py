@@ -76,6 +76,8 @@ _LEAST_CELLS, _LEAST_SAMPLE = 256, 8192
 _MAX_GRAM_ROWS = 5000
 # This many main axes hold most of what parts up to two thirds as many clusters.
 _N_AXES = 48
+# Under size limits, the budget and the work of a pass are this many times as large.
+_LIMITED_WORK, _LIMITED_PASS = 2, 16
 
 
 @dataclass(frozen=True)
@@ -113,30 +115,40 @@ class Route:
     levels: tuple[Level, ...]
     final_tol: float
     rules: frozenset[str]
+    is_limited: bool = False
 
     def __str__(self) -> str:
         ending = (
             f"until a sweep gains under {self.final_tol:.1%}" if self.final_tol else "to the end"
         )
-        return ", then ".join([*map(str, self.levels), f"Hartigan's rule on all rows {ending}"])
+        rule = "prices, moves and swaps" if self.is_limited else "Hartigan's rule"
+        return ", then ".join([*map(str, self.levels), f"{rule} on all rows {ending}"])
 
 
 def choose_route(
-    points: Points, k: int, effort_name: str, work: float | None = None, stretch: float = 1.0
+    points: Points,
+    k: int,
+    effort_name: str,
+    work: float | None = None,
+    stretch: float = 1.0,
+    is_limited: bool = False,
 ) -> Route:
     """The route for k clusters.
 
     Args:
         work: In place of the effort's own budget, for a search until a deadline.
         stretch: The points stand for this many times their rows, and deserve as much more work.
+        is_limited: Whether sizes are. Micro-clusters would then be too uneven to share out.
     """
     effort, rules = EFFORTS[effort_name], search_rules.RULES
+    rules = rules - {"gram"} if is_limited else rules
     budget = work
     if budget is None:
         budget = max(stretch * effort.runs * _plain_run_work(points, k), effort.least_work)
+        budget *= _LIMITED_WORK if is_limited else 1
     levels = [
         _quickest(points, k, level, budget, rules)
-        for level in _summaries(points, k, effort, budget)
+        for level in _summaries(points, k, effort, budget, is_limited)
     ]
     if work is None and levels[-1].rows != "all":
         useful = effort.runs * _MOST_PASSES * _pass_work(points, levels[-1].n_rows, k)
@@ -146,7 +158,7 @@ def choose_route(
     if k == 1 and not points.objective.trim:
         levels = []
     final_tol = effort.final_tol if work is None and points.pass_work(k) > _SMALL_PASS_WORK else 0.0
-    return Route(effort, budget, tuple(levels), final_tol, rules)
+    return Route(effort, budget, tuple(levels), final_tol, rules, is_limited)
 
 
 def _plain_run_work(points: Points, k: int) -> float:
@@ -167,14 +179,16 @@ def _pass_work(points: Points, n_rows: int, k: int) -> float:
     return pass_work(n_rows, k, _distance_work(points))
 
 
-def _summaries(points: Points, k: int, effort: Effort, work: float) -> list[Level]:
+def _summaries(
+    points: Points, k: int, effort: Effort, work: float, is_limited: bool
+) -> list[Level]:
     """Levels of rising size. One of at least half the rows becomes the rows themselves."""
 
     def rows_for(n_passes: int) -> int:
         return int(min(work / n_passes, _MAX_PASS_WORK / 2) / _pass_work(points, 1, k))
 
     kind: Literal["cells", "sample"]
-    if suits_cells(points.rows):
+    if suits_cells(points.rows) and not is_limited:
         kind, coarse = "cells", max(effort.cells_per_cluster * k, _LEAST_CELLS)
         fine = min(rows_for(_CELL_PASSES), _GROWTH * coarse)
         sizes = [coarse, fine] if fine > 2 * coarse else [max(coarse, fine)]
@@ -185,6 +199,7 @@ def _summaries(points: Points, k: int, effort: Effort, work: float) -> list[Leve
         affordable = work / (80 * k**1.5 * _distance_work(points))
         least = int(k * min(max(affordable, 16), effort.rows_per_cluster))
         enough = max(4 * k * effort.rows_per_cluster, _LEAST_SAMPLE)
+        work /= _LIMITED_PASS if is_limited else 1
         kind, sizes = "sample", [max(least, min(rows_for(_SAMPLE_PASSES), enough))]
     levels = [Level(kind, size, points.n_columns) for size in sizes if 2 * size < points.n_rows]
     if len(levels) < len(sizes):

@@ -5,9 +5,11 @@ from functools import partial
 
 import numpy as np
 
+from rechw._numba import search_clock
 from rechw.assign import Assigner
 from rechw.kernels.partition import Partition
 from rechw.local import LocalSearch
+from rechw.local.limited import solution_within
 from rechw.local.solution import Solution
 from rechw.local.stopping import UNLIMITED, Stopping
 from rechw.objective import OUTLIER
@@ -16,18 +18,22 @@ from rechw.search.budget import Budget
 from rechw.search.deadline import timetable
 from rechw.search.dividing import divided_start
 from rechw.search.levels import StandIn, stand_ins
-from rechw.search.operators import cost_of, member_from, searchable
+from rechw.search.limited import matched, plan_for
+from rechw.search.operators import TOLERANCE, cost_of, make_trials, member_from, searchable
 from rechw.search.population import Population
 from rechw.search.regions import best_start, improve_by_regions
 from rechw.search.relocation import relocate, single_out_far_rows
 from rechw.search.route import Level, Route, choose_route
-from rechw.search.starts import Start, split_and_merged
+from rechw.search.starts import Start, bisected_start, split_and_merged
 from rechw.search.task import Outcome, Task
 from rechw.search.trimming import first_cut, labels_by
 from rechw.seeding import Given, Seeding
+from rechw.sizes import SizeLimits
 
 # This many of a level's best solutions start the next.
 _N_WARM_STARTS = 2
+# Size limits are loose if they allow this share of the mean size between the least and the most.
+_LOOSE = 0.25
 
 
 def solve(
@@ -46,20 +52,45 @@ def solve(
         stopping: Limits the last descent. Its deadline replaces the effort's budget.
         stretch: The task's points stand for this many times their rows.
     """
-    points, k = task.points, task.k
+    points, k, is_limited = task.points, task.k, task.limits is not None
+    if task.limits and not isinstance(init, Given) and _are_loose(task.limits, points.weights):
+        halfway = replace(stopping, deadline=(search_clock() + stopping.deadline) / 2)
+        free = solve(
+            replace(task, limits=None, report=lambda *_: None),
+            effort,
+            init,
+            n_init,
+            halfway,
+            stretch,
+        )
+        labels = matched(free.best.labels, points.weights, task.limits)
+        part = searchable(task, labels, k)
+        if (plan := plan_for(task, part)).start():
+            return free._replace(
+                best=solution_within(
+                    plan, stopping if free.best.converged else replace(stopping, max_iter=1)
+                )
+            )
+        init, n_init = Given(points.centers(part)), 2
     if stopping.deadline < np.inf:
         budget, deadline = timetable(task, stopping.deadline, 3 if isinstance(init, Given) else 1)
-        route = choose_route(points, k, effort, work=budget.work)
+        route = choose_route(points, k, effort, work=budget.work, is_limited=is_limited)
         stopping = replace(stopping, deadline=deadline)
     else:
-        route = choose_route(points, k, effort, stretch=stretch)
+        route = choose_route(points, k, effort, stretch=stretch, is_limited=is_limited)
         budget, stopping = (
             Budget(route.work),
             replace(stopping, tol=stopping.tol or route.final_tol),
         )
-    search = _Search(replace(task, rules=route.rules), route, budget, init, n_init)
+    search = _Search(
+        replace(task, rules=route.rules, deadline=budget.deadline), route, budget, init, n_init
+    )
 
     part = searchable(task, search.labels(), k)
+    if is_limited:
+        part.notes["price"][:k] = 0 if search.prices is None else search.prices
+        best = solution_within(plan_for(task, part), stopping)
+        return Outcome(best, start_costs=search.start_costs, route=str(route))
     is_sampled = any(level.rows == "sample" for level in route.levels)
     if "far-rows" in route.rules and is_sampled and not route.final_tol:
         part = relocate(task, part, single_out_far_rows, Budget(0, stopping.deadline))
@@ -67,6 +98,14 @@ def solve(
     if isinstance(init, Given):
         best = _no_worse_than(task, best, init.centers, stopping)
     return Outcome(best, start_costs=search.start_costs, route=str(route))
+
+
+def _are_loose(limits: SizeLimits, weights: Array) -> bool:
+    """Whether the best clusters without limits are worth finding first: they may meet them."""
+    return (
+        len(weights) > len(limits.most)
+        and (limits.most - limits.least).sum() > _LOOSE * weights.sum()
+    )
 
 
 def _no_worse_than(task: Task, best: Solution, start: Array, stopping: Stopping) -> Solution:
@@ -86,6 +125,7 @@ class _Search:
 
     Attributes:
         start_costs: Of the separate starts on the first level.
+        prices: Under size limits, those of the best solution so far, in the task's units.
     """
 
     def __init__(
@@ -94,6 +134,7 @@ class _Search:
         self._task, self._route, self._budget = task, route, budget
         self._seedings, self._n_init = [init] if init else [], n_init
         self.start_costs: list[float] = []
+        self.prices: Array | None = None
 
     def labels(self) -> Array:
         """Search all levels, and return the best labels for the task's own rows."""
@@ -110,7 +151,7 @@ class _Search:
             self._n_init = 0
             if level is levels[-1]:
                 best = self._seedings[0](task.points, task.k, task.rng, task.workers)
-                return labels_by(best, task.points, task.workers)
+                return labels_by(best, task.points, task.workers, self.prices)
         return ranked[0]
 
     def _share(self, level: Level) -> float:
@@ -132,6 +173,10 @@ class _Search:
             self._task.report(0.9 * (done + (1 - done) * share * fraction), stand_in.estimate(cost))
 
         task = replace(self._task, points=stand_in.points, report=report)
+        if task.limits and stand_in.source is not self._task.points:
+            task = replace(task, limits=task.limits.widened_to(task.points.weights[0]))
+        if self.prices is not None:
+            task = replace(task, prices=self.prices * stand_in.scale**2)
         starts: list[Start] = [partial(_seeded, level, stand_in, each) for each in self._seedings]
         # A seeding alone would be far worse than a divided start. Centres may be better.
         is_warm = any(isinstance(each, Given) for each in self._seedings)
@@ -142,7 +187,15 @@ class _Search:
             starts = [partial(_labelled, level, labels), *starts[is_warm:]]
             is_warm = True
 
-        if level.by_regions:
+        if level.by_regions and task.limits:
+            best = (starts[0] if is_warm else bisected_start)(task)
+            start_costs, budget.spent = [cost_of(best)], best.tally["work"][0]
+            while self._route.effort.region_rounds and budget.used < 1:
+                make_trials(task, best, best, None, budget.work / 4, TOLERANCE)
+                budget.spent = best.tally["work"][0]
+                task.report(min(1.0, budget.used), cost_of(best))
+            ranked = [task.points.labels(best)]
+        elif level.by_regions:
             starts = starts if self._n_init else starts[:1]
             n_divided = max(self._n_init - len(starts), 0 if is_warm else 1)
             best, start_costs = best_start(task, starts + [divided_start] * n_divided)
@@ -158,13 +211,21 @@ class _Search:
             return []
         self._budget.spent += budget.spent
         self.start_costs = self.start_costs or start_costs
+        if task.limits:
+            self.prices = best.notes["price"][: task.k] / stand_in.scale**2
+            return ranked[:1]
         return ranked
 
 
 def _seeded(level: Level, stand_in: StandIn, seeding: Seeding, task: Task) -> Partition:
     centers = seeding(stand_in.source, task.k, task.rng, task.workers)
-    return _labelled(level, labels_by(centers, stand_in.source, task.workers), task)
+    prices = None if task.prices is None else task.prices / stand_in.scale**2
+    return _labelled(level, labels_by(centers, stand_in.source, task.workers, prices), task)
 
 
 def _labelled(level: Level, labels: Array, task: Task) -> Partition:
-    return searchable(task, labels, task.k) if level.by_regions else member_from(task, labels)
+    return (
+        searchable(task, labels, task.k)
+        if level.by_regions and not task.limits
+        else member_from(task, labels)
+    )

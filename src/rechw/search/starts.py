@@ -1,13 +1,14 @@
 """First solutions for a population."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
 from rechw.kernels.partition import Partition
 from rechw.kernels.trees import LEAF, Tree, split_leaves
 from rechw.kernels.trials import reshape
-from rechw.points.base import Points
+from rechw.search.limited import bisected, matched
 from rechw.search.operators import TOLERANCE, member_from, searchable
 from rechw.search.task import Task
 
@@ -33,9 +34,23 @@ def split_and_merged(task: Task, annealing_sweeps: int = 0) -> Partition:
     return part if part.tally["k"][0] == task.k else member_from(task, task.points.labels(part))
 
 
-def start_work(points: Points, k: int) -> float:
-    """About what `split_and_merged` takes."""
-    return 10 * points.pass_work(k) + 3 * points.n_rows * points.move_work
+def bisected_start(task: Task) -> Partition:
+    """Under size limits: from clusters that meet them, and so suit tight ones."""
+    return member_from(task, bisected(task))
+
+
+def free_start(task: Task) -> Partition:
+    """Under size limits: from clusters that ignore them, and so suit loose ones."""
+    assert task.limits is not None
+    labels = task.points.labels(split_and_merged(replace(task, limits=None)))
+    return member_from(task, matched(labels, task.points.weights, task.limits))
+
+
+def start_work(task: Task) -> float:
+    """About what a start takes."""
+    points = task.points
+    work = 10 * points.pass_work(task.k) + 3 * points.n_rows * points.move_work
+    return 5 * work + 2e6 if task.limits else work
 
 
 def tree_start(task: Task, annealing_sweeps: int = 0) -> Partition:

@@ -8,7 +8,9 @@ import numpy as np
 
 from rechw.local.solution import Solution
 from rechw.points.base import Points
+from rechw.result import Array
 from rechw.search.rules import RULES
+from rechw.sizes import SizeLimits
 from rechw.workers import Workers
 
 
@@ -25,6 +27,10 @@ class Task:
     # With trimming, what an outlier costs. The search sets it.
     cut: float = np.inf
     rules: frozenset[str] = RULES
+    limits: SizeLimits | None = None
+    # Under limits, the search sets the prices of a warm start, and when descents must end.
+    prices: Array | None = None
+    deadline: float = np.inf
 
 
 class Outcome(NamedTuple):

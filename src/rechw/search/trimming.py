@@ -23,10 +23,12 @@ from rechw.workers import Workers
 _STILL_FALLING = 0.7
 
 
-def labels_by(centers: Array, points: Points, workers: Workers) -> Array:
-    """Each row's nearest centre, or OUTLIER for the rows to trim."""
+def labels_by(
+    centers: Array, points: Points, workers: Workers, prices: Array | None = None
+) -> Array:
+    """Each row's nearest centre, with any prices added, or OUTLIER for the rows to trim."""
     if not points.objective.trim:
-        return Assigner(centers).labels(points.rows, workers)
+        return Assigner(centers, prices).labels(points.rows, workers)
     labels, distances = Assigner(centers).nearest(points.rows, workers)
     labels[points.objective.outliers(distances, points.weights)[0]] = OUTLIER
     return labels

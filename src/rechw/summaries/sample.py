@@ -8,6 +8,15 @@ from rechw.result import Array
 from rechw.workers import Workers
 
 
+def even_sample(points: Points, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Row numbers, drawn by weight, and equal weights for them. A heavy row may come twice."""
+    order = rng.permutation(points.n_rows)
+    totals = np.cumsum(points.weights[order])
+    step = totals[-1] / size
+    places = totals[:-1].searchsorted((np.arange(size) + rng.random()) * step)
+    return np.sort(order[places]), np.full(size, step)
+
+
 def importance_sample(
     points: Points, size: int, rng: np.random.Generator, workers: Workers
 ) -> tuple[Array, Array]:

@@ -1,0 +1,100 @@
+"""The local search under size limits: Lloyd's steps by `Plan`, and exact moves and swaps."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from rechw.local.exchanges import exchange_even, exchange_uneven, repair
+from rechw.local.plan import Plan
+from rechw.local.solution import Solution
+from rechw.local.stopping import Stopping
+
+# Lloyd's steps on one border, before all rows are listed again.
+_BORDER_STEPS = 8
+# Rounds of listing that bring a start within the limits, before its centres move.
+_OPENING_ROUNDS = 6
+# And that price the last centres. Far fewer are the rule.
+_CLOSING_ROUNDS = 60
+# With uneven weights, whole rows take over once a round of split ones gains less than this share.
+_LEAST_SPLIT_GAIN = 1e-5
+# A descent is given up when this many rounds like the last one would not reach its bar.
+_PATIENCE = 3
+# Rounds without a gain, in which only prices change, before the search ends unconverged.
+_MOST_STALLS = 24
+
+
+def descend(plan: Plan, stopping: Stopping, bar: float = np.inf) -> tuple[int, bool]:
+    """Bring the plan's partition within the limits, and improve it in place.
+
+    Returns the number of rounds, and whether it converged. Uneven rows may end beyond the limits.
+
+    Args:
+        bar: The descent may end once it is unlikely to get below this cost.
+    """
+    if not plan.start():
+        plan.assign(replace(stopping, max_iter=_OPENING_ROUNDS))
+        plan.follow(all_rows=True)
+    if plan.is_even:
+        return _take_steps(plan, stopping, bar)
+    n_rounds, _ = _take_steps(plan, replace(stopping, tol=stopping.tol or _LEAST_SPLIT_GAIN), bar)
+    n_more, converged = fit_whole_rows(plan, stopping.after(n_rounds), bar)
+    return n_rounds + n_more, converged
+
+
+def _take_steps(plan: Plan, stopping: Stopping, bar: float) -> tuple[int, bool]:
+    points, part = plan.points, plan.part
+    cost, n_rounds, n_stalls = points.measure(part, plan.workers), 0, 0
+    while not stopping.is_due(n_rounds) and n_stalls < _MOST_STALLS:
+        n_rounds += 1
+        plan.relist()
+        is_steady = is_at_rest = not plan.transport()
+        for steps_left in reversed(range(_BORDER_STEPS)):
+            if (is_at_rest := not plan.follow()) or not steps_left or stopping.is_late:
+                break
+            plan.transport()
+        plan.keep_flows()
+        if plan.is_even and is_at_rest:
+            if exchange_even(plan, np.arange(points.n_rows) if is_steady else plan.border):
+                plan.take_labels()
+            elif is_steady:
+                points.add_up(part, plan.workers)
+                return n_rounds, True
+        before, cost = cost, points.measure(part, plan.workers)
+        if stopping.tol and before - cost <= stopping.tol * cost:
+            break
+        if cost - _PATIENCE * (before - cost) > bar:
+            break
+        if cost >= before and (n_stalls := n_stalls + 1) % 4 == 0:
+            points.add_up(part, plan.workers)
+            cost = points.measure(part, plan.workers)
+            plan.widen()
+    return n_rounds, False
+
+
+def fit_whole_rows(plan: Plan, stopping: Stopping, bar: float = np.inf) -> tuple[int, bool]:
+    """`descend` for rows of uneven weight, by moves and swaps alone."""
+    points, part, n_rounds = plan.points, plan.part, 0
+    points.add_up(part, plan.workers)
+    if not repair(plan, stopping):
+        return 0, False
+    cost = points.measure(part, plan.workers)
+    while not stopping.is_due(n_rounds):
+        n_rounds += 1
+        exchange_uneven(plan)
+        points.add_up(part, plan.workers)
+        before, cost = cost, points.measure(part, plan.workers)
+        if before - cost <= stopping.tol * cost or cost - _PATIENCE * (before - cost) > bar:
+            return n_rounds, cost >= before
+    return n_rounds, False
+
+
+def solution_within(plan: Plan, stopping: Stopping) -> Solution:
+    """`descend`, and then prices that suit the last centres."""
+    n_rounds, converged = descend(plan, stopping)
+    solution = Solution.of(plan.points, plan.part, n_rounds, converged, plan.workers)
+    if not (converged and plan.is_even):
+        plan.start()
+        plan.assign(Stopping(_CLOSING_ROUNDS, deadline=stopping.deadline))
+        if plan.is_even:
+            solution = solution._replace(labels=plan.labels())
+    return solution._replace(prices=plan.prices.copy())

@@ -1,0 +1,149 @@
+"""The starts and the trials of a search under size limits."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from rechw.kernels.partition import Partition
+from rechw.local.limited import descend, fit_whole_rows
+from rechw.local.plan import STEP_WORK, Plan
+from rechw.local.stopping import Stopping
+from rechw.result import Array
+from rechw.search.task import Task
+from rechw.sizes import SizeLimits
+
+# A trial changes at most this many neighbouring clusters.
+_REGION_CLUSTERS = 16
+# A breach of the limits costs this many times its share of the weight, so that it ranks last.
+_BREACH_FACTOR = 1e15
+# A smaller share of the cost could be float32's rounding.
+_LEAST_GAIN = 1e-7
+
+
+def _limits(task: Task) -> SizeLimits:
+    assert task.limits is not None
+    return task.limits
+
+
+def plan_for(task: Task, part: Partition) -> Plan:
+    return Plan(task.points, part, _limits(task), task.workers)
+
+
+def _judge(plan: Plan) -> float:
+    """Measure the partition, and charge any breach to the cost in its tally."""
+    cost = plan.points.measure(plan.part, plan.workers)
+    if breach := plan.limits.breaches(plan.sizes()).sum() / plan.loads.sum():
+        plan.part.tally["cost"] = cost = cost + _BREACH_FACTOR * breach * (cost or 1.0)
+    return cost
+
+
+def settle_within(task: Task, part: Partition, tolerance: float) -> Partition:
+    """The partition, brought within the limits and to a loose local optimum."""
+    plan = plan_for(task, part)
+    descend(plan, Stopping(tol=tolerance, deadline=task.deadline))
+    _judge(plan)
+    return part
+
+
+def matched(labels: Array, weights: Array, limits: SizeLimits) -> Array:
+    """The labels, renumbered so that larger clusters have the higher limits."""
+    if limits.are_alike:
+        return labels
+    numbers = np.empty(len(limits.least), np.int32)
+    by_size = np.argsort(np.bincount(labels, weights, len(numbers)), kind="stable")
+    numbers[by_size] = np.lexsort((limits.most, limits.least + limits.most))
+    return numbers[labels]
+
+
+def bisected(task: Task) -> Array:
+    """Labels of about the allowed sizes, from halving the rows across their longer axes."""
+    points, rng = task.points, task.rng
+    loads, limits = _limits(task).for_rows(points.weights)
+    total, is_even = loads.sum(), loads is not points.weights
+    quotas = limits.nearest(np.full(task.k, total // task.k), total, is_even)
+    labels = np.empty(points.n_rows, np.int32)
+    groups = [(np.arange(points.n_rows), rng.permutation(task.k))]
+    while groups:
+        rows, clusters = groups.pop()
+        if len(clusters) == 1:
+            labels[rows] = clusters[0]
+            continue
+        task.workers.checkpoint()
+        values, masses = points.rows[rows], loads[rows]
+        places = rng.normal(size=len(rows))
+        for _ in range(rng.integers(1, 4)):  # Few steps of the power method, so that starts differ.
+            pulls = masses * (places - (masses * places).sum() / masses.sum())
+            axis = (pulls / (np.abs(pulls).sum() or 1)).astype(values.dtype) @ values
+            places = values @ (axis / (np.abs(axis).max() or 1))
+        order = np.argsort(places, kind="stable")
+        n_first = (len(clusters) + rng.integers(2)) // 2
+        share = quotas[clusters[:n_first]].sum() / quotas[clusters].sum()
+        cut = (np.cumsum(masses[order]) - masses[order] / 2).searchsorted(share * masses.sum())
+        cut = min(max(cut, n_first), len(rows) - len(clusters) + n_first)
+        groups += [(rows[order[:cut]], clusters[:n_first]), (rows[order[cut:]], clusters[n_first:])]
+    return labels
+
+
+def make_limited_trials(task: Task, member: Partition, work: float, tolerance: float) -> None:
+    """Improve a member in place for about this much work."""
+    points, tally, prices = task.points, member.tally[0], member.notes["price"]
+    plan, stopping = plan_for(task, member), Stopping(tol=tolerance, deadline=task.deadline)
+    end, has_gained = tally["work"] + work, False
+    while tally["work"] < end and not stopping.is_late:
+        clusters = _neighbours(task, member)
+        numbers = np.full(task.k, -1)
+        numbers[clusters] = np.arange(len(clusters))
+        rows = np.flatnonzero(numbers[member.labels] >= 0)
+        some = points if len(clusters) == task.k else points.take(rows)
+        region = replace(task, points=some, k=len(clusters), limits=_limits(task).take(clusters))
+        parent = some.partition(numbers[member.labels[rows]], region.k)
+        parent.notes["price"][: region.k] = prices[clusters]
+        child = _trial(region, parent, stopping)
+        tally["work"] += parent.tally["work"][0] + 6 * STEP_WORK + 3 * points.n_rows
+        if child is not None:
+            member.labels[rows], has_gained = clusters[child.labels], True
+            if some is points:
+                prices[clusters] = child.notes["price"][: task.k]
+            points.add_up(member)
+    if has_gained and task.k > _REGION_CLUSTERS:
+        descend(plan, stopping)
+    _judge(plan)
+
+
+def _neighbours(task: Task, member: Partition) -> Array:
+    """All clusters if they are few; otherwise some that lie around a random one."""
+    if task.k <= _REGION_CLUSTERS:
+        return np.arange(task.k)
+    means = task.points.means(member)
+    remoteness = np.square(means - means[task.rng.integers(task.k)]).sum(axis=1)
+    member.tally["work"] += 3 * means.size
+    return np.argsort(remoteness, kind="stable")[: task.rng.integers(4, _REGION_CLUSTERS + 1)]
+
+
+def _trial(task: Task, parent: Partition, stopping: Stopping) -> Partition | None:
+    """A better partition than the parent, which is charged the work, if one trial finds it."""
+    points, rng, k = task.points, task.rng, task.k
+    before = plan_for(task, parent)
+    bar, prices, kind = _judge(before) * (1 - _LEAST_GAIN), before.prices.copy(), rng.random()
+    labels = points.labels(parent)
+    is_shaken = not before.is_even and kind > 0.6
+    if is_shaken:  # Split rows would lead back to where they were.
+        rows = rng.integers(len(labels), size=rng.integers(2, 7))
+        labels[rows] = rng.integers(k, size=len(rows))
+    elif kind < 0.25:
+        labels, prices = bisected(task), np.zeros(k)
+        parent.tally["work"] += 2 * k * STEP_WORK
+    else:
+        victim, seed = rng.integers(k), rng.integers(len(labels))
+        prices[victim] = prices[labels[seed]]
+        before.take_labels()
+        before.relist(all_rows=True)
+        labels[labels == victim] = before.network.candidates[labels == victim, 1]
+        labels[seed] = victim
+    child = points.partition(labels, k)
+    child.notes["price"][:k] = prices
+    after = plan_for(task, child)
+    (fit_whole_rows if is_shaken else descend)(after, stopping, bar)
+    cost = _judge(after)
+    parent.tally["work"] += child.tally["work"]
+    return child if cost < bar else None

@@ -1,0 +1,158 @@
+"""min_size, max_size and balance."""
+
+import pickle
+
+import naive
+import numpy as np
+import pytest
+from contract import assert_same_bits, blobs, every_form, fit_by_contract
+from scipy.optimize import linear_sum_assignment
+
+import rechw
+from rechw import InputError, KMeans
+
+LIMITS = {
+    "equal": {"balance": 0},
+    "near": {"balance": 0.1},
+    "most": {"max_size": 90},
+    "least": {"min_size": 60},
+    "each": {"min_size": [0, 0, 100, 30, 30, 5], "max_size": [20, 300, 300, 50, np.inf, 5]},
+}
+
+
+def skewed(seed=0, n_rows=403, n_columns=3):
+    return blobs(seed, n_rows, n_columns, 4) * np.linspace(0.3, 2, n_rows)[:, None]
+
+
+@every_form
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("limits", LIMITS.values(), ids=LIMITS)
+def test_the_contract_holds(form, metric, limits):
+    assert fit_by_contract(KMeans(6, metric=metric, **limits), form(skewed())).converged_
+
+
+@pytest.mark.parametrize(
+    ("limits", "least", "most"),
+    [
+        ({"balance": 0}, 67, 68),
+        ({"balance": 0.1}, 61, 73),
+        ({"balance": 0.3, "max_size": 70}, 48, 70),
+    ],
+)
+def test_sizes_are_those_asked_for(limits, least, most):
+    sizes = rechw.kmeans(skewed(), 6, random_state=0, **limits).sizes
+    assert least <= sizes.min() <= sizes.max() == most
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_tiny_inputs_equal_exhaustive_search(seed):
+    X, weights, k, least, most, metric = naive.tiny_limited_case(seed)
+    lowest = naive.lowest_cost_within(X, weights, least, most, metric)
+    model = KMeans(k, min_size=least, max_size=most, metric=metric, effort="high")
+    if lowest == np.inf:
+        with pytest.raises(InputError, match="size limits"):
+            model.fit(X, sample_weight=weights)
+    else:
+        assert fit_by_contract(model, X, weights).inertia_ == pytest.approx(lowest, 1e-7, 1e-12)
+
+
+@pytest.mark.parametrize("stopping", [{}, {"max_iter": 1}, {"tol": 0.1}])
+def test_no_other_assignment_to_the_centres_is_better(stopping):
+    X = skewed(1, 600)
+    model = fit_by_contract(KMeans(12, balance=0, **stopping), X)
+    costs = naive.squared_distances(X, model.cluster_centers_).repeat(50, axis=1)
+    assert model.inertia_ == pytest.approx(costs[linear_sum_assignment(costs)].sum(), 1e-9)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize(("effort", "k"), [("fast", 40), ("normal", 3), ("normal", 150)])
+def test_larger_data(effort, k, weighted):
+    X = skewed(2, 20_000, 2).astype(np.float32)
+    weights = np.random.default_rng(0).integers(0, 9, len(X)) if weighted else None
+    model = fit_by_contract(KMeans(k, balance=0.02, effort=effort), X, weights)
+    assert (model.predict(X) == model.labels_).mean() > 0.97
+
+
+def test_balance_0_evens_out_weights():
+    weights = np.random.default_rng(0).integers(1, 10, 403)
+    model = fit_by_contract(KMeans(6, balance=0), skewed(), weights)
+    assert np.ptp(np.bincount(model.labels_, weights)) <= 1
+
+
+def test_equal_weights_count_as_rows_do():
+    X = skewed()
+    light = fit_by_contract(KMeans(6, max_size=7.0), X, np.full(len(X), 0.1))
+    assert np.bincount(light.labels_).max() == 70
+
+
+@pytest.mark.parametrize("n_distinct", [1, 2, 30])
+def test_equal_rows_are_parted(n_distinct):
+    X = skewed()[np.random.default_rng(0).geometric(0.4, 2500) % n_distinct]
+    assert set(np.bincount(fit_by_contract(KMeans(5, balance=0), X).labels_)) == {500}
+
+
+@pytest.mark.parametrize("k", [1, 12])
+def test_one_cluster_and_one_for_each_row(k):
+    fit_by_contract(KMeans(k, balance=0), skewed(0, 12))
+    fit_by_contract(KMeans(k, max_size=80), skewed(0, 12), np.arange(1, 13))
+
+
+def test_limits_that_do_not_bind_cost_nothing():
+    X = skewed()
+    model = fit_by_contract(KMeans(6, max_size=400), X)
+    assert model.inertia_ == pytest.approx(KMeans(6, random_state=0).fit(X).inertia_)
+    assert not model.prices_.any()
+
+
+def test_new_rows_fill_the_clusters_evenly():
+    X = skewed(3, 12_000)
+    model = pickle.loads(pickle.dumps(KMeans(5, balance=0, random_state=0).fit(X[::2])))
+    np.testing.assert_allclose(np.bincount(model.predict(X[1::2])), 1200, 0.1)
+    assert model.predict(X[[1]]) == model.predict(X)[1]
+
+
+def test_a_refit_keeps_its_centres_in_order():
+    X = skewed()
+    first = KMeans(6, balance=0, random_state=0).fit(X)
+    start = first.cluster_centers_[::-1]
+    second = fit_by_contract(KMeans(6, balance=0, init=start), X)
+    assert (second.labels_ == 5 - first.labels_).mean() > 0.9
+
+
+def test_no_time_still_meets_the_limits():
+    fit_by_contract(KMeans(30, balance=0, time_limit=0), skewed(0, 5000))
+
+
+def test_threads_do_not_change_the_result():
+    X = skewed(0, 20_000)
+    assert_same_bits(*(KMeans(20, balance=0, random_state=0, n_jobs=n).fit(X) for n in (1, 3)))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"max_size": 3}, "3 clusters hold at most 3 x 3 = 9, but there are 10 rows"),
+        ({"max_size": 3.9}, "3 x 3 = 9"),
+        ({"min_size": [2, 4, 5]}, "need at least 11, but there are 10 rows"),
+        ({"min_size": [5, 1, 1], "max_size": 4}, "cluster 0 needs at least 5, and at most 4"),
+        ({"min_size": [5, 1, 1], "balance": 0}, "balance allows 3 to 4"),
+        ({"max_size": [5, 5]}, "max_size has 2 sizes"),
+        ({"max_size": -1}, "max_size must be"),
+        ({"min_size": "4"}, "min_size must be"),
+        ({"balance": True}, "balance must be"),
+        ({"max_size": 9, "sample_weight": [10] + [1] * 9}, "one row weighs 10"),
+        ({"max_size": 6, "sample_weight": [4] * 4 + [0.1] * 6}, r"nearest has the sizes 8, "),
+        ({"balance": 0, "sample_weight": [1, 1] + [0] * 8}, "2 have a positive weight"),
+        ({"balance": 0, "trim": 0.1}, "trim cannot be used with balance"),
+        ({"max_size": 5, "method": "rec-hw"}, "'rec-hw' cannot honour max_size=5"),
+    ],
+)
+def test_what_cannot_be_done_is_explained(options, message):
+    with pytest.raises(InputError, match=message):
+        rechw.kmeans(skewed(0, 10), 3, random_state=0, **options)
+
+
+def test_dask_is_refused_by_name():
+    array = pytest.importorskip("dask.array")
+    with pytest.raises(InputError, match="balance needs the rows in memory"):
+        KMeans(3, balance=0).fit(array.from_array(skewed()))

@@ -6,32 +6,27 @@
 import numpy as np
 
 from rechw._numba import inline, kernel
-from rechw._numba.simd import LANES, filled, lane_numbers, load, store
-from rechw.kernels.argmin import first_least, keep_lesser
+from rechw._numba.simd import LANES, filled, load, store
+from rechw.kernels.argmin import keep_lesser
 from rechw.kernels.bookkeeping import reassign, row_cost, settle
-from rechw.kernels.partition import Partition, joining_cost, row_length, row_to_centers
+from rechw.kernels.partition import Partition, joining_cost, row_length, rows_to_centers
 from rechw.result import Array
 
 
 @inline
-def costs_at_centers(part: Partition, row: int) -> None:
-    """Put in `scratch` what a row costs at each centre, for each unit of its weight."""
-    row_to_centers(part, row)
-    scratch, length = part.scratch, row_length(part, row)
-    for first in range(0, part.tally[0].k, LANES):
-        away, lengths = load(scratch, first), load(part.lengths, first)
-        store(scratch, first, joining_cost(part, away, filled(scratch, 0), lengths, length))
-
-
-@inline
-def least_in_scratch(part: Partition) -> tuple[int, float]:
-    scratch = part.scratch
-    numbers = best_numbers = lane_numbers(scratch)
-    best = filled(scratch, np.inf)
-    for first in range(0, part.tally[0].k, LANES):
-        best, best_numbers = keep_lesser(load(scratch, first), numbers, best, best_numbers)
-        numbers += LANES
-    return first_least(best, best_numbers)
+def _tabulate(part: Partition, start: int, n_lanes: int, prices: Array) -> None:
+    """Put in `table` the cost plus price at each centre, for the rows from `start`, a lane each."""
+    table, spare = part.table, len(part.clusters)
+    for lane in range(LANES):
+        part.batch[lane] = start + min(lane, n_lanes - 1)
+    rows_to_centers(part, 0)
+    for lane in range(LANES):
+        table[spare, lane] = row_length(part, part.batch[lane])
+    lengths, ratios = load(table, (spare, 0)), filled(table, 0)
+    for cluster in range(part.tally[0].k):
+        away, mean = load(table, (cluster, 0)), filled(table, part.lengths[cluster])
+        costs = joining_cost(part, away, ratios, mean, lengths)
+        store(table, (cluster, 0), costs + prices[cluster])
 
 
 @kernel
@@ -42,28 +37,36 @@ def list_candidates(
 
     A gap is how much more the row would pay at the best of those, against its costs at both.
     """
-    scratch, width = part.scratch, flows.shape[1]
-    for line in range(len(flows)):
-        costs_at_centers(part, start + line)
-        for first in range(0, part.tally[0].k, LANES):
-            store(scratch, first, load(scratch, first) + load(prices, first))
-        n_held = 0
-        for slot in range(width):
-            flow = flows[line, slot]
-            if flow > 0:
-                flows[line, slot] = 0.0
-                candidates[line, n_held], flows[line, n_held] = candidates[line, slot], flow
-                n_held += 1
-        own = candidates[line, 0]
-        at_home, gaps[line] = scratch[own], -np.inf
-        for slot in range(width):
-            if slot >= n_held:
-                cluster, least = least_in_scratch(part)
-                candidates[line, slot] = cluster if least < np.inf else own
-                if slot == 1 and least < np.inf:
-                    costs = abs(least - prices[cluster]) + abs(at_home - prices[own])
-                    gaps[line] = (least - at_home) / (costs + 1e-300)
-            scratch[candidates[line, slot]] = np.inf
+    table, spare, width = part.table, len(part.clusters), flows.shape[1]
+    for first in range(0, len(flows), LANES):
+        n_lanes = min(LANES, len(flows) - first)
+        _tabulate(part, start + first, n_lanes, prices)
+        for lane in range(n_lanes):
+            line, n_held = np.uint64(first + lane), 0
+            for slot in range(width):
+                flow, cluster = flows[line, slot], candidates[line, slot]
+                if flow > 0:
+                    flows[line, slot] = 0.0
+                    candidates[line, n_held], flows[line, n_held] = cluster, flow
+                    table[spare + 2, lane], table[cluster, lane] = table[cluster, lane], np.inf
+                    n_held += 1
+            gaps[line] = -np.inf
+        for slot in range(1, width):
+            best, nearest = filled(table, np.inf), filled(table, 0)
+            for other in range(np.uint64(part.tally[0].k)):
+                best, nearest = keep_lesser(load(table, (other, 0)), other, best, nearest)
+            store(table, (spare, 0), best)
+            store(table, (spare + 1, 0), nearest)
+            for lane in range(n_lanes):
+                line, found = np.uint64(first + lane), np.uint32(table[spare + 1, lane])
+                if flows[line, slot] == 0:
+                    candidates[line, slot], table[found, lane] = found, np.inf
+                    if slot == 1 and table[spare, lane] < np.inf:
+                        away, at_home = table[spare, lane], table[spare + 2, lane]
+                        both = abs(away - prices[found]) + abs(
+                            at_home - prices[candidates[line, 0]]
+                        )
+                        gaps[line] = (away - at_home) / (both + 1e-300)
 
 
 @kernel

@@ -3,10 +3,17 @@
 import numpy as np
 
 from rechw._numba import inline, kernel, routine
-from rechw._numba.simd import LANES, load, store
+from rechw._numba.simd import LANES, filled, lane_numbers, load, store
+from rechw.kernels.argmin import first_least, keep_lesser
 from rechw.kernels.bookkeeping import can_leave, move
-from rechw.kernels.candidates import costs_at_centers, least_in_scratch
-from rechw.kernels.partition import Partition, distance, distance_error
+from rechw.kernels.partition import (
+    Partition,
+    distance,
+    distance_error,
+    joining_cost,
+    row_length,
+    row_to_centers,
+)
 from rechw.kernels.sweeps import HARTIGAN, cost_of_joining, cost_of_staying
 from rechw.result import Array
 
@@ -14,6 +21,27 @@ from rechw.result import Array
 EXIT = np.dtype([("row", "i8"), ("source", "i8"), ("target", "i8"), ("bound", "f8")], align=True)
 # A cluster's load, its limits, and what each unit of load beyond them is charged.
 SIZE = np.dtype([("size", "f8"), ("least", "f8"), ("most", "f8"), ("penalty", "f8")], align=True)
+
+
+@inline
+def _costs_at_centers(part: Partition, row: int) -> None:
+    """Put in `scratch` what a row costs at each centre, for each unit of its weight."""
+    row_to_centers(part, row)
+    scratch, length = part.scratch, row_length(part, row)
+    for first in range(0, part.tally[0].k, LANES):
+        away, lengths = load(scratch, first), load(part.lengths, first)
+        store(scratch, first, joining_cost(part, away, filled(scratch, 0), lengths, length))
+
+
+@inline
+def _least_in_scratch(part: Partition) -> tuple[int, float]:
+    scratch = part.scratch
+    numbers = best_numbers = lane_numbers(scratch)
+    best = filled(scratch, np.inf)
+    for first in range(0, part.tally[0].k, LANES):
+        best, best_numbers = keep_lesser(load(scratch, first), numbers, best, best_numbers)
+        numbers += LANES
+    return first_least(best, best_numbers)
 
 
 @kernel
@@ -28,7 +56,7 @@ def list_exits(
     """
     scratch, count = part.scratch, 0
     for row in rows:
-        costs_at_centers(part, row)
+        _costs_at_centers(part, row)
         own = part.labels[row]
         at_home = scratch[own] * (1 + pulls[own]) + prices[own]
         for first in range(0, part.tally[0].k, LANES):
@@ -37,7 +65,7 @@ def list_exits(
             store(scratch, first, bounds - load(allowances, first))
         scratch[own] = np.inf
         while True:
-            target, least = least_in_scratch(part)
+            target, least = _least_in_scratch(part)
             if not least < at_home:
                 break
             if count < len(exits):

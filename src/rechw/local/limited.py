@@ -9,8 +9,8 @@ from rechw.local.plan import Plan
 from rechw.local.solution import Solution
 from rechw.local.stopping import Stopping
 
-# Lloyd's steps on one border, before all rows are listed again.
-_BORDER_STEPS = 8
+# Lloyd's steps on one border, before all rows are listed again, unless this share of it has moved.
+_BORDER_STEPS, _MOST_MOVED = 8, 0.08
 # Rounds of listing that bring a start within the limits, before its centres move.
 _OPENING_ROUNDS = 6
 # And that price the last centres. Far fewer are the rule.
@@ -47,13 +47,15 @@ def _take_steps(plan: Plan, stopping: Stopping, bar: float) -> tuple[int, bool]:
     while not stopping.is_due(n_rounds) and n_stalls < _MOST_STALLS:
         n_rounds += 1
         plan.relist()
-        is_steady = is_at_rest = not plan.transport()
+        is_steady, n_moved = not plan.transport(), 0
         for steps_left in reversed(range(_BORDER_STEPS)):
-            if (is_at_rest := not plan.follow()) or not steps_left or stopping.is_late:
+            n_moved += (n_moves := plan.follow())
+            is_outdated = n_moved > _MOST_MOVED * len(plan.border)
+            if not (n_moves and steps_left) or is_outdated or stopping.is_late:
                 break
             plan.transport()
         plan.keep_flows()
-        if plan.is_even and is_at_rest:
+        if plan.is_even and not n_moves:
             if exchange_even(plan, np.arange(points.n_rows) if is_steady else plan.border):
                 plan.take_labels()
             elif is_steady:

@@ -15,6 +15,8 @@ from rechw.workers import Workers, row_blocks
 _WIDTH, _MOST_LISTED = 5, 2**22
 # The border has this share of the rows, and at least this many for each cluster.
 _BORDER_SHARE, _BORDER_ROWS = 1 / 8, 32
+# Split rows stay this share of an average load within the limits.
+_ROUNDING_ROOM = 0.15
 # What the interpreter adds to one step.
 STEP_WORK = 5e4
 
@@ -41,11 +43,21 @@ class Plan:
         self.is_even = self.loads is not points.weights
         self.prices = part.notes["price"][: self.k]
         self._total = float(self.loads.sum())
+        self._flow_limits = self._with_room_to_round()
         self._candidates = np.zeros((points.n_rows, min(self.k, _WIDTH)), np.uint32)
         self._flows = np.zeros(self._candidates.shape)
         self._gaps = np.empty(points.n_rows)
         self._has_moved = np.ones(self.k, bool)
         self._views: list[Partition] = []
+
+    def _with_room_to_round(self) -> tuple[Array, Array]:
+        """Limits for split rows. Were all clusters full, a repair would have to reach far."""
+        least, most, total = self.limits.least, self.limits.most, self._total
+        if self.is_even:
+            return least, most
+        room = np.minimum(_ROUNDING_ROOM * total / len(self.loads), (most - least) / 4)
+        above, below = (most.sum() - total) / self.k / 2, (total - least.sum()) / self.k / 2
+        return least + np.minimum(room, below).clip(0), most - np.minimum(room, above).clip(0)
 
     def sizes(self) -> Array:
         """(K,) the loads of the partition's own clusters."""
@@ -72,11 +84,11 @@ class Plan:
     def start(self) -> bool:
         """Take the labels, and shed what breaks the limits. Returns whether they met them."""
         self.take_labels()
-        if not self.limits.breaches(sizes := self.sizes()).any():
-            return True
-        surpluses = sizes - self.limits.nearest(sizes, self._total, self.is_even)
-        shed(self._candidates, self._flows, surpluses)
-        return False
+        sizes, inner = self.sizes(), SizeLimits(*self._flow_limits)
+        if inner.breaches(sizes).any():
+            surpluses = sizes - inner.nearest(sizes, self._total, self.is_even)
+            shed(self._candidates, self._flows, surpluses)
+        return not self.limits.breaches(sizes).any()
 
     def widen(self) -> bool:
         """Let each row list up to twice the clusters, if there is room."""
@@ -90,7 +102,7 @@ class Plan:
     def relist(self, all_rows: bool = False) -> None:
         """List each row's cheapest clusters at the present prices, and choose the border."""
         points, gaps, prices = self.points, self._gaps, self.padded(self.prices)
-        work = points.pass_work(self.k) + self._flows.size * (10 + self.k / 12)
+        work = points.pass_work(self.k) + self._flows.size * (6 + self.k / 12)
         blocks = points.tasks(work)
 
         def relist(job: tuple[Partition, slice]) -> None:
@@ -99,7 +111,7 @@ class Plan:
             list_candidates(own, block.start, prices, *lists)
 
         self.workers.map(relist, zip(self.views(len(blocks)), blocks, strict=True))
-        count = int(max(_BORDER_SHARE * len(gaps), _BORDER_ROWS * self.k, 3 * (gaps <= 0).sum()))
+        count = int(max(_BORDER_SHARE * len(gaps), _BORDER_ROWS * self.k, 6 * (gaps <= 0).sum()))
         if all_rows or 2 * count > len(gaps):
             self.border = np.arange(len(gaps))
         else:
@@ -111,7 +123,7 @@ class Plan:
     def _network(self) -> Network:
         k, rows, nodes = self.k, self.border, np.zeros(self.k + 1, NODE)
         candidates, flows = self._candidates.take(rows, axis=0), self._flows.take(rows, axis=0)
-        nodes["least"][:k], nodes["most"][:k] = self.limits.least, self.limits.most
+        nodes["least"][:k], nodes["most"][:k] = self._flow_limits
         if len(rows) < len(self.loads):
             fixed = self.loads.copy()
             fixed[rows] = 0

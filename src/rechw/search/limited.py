@@ -14,6 +14,8 @@ from rechw.sizes import SizeLimits
 
 # A trial changes at most this many neighbouring clusters.
 _REGION_CLUSTERS = 16
+# The share of the weight beyond the limits, up to which clusters are a useful start.
+_MOST_SURPLUS = 0.08
 # A breach of the limits costs this many times its share of the weight, so that it ranks last.
 _BREACH_FACTOR = 1e15
 # A smaller share of the cost could be float32's rounding.
@@ -55,12 +57,37 @@ def matched(labels: Array, weights: Array, limits: SizeLimits) -> Array:
     return numbers[labels]
 
 
-def bisected(task: Task) -> Array:
-    """Labels of about the allowed sizes, from halving the rows across their longer axes."""
+def adapted(task: Task, labels: Array) -> Array:
+    """Labels to start from, for some that ignore the limits.
+
+    Among many clusters, a large surplus would have to be passed along far too many borders. The
+    labels then only show where clusters should be small, and where large.
+    """
+    loads, limits = _limits(task).for_rows(task.points.weights)
+    labels = matched(labels, loads, limits)
+    sizes = np.bincount(labels, loads, task.k)
+    if task.k <= _REGION_CLUSTERS or limits.breaches(sizes).sum() < _MOST_SURPLUS * loads.sum():
+        return labels
+    if not limits.are_alike:
+        return bisected(task)
+    wanted = sizes
+    for _ in range(20):  # Scaled until, within the limits, they make k clusters.
+        wanted = wanted * (sizes / wanted.clip(limits.least, limits.most)).mean()
+    return bisected(task, loads / wanted.clip(limits.least, limits.most)[labels])
+
+
+def bisected(task: Task, shares: Array | None = None) -> Array:
+    """Labels of about the allowed sizes, from halving the rows across their longer axes.
+
+    Args:
+        shares: If given, each cluster gets an equal part of these instead.
+    """
     points, rng = task.points, task.rng
     loads, limits = _limits(task).for_rows(points.weights)
     total, is_even = loads.sum(), loads is not points.weights
     quotas = limits.nearest(np.full(task.k, total // task.k), total, is_even)
+    if shares is not None:
+        loads, quotas = shares, np.ones(task.k)
     labels = np.empty(points.n_rows, np.int32)
     groups = [(np.arange(points.n_rows), rng.permutation(task.k))]
     while groups:
@@ -88,7 +115,7 @@ def make_limited_trials(task: Task, member: Partition, work: float, tolerance: f
     """Improve a member in place for about this much work."""
     points, tally, prices = task.points, member.tally[0], member.notes["price"]
     plan, stopping = plan_for(task, member), Stopping(tol=tolerance, deadline=task.deadline)
-    end, has_gained = tally["work"] + work, False
+    end, needs_descent = tally["work"] + work, False
     while tally["work"] < end and not stopping.is_late:
         clusters = _neighbours(task, member)
         numbers = np.full(task.k, -1)
@@ -101,23 +128,23 @@ def make_limited_trials(task: Task, member: Partition, work: float, tolerance: f
         child = _trial(region, parent, stopping)
         tally["work"] += parent.tally["work"][0] + 6 * STEP_WORK + 3 * points.n_rows
         if child is not None:
-            member.labels[rows], has_gained = clusters[child.labels], True
+            member.labels[rows], needs_descent = clusters[child.labels], some is not points
             if some is points:
                 prices[clusters] = child.notes["price"][: task.k]
             points.add_up(member)
-    if has_gained and task.k > _REGION_CLUSTERS:
-        descend(plan, stopping)
+    if needs_descent:
+        (descend if plan.is_even else fit_whole_rows)(plan, stopping)
     _judge(plan)
 
 
 def _neighbours(task: Task, member: Partition) -> Array:
-    """All clusters if they are few; otherwise some that lie around a random one."""
-    if task.k <= _REGION_CLUSTERS:
+    """Some clusters that lie around a random one, or all."""
+    if (count := task.rng.integers(3, _REGION_CLUSTERS + 1)) >= task.k:
         return np.arange(task.k)
     means = task.points.means(member)
     remoteness = np.square(means - means[task.rng.integers(task.k)]).sum(axis=1)
     member.tally["work"] += 3 * means.size
-    return np.argsort(remoteness, kind="stable")[: task.rng.integers(4, _REGION_CLUSTERS + 1)]
+    return np.argsort(remoteness, kind="stable")[:count]
 
 
 def _trial(task: Task, parent: Partition, stopping: Stopping) -> Partition | None:

@@ -131,10 +131,20 @@ class Population:
         """Whether the second half of the work so far has gained less than this share."""
         spent, lowest = self._history[-1]
         may_stop = "early-stop" in self._task.rules and not self._budget.is_timed
+        if may_stop and self._task.limits and len(self._history) > 1 and self._all_but_agree():
+            return True
         earlier = [cost for work, cost in self._history if work <= spent / 2]
         if may_stop and earlier and len(self._history) > _LEAST_GENERATIONS:
             return earlier[-1] <= lowest * (1 + least_gain)
         return not lowest > 0
+
+    def _all_but_agree(self) -> bool:
+        """Whether most of many members have the best cost. Uneven rows can agree by mistake."""
+        members, weights = self.members, self._task.points.weights
+        is_common = cost_of(members[len(members) // 2]) <= cost_of(members[0]) * (
+            1 + TOLERANCE / 10
+        )
+        return is_common and len(members) >= N_TASKS / 2 and weights.min() == weights.max()
 
     def _take_turn(
         self, member: Partition, mates: Mates | None, work: float, tolerance: float, task: Task

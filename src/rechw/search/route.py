@@ -76,8 +76,8 @@ _LEAST_CELLS, _LEAST_SAMPLE = 256, 8192
 _MAX_GRAM_ROWS = 5000
 # This many main axes hold most of what parts up to two thirds as many clusters.
 _N_AXES = 48
-# Under size limits, the budget and the work of a pass are this many times as large.
-_LIMITED_WORK, _LIMITED_PASS = 2, 16
+# Under size limits, a pass stands for this many times the work.
+_LIMITED_PASS = 32
 
 
 @dataclass(frozen=True)
@@ -141,13 +141,11 @@ def choose_route(
         is_limited: Whether sizes are. Micro-clusters would then be too uneven to share out.
     """
     effort, rules = EFFORTS[effort_name], search_rules.RULES
-    rules = rules - {"gram"} if is_limited else rules
     budget = work
     if budget is None:
         budget = max(stretch * effort.runs * _plain_run_work(points, k), effort.least_work)
-        budget *= _LIMITED_WORK if is_limited else 1
     levels = [
-        _quickest(points, k, level, budget, rules)
+        _quickest(points, k, level, budget, rules, is_limited)
         for level in _summaries(points, k, effort, budget, is_limited)
     ]
     if work is None and levels[-1].rows != "all":
@@ -199,7 +197,8 @@ def _summaries(
         affordable = work / (80 * k**1.5 * _distance_work(points))
         least = int(k * min(max(affordable, 16), effort.rows_per_cluster))
         enough = max(4 * k * effort.rows_per_cluster, _LEAST_SAMPLE)
-        work /= _LIMITED_PASS if is_limited else 1
+        if is_limited:
+            work, least = work / _LIMITED_PASS, max(16 * k, least // 2)
         kind, sizes = "sample", [max(least, min(rows_for(_SAMPLE_PASSES), enough))]
     levels = [Level(kind, size, points.n_columns) for size in sizes if 2 * size < points.n_rows]
     if len(levels) < len(sizes):
@@ -207,7 +206,9 @@ def _summaries(
     return levels
 
 
-def _quickest(points: Points, k: int, level: Level, work: float, rules: frozenset[str]) -> Level:
+def _quickest(
+    points: Points, k: int, level: Level, work: float, rules: frozenset[str], is_limited: bool
+) -> Level:
     """The level with the columns, the engine and the scope that suit it."""
     n_rows, n_columns = level.n_rows, level.n_columns
     if not isinstance(points, DensePoints):
@@ -216,12 +217,13 @@ def _quickest(points: Points, k: int, level: Level, work: float, rules: frozense
         level = replace(level, n_columns=min(n_columns, max(_N_AXES, int(1.5 * stored / k))))
     elif (
         "gram" in rules
+        and not is_limited
         and not points.is_narrow
         and n_rows <= min(_MAX_GRAM_ROWS, k * n_columns)  # A move then takes less than a scan.
         and GramPoints.building_work(n_rows, n_columns) < work / 2
     ):
         return replace(level, uses_gram=True)
-    is_large = _pass_work(points, n_rows, k) > _MAX_PASS_WORK
+    is_large = _pass_work(points, n_rows, k) * (_LIMITED_PASS if is_limited else 1) > _MAX_PASS_WORK
     return replace(level, by_regions=is_large and k > 2 * REGION_CLUSTERS)
 
 

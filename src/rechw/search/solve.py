@@ -18,7 +18,7 @@ from rechw.search.budget import Budget
 from rechw.search.deadline import timetable
 from rechw.search.dividing import divided_start
 from rechw.search.levels import StandIn, stand_ins
-from rechw.search.limited import matched, plan_for
+from rechw.search.limited import adapted, matched, plan_for
 from rechw.search.operators import TOLERANCE, cost_of, make_trials, member_from, searchable
 from rechw.search.population import Population
 from rechw.search.regions import best_start, improve_by_regions
@@ -71,7 +71,7 @@ def solve(
                     plan, stopping if free.best.converged else replace(stopping, max_iter=1)
                 )
             )
-        init, n_init = Given(points.centers(part)), 2
+        init, n_init = Given(points.centers(searchable(task, adapted(task, labels), k))), 1
     if stopping.deadline < np.inf:
         budget, deadline = timetable(task, stopping.deadline, 3 if isinstance(init, Given) else 1)
         route = choose_route(points, k, effort, work=budget.work, is_limited=is_limited)

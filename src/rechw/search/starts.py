@@ -8,7 +8,7 @@ import numpy as np
 from rechw.kernels.partition import Partition
 from rechw.kernels.trees import LEAF, Tree, split_leaves
 from rechw.kernels.trials import reshape
-from rechw.search.limited import bisected, matched
+from rechw.search.limited import adapted, bisected
 from rechw.search.operators import TOLERANCE, member_from, searchable
 from rechw.search.task import Task
 
@@ -41,9 +41,8 @@ def bisected_start(task: Task) -> Partition:
 
 def free_start(task: Task) -> Partition:
     """Under size limits: from clusters that ignore them, and so suit loose ones."""
-    assert task.limits is not None
     labels = task.points.labels(split_and_merged(replace(task, limits=None)))
-    return member_from(task, matched(labels, task.points.weights, task.limits))
+    return member_from(task, adapted(task, labels))
 
 
 def start_work(task: Task) -> float:

@@ -71,6 +71,10 @@ def _draw_rows(rng, n_rows, n_columns):
     kind = _pick(rng, VALUES)
     X = np.asarray(VALUES[kind](rng, n_rows, n_columns), np.float64)
     dtype = _pick(rng, ["float64"] * 5 + ["float32"] * 4 + ["int32"])
+    if X.shape[1] > 32 and rng.random() < 0.3:
+        dtype = _pick(rng, ["uint8", "int8", "float16"])
+        X = (10 * X).clip(0 if dtype == "uint8" else -127, 127).astype(dtype)
+        return X, f"{kind} {X.shape} {dtype}"
     offset = 10.0 ** rng.integers(2, 8) if rng.random() < 0.15 else 0
     unit = 10.0 ** rng.integers(-20, 21) if rng.random() < 0.1 and dtype != "int32" else 1
     X = ((X + offset) * unit).clip(-2e9 * unit, 2e9 * unit).astype(dtype)
@@ -109,7 +113,7 @@ def _draw_method(rng, X, k):
         options["init"] = start.toarray() if sparse.issparse(start) else start
     # Rows of zeros have no direction, and as centres or as all the data they are refused.
     rows = options["init"] if np.ndim(options.get("init")) else X[:1]
-    if not np.asarray(abs(rows).sum(axis=1)).all():
+    if not (rows != 0).sum(axis=1).all():
         options.pop("metric", None)
     return estimator, options
 

@@ -95,6 +95,7 @@ def fit_by_contract(model, X, sample_weight=None):
 def assert_contract(model, X, sample_weight, caught):
     """For a model that was just fitted to X, and the warnings that this raised."""
     predicted, labels, k = model.predict(X), model.labels_, model.n_clusters
+    compact_precision = 1.2e-7 * (getattr(X, "itemsize", 8) < 4)  # Unit rows are then float32.
     X, centers = dense(X), dense(model.cluster_centers_)
     weights = np.ones(len(X)) if sample_weight is None else np.asarray(sample_weight, float)
     assert centers.shape == (k, X.shape[1])
@@ -108,6 +109,7 @@ def assert_contract(model, X, sample_weight, caught):
     precision, unit = float(np.finfo(model.cluster_centers_.dtype).eps), 1.0
     rounding = 1e-13 * np.abs(X).max(initial=0)
     if is_spherical(model):
+        precision = max(precision, compact_precision)
         np.testing.assert_allclose(np.linalg.norm(centers, axis=1), 1, 10 * precision)
         has_direction, unit, rounding = X.any(axis=1), 0.5, 10 * precision
         assert (labels[~has_direction] <= 0).all()

@@ -4,7 +4,7 @@ import numpy as np
 
 from rechw.limits import require_memory
 from rechw.result import Array
-from rechw.validation import Matrix, is_sparse, read_only
+from rechw.validation import Matrix, as_floats, is_compact, is_sparse, read_only
 from rechw.workers import Workers, row_blocks
 
 # A row whose squared length is within this many rounding units of 1 is left as it is.
@@ -30,6 +30,9 @@ def unit_rows(X: Matrix, workers: Workers) -> tuple[Matrix, Array | None]:
 
     Each row's result depends on that row alone. If all have length 1 already, X is not copied.
     """
+    if is_compact(X):
+        require_memory(9 * X.size, "Scaling the rows to length 1")
+        X = as_floats(X)
     blocks = [slice(None)] if is_sparse(X) else row_blocks(len(X), 2**17 // X.shape[1])
 
     def is_unit(block: slice) -> Array:

@@ -12,10 +12,31 @@ from rechw.limits import require_memory
 from rechw.result import Array
 from rechw.workers import Workers, row_blocks
 
-# A C-ordered float32 or float64 array, or a SciPy CSR array without duplicate entries.
+# A C-ordered float32 or float64 array, or a SciPy CSR array without duplicate entries. Where a
+# function says so, also a compact array.
 Matrix = Any
 
 MAX_ROWS = 2**31 - 1
+
+# Vectors are often stored in these types, all of whose values float32 holds exactly.
+_COMPACT_DTYPES = np.dtype(np.uint8), np.dtype(np.int8), np.dtype(np.float16)
+# With fewer columns, the search needs more memory for each row than a copy would.
+_LEAST_COMPACT_COLUMNS = 33
+
+
+def is_compact(X: Matrix) -> bool:
+    """Whether X is an array of many columns of uint8, int8 or float16."""
+    return X.dtype in _COMPACT_DTYPES and X.shape[1] >= _LEAST_COMPACT_COLUMNS and not is_sparse(X)
+
+
+def as_floats(rows: Matrix) -> Matrix:
+    """Compact rows as a float32 copy, and others as they are."""
+    return read_only(rows.astype(np.float32)) if is_compact(rows) else rows
+
+
+def result_dtype(X: Matrix) -> np.dtype:
+    """Of the centres and distances for X: float32 for float32, and otherwise float64."""
+    return np.dtype(np.float32 if X.dtype.kind == "f" and X.dtype.itemsize == 4 else np.float64)
 
 
 def is_sparse(X: Any) -> bool:
@@ -24,8 +45,8 @@ def is_sparse(X: Any) -> bool:
     return sparse is not None and sparse.issparse(X)
 
 
-def as_matrix(X: Any, name: str = "X", n_jobs: int | None = 1) -> Matrix:
-    """X as a finite `Matrix`. Data that is one already is not copied."""
+def as_matrix(X: Any, name: str = "X", n_jobs: int | None = 1, compact: bool = False) -> Matrix:
+    """X as a finite `Matrix`. Data that is one already is not copied, nor, if asked, compact data."""
     if "numpy.ma" in sys.modules and np.ma.is_masked(X):
         raise InputError(f"{name} has masked values; fill or drop them first")
     matrix = X if is_sparse(X) else _numbers(X, name)
@@ -44,8 +65,7 @@ def as_matrix(X: Any, name: str = "X", n_jobs: int | None = 1) -> Matrix:
         raise InputError(f"{name} has {matrix.shape[0]:,} rows; the limit is {MAX_ROWS:,}")
     if matrix.dtype.kind == "c":
         raise InputError(f"Complex data not supported in {name}")
-    is_single = matrix.dtype.kind == "f" and matrix.dtype.itemsize == 4
-    dtype = np.dtype(np.float32 if is_single else np.float64)
+    dtype = matrix.dtype if compact and is_compact(matrix) else result_dtype(matrix)
     if is_sparse(matrix):
         return _finite_csr(matrix, dtype, name)
     if matrix.dtype != dtype or not (matrix.flags.c_contiguous and matrix.flags.aligned):

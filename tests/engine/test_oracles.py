@@ -19,7 +19,7 @@ from rechw.points.dense import DensePoints
 from rechw.points.frame import as_points
 from rechw.points.gram import GramPoints
 from rechw.points.sparse import SparsePoints
-from rechw.search.merging import merged
+from rechw.search.merging import Clusters, merged
 from rechw.search.starts import tree_start
 from rechw.search.task import Task
 from rechw.seeding import pnn
@@ -215,7 +215,7 @@ def test_merging_along_the_graph_is_pnn(n_groups):
     rng = np.random.default_rng(9)
     X = rng.normal(size=(120, 2)) + rng.normal(0, 100, (n_groups, 2)).repeat(120 // n_groups, 0)
     points, k = DensePoints(X, rng.uniform(1, 2, 120)), 5 if n_groups > 1 else 70
-    part = merged(Task(points, k, rng, SERIAL), np.arange(120), 120)
+    part = merged(Task(points, k, rng, SERIAL), Clusters(np.arange(120), X, points.weights))
     found = points.means(part), part.clusters["mass"][:k]
     assert_allclose(by_mass(*found), by_mass(*naive.pnn(X, points.weights, k)))
 

@@ -62,7 +62,7 @@ def _address_in_table(array: Any, index: tuple[int, int]) -> int:
 
 
 @specialized(lambda array, _: _address_in_line if array.ndim == 1 else _address_in_table)
-def _address(array: Any, index: Any) -> Any:
+def address(array: Any, index: Any) -> Any:
     """The address of `array[index]`, as an integer."""
 
 
@@ -87,12 +87,12 @@ def _store_at(_: Any, like: Any, address: Any, vector: Any) -> Any:
 @inline
 def load(array: Any, index: Any) -> Any:
     """The 16 values that lie next to each other in memory from `array[index]` on."""
-    return _load_at(array, _address(array, index))
+    return _load_at(array, address(array, index))
 
 
 @inline
 def store(array: Any, index: Any, vector: Any) -> None:
-    _store_at(array, _address(array, index), vector)
+    _store_at(array, address(array, index), vector)
 
 
 @intrinsic

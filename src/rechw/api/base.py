@@ -171,7 +171,7 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         self._match_column_names(X, reset=False)
         if distributed.is_dask(X):
             return X
-        X = as_matrix(X, n_jobs=self.n_jobs)
+        X = as_matrix(X, n_jobs=self.n_jobs, compact=True)
         if X.shape[1] != (expected := self.cluster_centers_.shape[1]):
             raise InputError(
                 f"X has {X.shape[1]} features, but {type(self).__name__} "

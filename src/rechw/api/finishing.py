@@ -13,7 +13,7 @@ from rechw.objective import OUTLIER
 from rechw.points.frame import Frame
 from rechw.points.sums import cluster_means
 from rechw.result import Array
-from rechw.validation import is_sparse
+from rechw.validation import is_sparse, result_dtype
 from rechw.workers import Workers
 
 # Rounded centres need not come to rest as exact ones do, nor whole rows trimmed by weight.
@@ -57,6 +57,7 @@ def one_center_for_each(frame: Frame, k: int) -> Labelling:
     Spare centres repeat the row that is listed last, as a tie between equals goes to the first.
     """
     rows = frame.rows.toarray() if is_sparse(frame.rows) else frame.rows
+    rows = rows.astype(result_dtype(rows), copy=False)
     spare = np.full(k - len(rows), by_falling_size(rows, frame.weights)[-1])
     labels = np.arange(len(rows), dtype=np.int32)
     return Labelling(

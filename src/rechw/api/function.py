@@ -20,6 +20,7 @@ from rechw.points.reduction import Reduction
 from rechw.result import Result, Run, Step
 from rechw.search.task import Outcome, Task
 from rechw.validation import as_cluster_count, as_generator, as_matrix, as_weights
+from rechw.validation import result_dtype
 from rechw.workers import Workers
 
 MAX_CLUSTERS = 1_000_000
@@ -54,7 +55,7 @@ def kmeans(
         InputError: If the data or an option cannot be used, or the work cannot fit in memory.
     """
     started, search_started = time.perf_counter(), search_clock()
-    X = as_matrix(X, n_jobs=n_jobs)
+    X = as_matrix(X, n_jobs=n_jobs, compact=method == "kmeans")
     weights = as_weights(sample_weight, X.shape[0])
     k = as_cluster_count(k, X.shape[0])
     if k > MAX_CLUSTERS:
@@ -101,7 +102,8 @@ def kmeans(
             order = np.arange(k)
         else:
             order = like(start, found.centers.astype(np.float64), workers)
-        centers, labels = reduction.outward(found.centers[order]), renumbered(found.labels, order)
+        centers = reduction.outward(found.centers[order]).astype(result_dtype(X), copy=False)
+        labels = renumbered(found.labels, order)
         labels = labels if reduction.places is None else labels[reduction.places]
         inertia, cutoff = reduction.outward_cost(found.cost), reduction.outward_distance(found.cut)
         if (is_left_out := counted == 0).any():

@@ -8,11 +8,11 @@ from rechw.assign import Assigner
 from rechw.limits import require_memory
 from rechw.objective import OUTLIER, SSE, Objective
 from rechw.result import Array
-from rechw.validation import Matrix, is_sparse
+from rechw.validation import Matrix, is_sparse, result_dtype
 from rechw.workers import Workers, row_blocks
 
 # Dense rows that need preparing are copied in blocks of about this many values.
-_BLOCK_VALUES = 2**23
+_BLOCK_VALUES = 2**22
 
 
 class Predictor:
@@ -65,9 +65,9 @@ class Predictor:
             return self._assigner.distances(X, workers)
         shape = X.shape[0], len(self.centers)
         require_memory(
-            shape[0] * shape[1] * X.dtype.itemsize, f"A {shape[0]:,} x {shape[1]:,} table"
+            shape[0] * shape[1] * result_dtype(X).itemsize, f"A {shape[0]:,} x {shape[1]:,} table"
         )
-        table = np.empty(shape, X.dtype)
+        table = np.empty(shape, result_dtype(X))
         for block, rows, is_zero in self._prepared(X, workers):
             table[block] = self.objective.distances(self._assigner.distances(rows, workers))
             if is_zero is not None:

@@ -21,7 +21,7 @@ from rechw.kernels.quantized import UNSETTLED, settle_candidates
 from rechw.limits import require_memory
 from rechw.points.magnitudes import magnitude, recentered, squaring_scale
 from rechw.result import Array
-from rechw.validation import Matrix, is_sparse, read_only
+from rechw.validation import Matrix, as_floats, is_compact, is_sparse, read_only, result_dtype
 from rechw.workers import Workers, row_blocks
 
 # With fewer values in the centres, rounding the rows would take longer than it saves.
@@ -30,6 +30,8 @@ _LEAST_QUANTIZED = 2**14
 _QUANTIZED_BLOCK = 768
 # A row with more centres within the error of its 8-bit scores goes on to float32.
 _N_CANDIDATES = 24
+# Compact rows become floats this many values at a time.
+_CONVERTED_VALUES = 2**22
 
 
 class Assigner:
@@ -91,8 +93,8 @@ class Assigner:
     def distances(self, X: Matrix, workers: Workers) -> Array:
         """(N, K) Euclidean distances, in the precision of X."""
         n_rows, k = X.shape[0], len(self._centers)
-        require_memory(n_rows * k * X.dtype.itemsize, f"A {n_rows:,} x {k:,} table")
-        table = np.empty((n_rows, k), X.dtype)
+        require_memory(n_rows * k * result_dtype(X).itemsize, f"A {n_rows:,} x {k:,} table")
+        table = np.empty((n_rows, k), result_dtype(X))
 
         def fill(block: slice) -> None:
             table[block] = self._distances(X[block])
@@ -120,6 +122,10 @@ class Assigner:
         return X if is_sparse(X) else read_only(X)
 
     def _assign(self, X: Matrix, workers: Workers, needs_distances: bool) -> tuple[Array, Array]:
+        if is_compact(X):
+            blocks = row_blocks(len(X), _CONVERTED_VALUES // X.shape[1])
+            found = [self._assign(as_floats(X[block]), workers, needs_distances) for block in blocks]
+            return np.hstack([labels for labels, _ in found]), np.hstack([each for _, each in found])
         X = self._scaled(X)
         labels, distances = np.empty(X.shape[0], np.int32), np.empty(X.shape[0])
         if is_sparse(X):
@@ -216,7 +222,7 @@ class Assigner:
 
     def _distances(self, X: Matrix) -> Array:
         """(B, K) float64 distances for one block of rows."""
-        X = self._scaled(X)
+        X = self._scaled(as_floats(X))
         if is_sparse(X):
             table = self._sparse.squared_distances(X)
         else:

@@ -74,10 +74,11 @@ class QuantizedCenters:
                 np.sqrt(squares) + losses[:k],
                 biased[:k],
             )
-            loss = float((losses[:k] / lengths[:k]).max())
+            # The most that rounding has moved any centre, over its length.
+            self._loss = float((losses[:k] / lengths[:k]).max())
         self.is_usable = bool(np.isfinite(padded_squares[:k]).all())
         panels = _in_panels(codes.view(np.int8), instructions.row_offset)
-        self._panels = Panels(panels, factors, padded_squares, lengths, loss)
+        self._panels = Panels(panels, factors, padded_squares, lengths)
 
     def candidates(
         self, rows: Array, squares: Array, count: int, is_bounded: bool
@@ -87,5 +88,8 @@ class QuantizedCenters:
         codes = _encoded(rows, squares, instructions.row_limit, instructions.row_offset, TILE_ROWS)
         limits, best = np.full(len(rows), np.inf), np.full((len(rows), count), np.inf)
         lists, tile = np.zeros(best.shape, np.int32), np.empty((TILE_ROWS, PANEL), np.float32)
-        list_candidates(instructions, codes, self._panels, is_bounded, tile, limits, best, lists)
+        errors, losses = np.zeros(len(rows)), codes.losses[: len(rows)]
+        if is_bounded:
+            errors = 2 * (losses + self._loss * (np.sqrt(squares) + losses))
+        list_candidates(instructions, codes, self._panels, errors, tile, limits, best, lists)
         return limits, best, lists

@@ -82,6 +82,7 @@ class Partition(NamedTuple):
     bounds: Array  # (N,) a row is due once the drifts of its two clusters add up to this.
     row_costs: Array  # (N,) for each unit of weight, as last measured.
     shortlists: Array  # (N, L) the only clusters that each row considers; L = 0 for all.
+    numbers: Array  # (C,) 0, 1, 2 and so on.
     notes: Array  # (C,) NOTE
     spare: Array  # (C,) scratch for the work that one thread does alone.
     # The rest is scratch, of which each thread has its own.
@@ -115,8 +116,8 @@ def row_to_centers(part: Partition, row: int) -> None:
 
 
 @_answered_by("engine")
-def rows_to_centers(part: Partition, first: int) -> None:
-    """Put in `table` the squared distances to all means from the 16 rows at `batch[first]`."""
+def rows_to_centers(part: Partition, first: int, clusters: Array) -> None:
+    """Put in `table` the squared distances from the 16 rows at `batch[first]` to some means."""
 
 
 @_answered_by("engine")

@@ -1,7 +1,7 @@
 """Finding the nearest centres from 8-bit scores, whose error is bounded.
 
-A row x is stored as a scale times whole numbers, and so is each centre c. The product of the two
-is off by at most |c| times the row's `error`, which Cauchy and Schwarz give from what rounding lost.
+A row x is stored as a scale times whole numbers, and so is each centre c. Their score is off by
+at most |c| times the row's error, by the Cauchy-Schwarz inequality.
 """
 
 import math
@@ -30,7 +30,6 @@ class Panels(NamedTuple):
     factors: Array  # (C,) float32: -2 times the scale.
     squares: Array  # (C,) float32: |c|^2 and any bias.
     lengths: Array  # (C,) float32: |c|.
-    loss: float  # The most that rounding has moved any centre, over its length.
 
 
 class Codes(NamedTuple):
@@ -95,7 +94,7 @@ def list_candidates(
     instructions: Any,
     rows: Codes,
     panels: Panels,
-    is_bounded: bool,
+    row_errors: Array,
     tile: Array,
     limits: Array,
     best: Array,
@@ -103,8 +102,10 @@ def list_candidates(
 ) -> None:
     """Fill each row's list with the centres of the lowest scores, and `best` with those scores.
 
-    If `is_bounded`, the scores are lower bounds, and a centre that cannot be the nearest is left
-    out. `best` and `limits` start as infinities. `tile` is (TILE_ROWS, PANEL) scratch.
+    With `row_errors` other than 0, the scores are lower bounds, and a centre that cannot be the
+    nearest is left out.
+
+    `best` and `limits` start as infinities. `tile` is (TILE_ROWS, PANEL) scratch.
     """
     width = rows.codes.shape[1]
     for panel in range(len(panels.codes)):
@@ -119,18 +120,16 @@ def list_candidates(
             )
             for line in range(np.uint64(min(TILE_ROWS, len(lists) - start))):
                 row = np.uint64(start) + line
-                length = math.sqrt(rows.squares[row]) + rows.losses[row]
-                error = 2 * (rows.losses[row] + panels.loss * length) * is_bounded
                 least = upper = filled(tile, np.inf)
                 for place in range(0, PANEL, LANES):
                     scores = load(tile, (line, place)) * load(panels.factors, first + place)
                     scores = scores * rows.scales[row] + load(panels.squares, first + place)
-                    errors = load(panels.lengths, first + place) * error
+                    errors = load(panels.lengths, first + place) * row_errors[row]
                     store(tile, (line, place), scores - errors)
                     least = where_less(scores - errors, least, scores - errors, least)
                     upper = where_less(scores + errors, upper, scores + errors, upper)
                 if lanes_below(least, limits[row]):
-                    if is_bounded:
+                    if row_errors[row]:
                         highest = lowest(upper)
                         highest += score_error(rows.squares[row] + UNDERFLOW, highest, _EPSILON)
                         limits[row] = min(limits[row], highest)

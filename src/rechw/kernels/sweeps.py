@@ -148,8 +148,8 @@ def _leeway(part: Partition) -> float:
 
 
 @inline
-def _rate_all(part: Partition, first: int, rule: int) -> None:
-    """Compare the 16 rows at `batch[first]` with all clusters.
+def _rate_tile(part: Partition, first: int, clusters: Array, rule: int) -> None:
+    """Compare the 16 rows at `batch[first]` with some clusters, which include their own.
 
     The last lines of `table` get each row's squared distance to its own mean, the least cost of
     joining another cluster, and that cluster.
@@ -160,20 +160,21 @@ def _rate_all(part: Partition, first: int, rule: int) -> None:
         table[line, lane] = part.labels[row]
         table[line + 1, lane] = part.weights[row] if rule == HARTIGAN else 0.0
         table[line + 2, lane] = row_length(part, row)
-    rows_to_centers(part, first)
+    rows_to_centers(part, first, clusters)
     own, weights, lengths = (
         load(table, (line, 0)),
         load(table, (line + 1, 0)),
         load(table, (line + 2, 0)),
     )
     at_home = least = filled(table, np.inf)
-    rivals, number = own, filled(table, 0)
-    for cluster in range(np.uint64(part.tally[0].k)):
-        squares, ratios = load(table, (cluster, 0)), weights * part.inverse_masses[cluster]
+    rivals = own
+    for place in range(len(clusters)):
+        cluster = clusters[place]
+        number = filled(table, cluster)
+        squares, ratios = load(table, (place, 0)), weights * part.inverse_masses[cluster]
         costs = joining_cost(part, squares, ratios, filled(table, part.lengths[cluster]), lengths)
         at_home = where_equal(own, number, squares, at_home)
         least, rivals = keep_lesser(where_equal(own, number, np.inf, costs), number, least, rivals)
-        number += 1
     store(table, (line, 0), at_home)
     store(table, (line + 1, 0), least)
     store(table, (line + 2, 0), rivals)
@@ -181,7 +182,7 @@ def _rate_all(part: Partition, first: int, rule: int) -> None:
 
 @inline
 def _rate_listed(part: Partition, row: int, rule: int) -> None:
-    """As `_rate_all`, for one row and the clusters on its shortlist."""
+    """As `_rate_tile`, for one row and the clusters on its shortlist."""
     own, line = part.labels[row], len(part.clusters)
     at_home, least, rival = np.inf, np.inf, own
     for place in range(part.shortlists.shape[1]):
@@ -241,7 +242,7 @@ def sweep(part: Partition, start: int, stop: int, rule: int, mode: int) -> float
             if n_listed:
                 _rate_listed(part, batch[first], rule)
             else:
-                _rate_all(part, first, rule)
+                _rate_tile(part, first, part.numbers[: tally.k], rule)
             for lane in range(min(n_lanes, n_due - first)):
                 row_gain = _decide(part, batch[np.uint64(first)], lane, rule, mode)
                 gain += row_gain
@@ -252,6 +253,30 @@ def sweep(part: Partition, start: int, stop: int, rule: int, mode: int) -> float
     tally.work += (stop - start) + n_visits * (
         VISIT_WORK + (LISTED_WORK * n_listed or tally.k) * tally.distance_work
     )
+    return gain
+
+
+@kernel
+def ask_neighbours(part: Partition, rows: Array, graph: Array, rule: int) -> float:
+    """As `sweep` in the mode ASK, for rows that are grouped by cluster.
+
+    A row is compared only with its cluster's line of `graph`, which includes that cluster.
+    """
+    tally, clusters, labels, batch = part.tally[0], part.clusters, part.labels, part.batch
+    gain, count = 0.0, 0
+    for place in range(len(rows)):
+        row = rows[place]
+        batch[count], own = row, labels[row]
+        count += part.bounds[row] <= clusters[own].alert + clusters[part.rivals[row]].alert
+        if count == LANES or (count and (place + 1 == len(rows) or labels[rows[place + 1]] != own)):
+            for lane in range(count, LANES):
+                batch[lane] = batch[0]
+            _rate_tile(part, 0, graph[own], rule)
+            for lane in range(count):
+                gain += _decide(part, batch[lane], lane, rule, ASK)
+            tally.work += LANES * (VISIT_WORK + graph.shape[1] * tally.distance_work)
+            count = 0
+    tally.work += 2 * len(rows)
     return gain
 
 

@@ -5,6 +5,7 @@ import numpy as np
 from rechw.kernels.partition import Partition
 from rechw.kernels.sweeps import (
     ASK,
+    ask_neighbours,
     LISTED_WORK,
     LLOYD,
     WILLING,
@@ -17,6 +18,7 @@ from rechw.kernels.sweeps import (
 )
 from rechw.local.stopping import Stopping
 from rechw.points.base import CALL_WORK, Points
+from rechw.points.membership import cluster_order
 from rechw.result import Array
 from rechw.workers import Workers, row_blocks
 
@@ -27,19 +29,24 @@ _BATCH = 16
 class Sweeper:
     """Makes a few short sweeps, or one long one for which threads first ask who would move.
 
+    With a `graph` of each cluster's neighbours, itself among them, a row considers only those.
+
     Attributes:
         full_work: Of a sweep that visits every row, as the first one is taken to.
         was_cut_short: Whether the deadline came before all due rows were visited.
     """
 
     def __init__(
-        self, points: Points, part: Partition, rule: int, stopping: Stopping, workers: Workers
+        self, points: Points, part: Partition, rule: int, stopping: Stopping, workers: Workers, graph: Array | None = None
     ) -> None:
         self._points, self._part, self._rule = points, part, rule
         self._stopping, self._workers = stopping, workers
         self.full_work = points.pass_work(
             LISTED_WORK * part.shortlists.shape[1] or int(part.tally["k"][0])
         )
+        self._graph = graph
+        if graph is not None:
+            self.full_work = points.pass_work(graph.shape[1])
         self._expected_work = self.full_work
         self.was_cut_short = False
         self._views: list[Partition] = []  # One for each task.
@@ -49,7 +56,7 @@ class Sweeper:
         tally = self._part.tally[0]
         self._workers.checkpoint()
         before = tally["work"]
-        if len(self._points.tasks(self._expected_work)) == 1:
+        if self._graph is None and len(self._points.tasks(self._expected_work)) == 1:
             gain = self._sweep_alone()
             self._expected_work = min(tally["work"] - before, self.full_work)
             return gain
@@ -75,14 +82,25 @@ class Sweeper:
         update_drifts(part)
         self._views += [self._points.for_thread(part) for _ in blocks[len(self._views) :]]
 
+        graph, order = self._graph, np.empty(0, np.intp)
+        if graph is not None:
+            # Trimmed rows have no neighbours. Their slot is the last, and so they are left out.
+            order = cluster_order(part.labels, len(part.clusters))
+            order = order[: part.clusters["count"][: len(graph)].sum()]
+
         def ask(job: tuple[Partition, slice]) -> tuple[float, float, Array]:
             (own, block), gain = job, 0.0
             own.tally[:] = part.tally
             if self._stopping.is_late:
                 self.was_cut_short = True
-            else:
+            elif graph is None:
                 gain = sweep(own, block.start, block.stop, self._rule, ASK)
-            rows = np.flatnonzero(part.bounds[block] == WILLING) + block.start
+            else:
+                gain = ask_neighbours(own, order[block], graph, self._rule)
+            if graph is None:
+                rows = np.flatnonzero(part.bounds[block] == WILLING) + block.start
+            else:
+                rows = order[block][part.bounds[order[block]] == WILLING]
             return gain, own.tally["work"][0] - part.tally["work"][0], rows
 
         found = self._workers.map(ask, zip(self._views, blocks, strict=False))

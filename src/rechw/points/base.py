@@ -14,7 +14,7 @@ from rechw.kernels.partition import BATCH_ROWS, CLUSTER, EXTRA_LINES, NOTE, TALL
 from rechw.kernels.sweeps import VISIT_WORK
 from rechw.objective import OUTLIER, SSE, Objective
 from rechw.result import Array
-from rechw.validation import Matrix, read_only
+from rechw.validation import Matrix, as_floats, read_only
 from rechw.workers import Workers, row_blocks
 
 # The most work for one kernel call, so that Ctrl-C and time limits are noticed.
@@ -41,7 +41,7 @@ class Points(ABC):
     epsilon: float  # Their relative error.
     distance_work: float  # The effort of one distance within a scan, in about nanoseconds.
     move_work: float
-    has_columns = True  # Whether the engine works on the rows' own values.
+    has_columns = True  # Whether `kernel_rows` holds plain floats, for a tree to split.
     tile_lines = 1  # Of scratch that the engine needs for scanning rows.
 
     def __init__(self, rows: Matrix, weights: Array, objective: Objective = SSE) -> None:
@@ -69,7 +69,7 @@ class Points(ABC):
     def take(self, indices: Array, weights: Array | None = None) -> "Points":
         """Some of the rows, with their own weights or with new ones."""
         weights = self.weights[indices] if weights is None else weights
-        return type(self)(self.rows[indices], weights, self.objective)
+        return type(self)(as_floats(self.rows[indices]), weights, self.objective)
 
     def pass_work(self, k: int) -> float:
         """The effort of comparing every row with k centres."""
@@ -118,6 +118,7 @@ class Points(ABC):
             weights=self.weights,
             shortlists=_NO_SHORTLISTS,
             spare=np.zeros(capacity, self.precision),
+            numbers=np.arange(capacity, dtype=np.uint32),
             notes=np.zeros(capacity, NOTE),
             **self._scratch(capacity),
             **state,

@@ -1,4 +1,4 @@
-"""Rows in a dense float32 or float64 array."""
+"""Rows in a dense array: float32, float64, or a compact one that is read as float32."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ from rechw.kernels.partition import Partition
 from rechw.objective import SSE, Objective
 from rechw.points.base import N_TASKS, Layout, Points
 from rechw.result import Array
-from rechw.validation import read_only
+from rechw.validation import is_compact, read_only
 from rechw.workers import Workers
 
 # Up to this many columns, vectors run across the centres rather than along the rows.
@@ -27,9 +27,12 @@ class DensePoints(Points):
         super().__init__(read_only(rows), weights, objective)
         self.is_narrow = self.n_columns <= NARROW_COLUMNS
         self.tile_lines = self.n_columns + LANES
-        self.precision = rows.dtype
-        self.epsilon = 1e-6 if rows.dtype == np.float32 else 1e-13
-        self.distance_work = dense_distance_work(self.n_columns, rows.itemsize)
+        self.precision = np.dtype(np.float32) if is_compact(rows) else rows.dtype
+        self.has_columns = not is_compact(rows)
+        if rows.dtype == np.float16:
+            self.kernel_rows = self.rows.view(np.uint16)
+        self.epsilon = 1e-6 if self.precision == np.float32 else 1e-13
+        self.distance_work = dense_distance_work(self.n_columns, self.precision.itemsize)
         self.move_work = 60 + (2.5 if self.is_narrow else 1.0) * self.n_columns
 
     def _add_rows(self, part: Partition, workers: Workers) -> None:
@@ -63,5 +66,5 @@ class DensePoints(Points):
         return layout
 
     def _engine(self, state: dict[str, Array]) -> Any:
-        shared = self.rows, state.pop("centers"), state.pop("anchors")
+        shared = self.kernel_rows, state.pop("centers"), state.pop("anchors")
         return Narrow(*shared, state.pop("columns")) if self.is_narrow else Wide(*shared)

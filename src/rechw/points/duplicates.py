@@ -17,6 +17,8 @@ def distinct_rows(X: Matrix) -> tuple[Array, Array]:
         starts, columns, values = csr_arrays(X)
     else:
         starts, values = np.arange(n_rows + 1, dtype=np.int64) * X.shape[1], X.reshape(-1)
+        if values.dtype == np.float16:  # By their bits, once -0 has become 0.
+            values = (values + np.float16(0)).view(np.uint16)
         columns = np.empty(0, np.uint32)
     table = np.full(2 << n_rows.bit_length(), -1, np.int32)
     groups, firsts = np.empty(n_rows, np.int32), np.empty(n_rows, np.int32)

@@ -9,7 +9,7 @@ from rechw.points.dense import DensePoints
 from rechw.points.magnitudes import magnitude, recentered, sample_mean_and_spread
 from rechw.points.sparse import SparsePoints
 from rechw.result import Array
-from rechw.validation import Matrix, is_sparse
+from rechw.validation import Matrix, is_compact, is_sparse, result_dtype
 
 # With the heaviest weight near 1, the inverse of a lighter mass would overflow float32.
 LEAST_SINGLE_WEIGHT = 1e-30
@@ -34,13 +34,14 @@ class Frame:
         self.rows, self.weights, self.objective = rows, weights, objective
         self.origin = np.zeros(rows.shape[1])
         if not is_sparse(rows):
-            dtype = rows.dtype if _fits_precision(rows, weights) else np.dtype(np.float64)
+            own = np.dtype(np.float32) if is_compact(rows) else rows.dtype
+            dtype = own if _fits_precision(rows, weights) else np.dtype(np.float64)
             mean, spread = sample_mean_and_spread(rows)
             # So far from the origin, centres would be rounded by more than a close call's margin.
             is_far = np.square(mean).sum() > (1e3 if dtype == np.float32 else 1e6) * spread > 0
             if is_far and objective.ignores_origin:
                 self.origin = mean.astype(dtype).astype(np.float64)
-            if self.origin.any() or dtype != rows.dtype:
+            if self.origin.any() or dtype != own:
                 rows = self._moved(dtype)
         self.points = as_points(rows, np.maximum(weights, _LEAST_WEIGHT), objective)
 
@@ -66,7 +67,7 @@ class Frame:
     def outward(self, centers: Array) -> Array:
         """Centres for the given rows, in their precision."""
         centers = centers + self.origin if self.origin.any() else centers
-        return centers.astype(self.rows.dtype, copy=False)
+        return centers.astype(result_dtype(self.rows), copy=False)
 
     def _moved(self, dtype: np.dtype) -> Array:
         require_memory(self.rows.nbytes + self.rows.size * dtype.itemsize, "Centring the data")
@@ -77,5 +78,5 @@ def _fits_precision(rows: Array, weights: Array) -> bool:
     """Scaling float32 would not do: beside one huge value, the others' squares would vanish."""
     if rows.dtype == np.float64:
         return True
-    largest = magnitude(rows)
+    largest = 1.0 if is_compact(rows) else magnitude(rows)
     return (largest == 0 or 2.0**-30 < largest < 2.0**40) and weights.min() > LEAST_SINGLE_WEIGHT

@@ -6,7 +6,8 @@ import numpy as np
 
 from rechw.kernels.assignment import recenter
 from rechw.result import Array
-from rechw.validation import read_only
+from rechw.validation import as_floats, is_compact, read_only
+from rechw.workers import row_blocks
 
 # Magnitudes whose squares, summed over any data set, stay well inside float64.
 _SMALLEST, _LARGEST = 2.0**-300, 2.0**300
@@ -14,7 +15,7 @@ _SMALLEST, _LARGEST = 2.0**-300, 2.0**300
 
 def magnitude(values: Array) -> float:
     """The largest absolute value."""
-    return float(max(values.max(initial=0), -values.min(initial=0)))
+    return float(max(values.max(initial=0), -float(values.min(initial=0))))
 
 
 def unit_scale(magnitude: float) -> float:
@@ -33,7 +34,8 @@ def recentered(rows: Array, origin: Array, scale: float, dtype: type) -> tuple[A
     """`(rows - origin) * scale` as `dtype`, and the squared length of each such row."""
     out: Array = np.empty(rows.shape, dtype)
     squares = np.empty(len(rows))
-    recenter(read_only(rows), origin, scale, out, squares)
+    for block in row_blocks(len(rows), 2**20 // rows.shape[1] if is_compact(rows) else len(rows)):
+        recenter(read_only(as_floats(rows[block])), origin, scale, out[block], squares[block])
     return out, squares
 
 

@@ -4,7 +4,8 @@ import numpy as np
 
 from rechw.kernels.grouping import sum_by_label
 from rechw.result import Array
-from rechw.validation import Matrix, is_sparse, read_only
+from rechw.validation import Matrix, as_floats, is_sparse, read_only
+from rechw.workers import row_blocks
 
 
 def cluster_sums(X: Matrix, weights: Array, labels: Array, k: int) -> tuple[Array, Array]:
@@ -19,7 +20,9 @@ def offset_sums(X: Matrix, weights: Array, labels: Array, centers: Array) -> tup
     if is_sparse(X):
         return _sparse_offset_sums(X, weights, labels, origins, masses), masses
     sums = np.zeros(centers.shape)
-    sum_by_label(read_only(X), read_only(weights), np.array(labels, np.uint32), origins, sums)
+    weights, labels = read_only(weights), np.array(labels, np.uint32)
+    for block in row_blocks(len(X), 2**22 // X.shape[1]):
+        sum_by_label(read_only(as_floats(X[block])), weights[block], labels[block], origins, sums)
     return sums, masses
 
 

@@ -11,7 +11,7 @@ from rechw.objective import OUTLIER
 from rechw.points.base import CALL_WORK, Points
 from rechw.points.membership import cluster_members
 from rechw.result import Array
-from rechw.search.merging import merged
+from rechw.search.merging import Clusters, merged
 from rechw.search.starts import grown, split_and_merged
 from rechw.search.task import Task
 from rechw.streams import streams
@@ -28,34 +28,31 @@ _ROUGH_TOLERANCE = 1e-2
 def divided_start(task: Task) -> Partition:
     """Give each part of a coarse split more than its share of clusters, and merge all down to k."""
     peak = min(task.k + task.k // 4, task.points.n_rows)
-    return merged(task, *_rough_labels(replace(task, k=peak)))
+    return merged(task, _rough_clusters(replace(task, k=peak)))
 
 
-def split(task: Task, groups: list[Array], counts: list[int], labels: Array, first: int) -> int:
-    """Cluster each group of rows into about its count, and number those clusters from `first`.
+def split(task: Task, groups: list[Array], counts: list[int]) -> Clusters:
+    """Cluster each group of rows into about its count. Rows in no group are labelled OUTLIER."""
 
-    The numbers go into `labels`. Returns the next free one.
-    """
-
-    def cluster(job: tuple[Array, int, np.random.Generator]) -> tuple[Array, int]:
+    def cluster(job: tuple[Array, int, np.random.Generator]) -> Clusters:
         rows, count, rng = job
-        return _rough_labels(replace(task, points=task.points.take(rows), k=count, rng=rng))
+        return _rough_clusters(replace(task, points=task.points.take(rows), k=count, rng=rng))
 
     jobs = zip(groups, counts, streams(task.rng, len(groups)), strict=True)
     found = task.workers.map(cluster, jobs, size=lambda job: len(job[0]) * job[1])
-    for rows, (own_labels, count) in zip(groups, found, strict=True):
-        labels[rows] = np.where(own_labels == OUTLIER, OUTLIER, own_labels + first)
-        first += count
-    return first
+    labels, first = np.full(task.points.n_rows, OUTLIER, np.int32), 0
+    for rows, own in zip(groups, found, strict=True):
+        labels[rows] = np.where(own.labels == OUTLIER, OUTLIER, own.labels + first)
+        first += len(own.means)
+    return Clusters(labels, np.vstack([own.means for own in found]), np.hstack([own.masses for own in found]))
 
 
-def _rough_labels(task: Task) -> tuple[Array, int]:
-    """Labels for about k clusters, and how many there are."""
+def _rough_clusters(task: Task) -> Clusters:
+    """About k clusters."""
     points, k, rng, workers = task.points, task.k, task.rng, task.workers
     workers.checkpoint()
     if k <= _MAX_PARTS or points.pass_work(k) < CALL_WORK / 10:
-        part = grown(task, 7 * k // 4, _ROUGH_TOLERANCE)
-        return points.labels(part), int(part.tally["k"][0])
+        return Clusters.of(points, grown(task, 7 * k // 4, _ROUGH_TOLERANCE))
     n_parts, sample = min(_MAX_PARTS, math.isqrt(k)), points
     if points.n_rows > 2 * _ROWS_PER_PART * n_parts:
         sample = points.take(*importance_sample(points, _ROWS_PER_PART * n_parts, rng, workers))
@@ -63,11 +60,10 @@ def _rough_labels(task: Task) -> tuple[Array, int]:
     coarse = split_and_merged(replace(task, points=sample, k=n_parts, cut=np.inf))
     owners, distances = Assigner(sample.centers(coarse)).nearest(points.rows, workers)
     groups = [rows for rows in cluster_members(owners, n_parts) if len(rows)]
-    labels = np.zeros(points.n_rows, np.int32)
     if len(groups) == 1:
-        return labels, 1
+        return Clusters.of(points, points.partition(0, 1))
     costs = points.weights * points.objective.capped(distances, points.weights)
-    return labels, split(task, groups, _quotas(points, groups, costs, k), labels, 0)
+    return split(task, groups, _quotas(points, groups, costs, k))
 
 
 def _quotas(points: Points, groups: list[Array], row_costs: Array, k: int) -> list[int]:

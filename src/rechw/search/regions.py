@@ -9,6 +9,7 @@ from rechw.assign import Assigner
 from rechw.kernels.partition import Partition
 from rechw.kernels.sweeps import HARTIGAN
 from rechw.local.descent import converge
+from rechw.local.neighbours import descend_by_neighbours, suits_neighbours
 from rechw.local.stopping import Stopping
 from rechw.objective import OUTLIER
 from rechw.points.base import CALL_WORK
@@ -43,7 +44,11 @@ def improve_by_regions(task: Task, part: Partition, n_rounds: int, budget: Budge
     points, workers = task.points, task.workers
     part = relocate(task, part, halve_worst, budget)
     for done in _rounds(n_rounds, budget):
-        converge(points, part, HARTIGAN, Stopping(_SWEEPS, 0.0, budget.deadline), workers)
+        stopping = Stopping(_SWEEPS, 0.0, budget.deadline)
+        if "neighbours" in task.rules and suits_neighbours(points, task.k):
+            descend_by_neighbours(points, part, stopping, workers)
+        else:
+            converge(points, part, HARTIGAN, stopping, workers)
         task.report(done, points.measure(part, workers))
         if budget.is_late:
             break

@@ -8,6 +8,7 @@ import numpy as np
 from rechw.assign import Assigner
 from rechw.kernels.partition import Partition
 from rechw.local import LocalSearch
+from rechw.local.neighbours import descend_by_neighbours, suits_neighbours
 from rechw.local.solution import Solution
 from rechw.local.stopping import UNLIMITED, Stopping
 from rechw.objective import OUTLIER
@@ -57,16 +58,29 @@ def solve(
             Budget(route.work),
             replace(stopping, tol=stopping.tol or route.final_tol),
         )
-    search = _Search(replace(task, rules=route.rules), route, budget, init, n_init)
+    task = replace(task, rules=route.rules)
+    search = _Search(task, route, budget, init, n_init)
 
-    part = searchable(task, search.labels(), k)
+    part = search.run()
     is_sampled = any(level.rows == "sample" for level in route.levels)
     if "far-rows" in route.rules and is_sampled and not route.final_tol:
         part = relocate(task, part, single_out_far_rows, Budget(0, stopping.deadline))
-    best = LocalSearch(stopping=stopping).improve(points, part, task.workers)
+    best = _descend(task, part, stopping)
     if isinstance(init, Given):
         best = _no_worse_than(task, best, init.centers, stopping)
     return Outcome(best, start_costs=search.start_costs, route=str(route))
+
+
+def _descend(task: Task, part: Partition, stopping: Stopping) -> Solution:
+    """Hartigan's rule on a freshly summed partition. With many clusters, neighbours come first."""
+    points, workers, n_sweeps = task.points, task.workers, 0
+    if "neighbours" in task.rules and suits_neighbours(points, task.k):
+        n_sweeps = descend_by_neighbours(points, part, stopping, workers)
+        if stopping.tol or stopping.is_due(n_sweeps):
+            return Solution.of(points, part, max(1, n_sweeps), False, workers)
+        points.add_up(part, workers)
+    best = LocalSearch(stopping=stopping.after(n_sweeps)).improve(points, part, workers)
+    return best._replace(n_iter=n_sweeps + best.n_iter)
 
 
 def _no_worse_than(task: Task, best: Solution, start: Array, stopping: Stopping) -> Solution:
@@ -77,8 +91,7 @@ def _no_worse_than(task: Task, best: Solution, start: Array, stopping: Stopping)
     labels[outliers], distances[outliers] = OUTLIER, 0
     if best.cost <= (points.weights * distances).sum():
         return best
-    part = searchable(task, labels, task.k)
-    return LocalSearch(stopping=stopping).improve(points, part, task.workers)
+    return _descend(task, searchable(task, labels, task.k), stopping)
 
 
 class _Search:
@@ -95,8 +108,8 @@ class _Search:
         self._seedings, self._n_init = [init] if init else [], n_init
         self.start_costs: list[float] = []
 
-    def labels(self) -> Array:
-        """Search all levels, and return the best labels for the task's own rows."""
+    def run(self) -> Partition:
+        """Search all levels, and return the best solution as a partition of the task's own rows."""
         task, levels = self._task, self._route.levels
         ranked = [np.zeros(task.points.n_rows, np.int32)]
         for level, stand_in in zip(levels, stand_ins(task, levels), strict=True):
@@ -110,8 +123,8 @@ class _Search:
             self._n_init = 0
             if level is levels[-1]:
                 best = self._seedings[0](task.points, task.k, task.rng, task.workers)
-                return labels_by(best, task.points, task.workers)
-        return ranked[0]
+                ranked = [labels_by(best, task.points, task.workers)]
+        return searchable(task, ranked[0], task.k)
 
     def _share(self, level: Level) -> float:
         """The share of the budget that is left for a level. Another level takes the rest."""

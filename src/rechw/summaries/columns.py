@@ -6,7 +6,7 @@ from rechw.blas import single_threaded_blas
 from rechw.points.base import Points
 from rechw.points.sparse import with_columns
 from rechw.result import Array
-from rechw.validation import Matrix
+from rechw.validation import Matrix, as_floats
 from rechw.workers import Workers, row_blocks
 
 _SAMPLE_ROWS = 1024
@@ -17,7 +17,7 @@ def principal_components(
 ) -> tuple[Array, float]:
     """Dense rows along about the main axes of a sample, centred if the objective allows."""
     rows = points.rows
-    sample = rows[rng.integers(len(rows), size=_SAMPLE_ROWS)]
+    sample = rows[rng.integers(len(rows), size=_SAMPLE_ROWS)].astype(points.precision)
     origin = sample.mean(axis=0) * points.objective.ignores_origin
     sample -= origin
     with single_threaded_blas():
@@ -26,7 +26,7 @@ def principal_components(
             coordinates = sample @ (axes / (np.abs(axes).max() or 1))
             axes = np.linalg.qr(sample.T @ coordinates)[0]
         blocks = row_blocks(len(rows), _SAMPLE_ROWS)
-        projected = np.vstack(workers.map(lambda block: rows[block] @ axes, blocks)) - origin @ axes
+        projected = np.vstack(workers.map(lambda block: as_floats(rows[block]) @ axes, blocks)) - origin @ axes
         lost = np.square(sample).sum() - np.square(sample @ axes).sum()
     return projected, max(0.0, float(lost)) * points.weights.sum() / _SAMPLE_ROWS
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rechw._numba import inline
+from rechw._numba.compact import value_at, values_at
 from rechw._numba.simd import (
     LANES,
     filled,
@@ -26,7 +27,7 @@ def distances_to_lanes(rows: Array, row: int, columns: Array, first: int) -> Any
     """A vector of squared distances from a row to 16 points, which `columns` holds transposed."""
     squares = filled(columns, 0)
     for column in range(rows.shape[1]):
-        difference = load(columns, (column, first)) - rows[row, column]
+        difference = load(columns, (column, first)) - value_at(rows, row, column)
         squares += difference * difference
     return squares
 
@@ -47,14 +48,14 @@ def _distances_along_rows(rows: Array, row: int, centers: Array, k: int, out: Ar
     n_odd = (width - 1) % LANES + 1
     counted = where_less(lane_numbers(out), n_odd, 1, 0)
     for first in range(0, k, 4):
-        values = load(rows, (row, 0))
+        values = values_at(rows, row, 0)
         gap0 = (load(centers, (first, 0)) - values) * counted
         gap1 = (load(centers, (first + 1, 0)) - values) * counted
         gap2 = (load(centers, (first + 2, 0)) - values) * counted
         gap3 = (load(centers, (first + 3, 0)) - values) * counted
         sum0, sum1, sum2, sum3 = gap0 * gap0, gap1 * gap1, gap2 * gap2, gap3 * gap3
         for column in range(n_odd, width, LANES):
-            values = load(rows, (row, column))
+            values = values_at(rows, row, column)
             gap0 = load(centers, (first, column)) - values
             gap1 = load(centers, (first + 1, column)) - values
             gap2 = load(centers, (first + 2, column)) - values
@@ -72,12 +73,17 @@ def _distances_along_rows(rows: Array, row: int, centers: Array, k: int, out: Ar
 @inline
 def squared_distance(rows: Array, row: int, centers: Array, cluster: int) -> float:
     """In the precision of the finer of the two arrays."""
-    gap = rows[row, 0] - centers[cluster, 0]
+    gap = value_at(rows, row, 0) - centers[cluster, 0]
     squares = gap - gap
     for column in range(rows.shape[1]):
-        gap = rows[row, column] - centers[cluster, column]
+        gap = value_at(rows, row, column) - centers[cluster, column]
         squares += gap * gap
     return squares
+
+
+@inline
+def _place(place: int, last: int) -> Any:
+    return np.uint64(min(place, last))
 
 
 @inline
@@ -103,19 +109,19 @@ def _transpose(rows: Array, batch: Array, first: int, tile: Array) -> None:
     if width < LANES:
         for column in range(np.uint64(width)):
             for lane in range(np.uint64(LANES)):
-                tile[column, lane] = rows[batch[np.uint64(first) + lane], column]
+                tile[column, lane] = value_at(rows, batch[np.uint64(first) + lane], column)
         return
     # Interleaving twice transposes a square. The lines after the columns hold it half way.
     for start in range(0, width, LANES):
         column = min(start, width - LANES)
         for n in range(4):
             a, b = (
-                load(rows, (batch[first + n], column)),
-                load(rows, (batch[first + n + 4], column)),
+                values_at(rows, batch[first + n], column),
+                values_at(rows, batch[first + n + 4], column),
             )
             c, d = (
-                load(rows, (batch[first + n + 8], column)),
-                load(rows, (batch[first + n + 12], column)),
+                values_at(rows, batch[first + n + 8], column),
+                values_at(rows, batch[first + n + 12], column),
             )
             _interleave_four(a, b, c, d, tile, width + 4 * n)
         for n in range(4):
@@ -128,20 +134,17 @@ class _Dense:
     """What does not depend on the direction of the vectors."""
 
     @staticmethod
-    def rows_to_centers(part: Partition, first: int) -> None:
+    def rows_to_centers(part: Partition, first: int, clusters: Array) -> None:
         centers, tile, table = part.engine.centers, part.tile, part.table
         _transpose(part.engine.rows, part.batch, first, tile)
         # Six centres share each load of a column; more would not fit the registers of AVX2. Where
         # fewer are left, the last is repeated.
-        last = part.tally[0].k - 1
+        last = len(clusters) - 1
         for start in range(0, last + 1, 6):
-            c0, c1, c2 = (
-                np.uint64(start),
-                np.uint64(min(start + 1, last)),
-                np.uint64(min(start + 2, last)),
-            )
-            c3, c4 = np.uint64(min(start + 3, last)), np.uint64(min(start + 4, last))
-            c5 = np.uint64(min(start + 5, last))
+            p0, p1, p2 = _place(start, last), _place(start + 1, last), _place(start + 2, last)
+            p3, p4, p5 = _place(start + 3, last), _place(start + 4, last), _place(start + 5, last)
+            c0, c1, c2 = clusters[p0], clusters[p1], clusters[p2]
+            c3, c4, c5 = clusters[p3], clusters[p4], clusters[p5]
             sum0 = sum1 = sum2 = sum3 = sum4 = sum5 = filled(table, 0)
             for column in range(np.uint64(centers.shape[1])):
                 values = load(tile, (column, 0))
@@ -151,12 +154,12 @@ class _Dense:
                 sum3 += _square(values - centers[c3, column])
                 sum4 += _square(values - centers[c4, column])
                 sum5 += _square(values - centers[c5, column])
-            store(table, (c0, 0), sum0)
-            store(table, (c1, 0), sum1)
-            store(table, (c2, 0), sum2)
-            store(table, (c3, 0), sum3)
-            store(table, (c4, 0), sum4)
-            store(table, (c5, 0), sum5)
+            store(table, (p0, 0), sum0)
+            store(table, (p1, 0), sum1)
+            store(table, (p2, 0), sum2)
+            store(table, (p3, 0), sum3)
+            store(table, (p4, 0), sum4)
+            store(table, (p5, 0), sum5)
 
     @staticmethod
     def distance(part: Partition, row: int, cluster: int) -> float:
@@ -166,7 +169,7 @@ class _Dense:
     def accumulate(part: Partition, row: int, cluster: int, weight: float) -> None:
         rows, sums = part.engine.rows, part.sums
         for column in range(rows.shape[1]):
-            sums[cluster, column] += weight * rows[row, column]
+            sums[cluster, column] += weight * value_at(rows, row, column)
 
     @staticmethod
     def square_of_mean(part: Partition, cluster: int) -> float:
@@ -191,9 +194,9 @@ class _Dense:
     def distance_error(part: Partition, row: int, squared_distance: float) -> float:
         # A centre is rounded in proportion to its length, however near to it the row is.
         rows = part.engine.rows
-        square = rows[row, 0] * rows[row, 0]
+        square = value_at(rows, row, 0) * value_at(rows, row, 0)
         for column in range(1, rows.shape[1]):
-            square += rows[row, column] * rows[row, column]
+            square += value_at(rows, row, column) * value_at(rows, row, column)
         reach = math.sqrt(squared_distance) * math.sqrt(square)
         return part.tally[0].epsilon * (squared_distance + 0.25 * reach)
 

@@ -100,17 +100,19 @@ class Gram(_GramArrays, _Dotted):
             store(scratch, first, where_less(squares, 0, 0, squares))
 
     @staticmethod
-    def rows_to_centers(part: Partition, first: int) -> None:
+    def rows_to_centers(part: Partition, first: int, clusters: Array) -> None:
         engine, table, batch = part.engine, part.table, part.batch[first:]
         for lane in range(LANES):
             part.tile[0, lane] = engine.row_squares[batch[lane]]
-        for cluster in range(np.uint64(part.tally[0].k)):
+        for place in range(len(clusters)):
+            cluster = clusters[place]
             for lane in range(LANES):
-                table[cluster, lane] = part.sums[cluster, batch[lane]]
-        for cluster in range(np.uint64(part.tally[0].k)):
-            cross = load(table, (cluster, 0)) * part.inverse_masses[cluster]
+                table[place, lane] = part.sums[cluster, batch[lane]]
+        for place in range(len(clusters)):
+            cluster = clusters[place]
+            cross = load(table, (place, 0)) * part.inverse_masses[cluster]
             squares = load(part.tile, (0, 0)) + engine.center_squares[cluster] - cross * 2
-            store(table, (cluster, 0), where_less(squares, 0, 0, squares))
+            store(table, (place, 0), where_less(squares, 0, 0, squares))
 
     @staticmethod
     def accumulate(part: Partition, row: int, cluster: int, weight: float) -> None:
@@ -195,12 +197,12 @@ class Sparse(_SparseArrays, _Dotted):
                     scratch[cluster] = _direct_distance(part, row, cluster)
 
     @staticmethod
-    def rows_to_centers(part: Partition, first: int) -> None:
+    def rows_to_centers(part: Partition, first: int, clusters: Array) -> None:
         for lane in range(LANES):
             if lane == 0 or part.batch[first + lane] != part.batch[first + lane - 1]:
                 row_to_centers(part, part.batch[first + lane])
-            for cluster in range(np.uint64(part.tally[0].k)):
-                part.table[cluster, lane] = part.scratch[cluster]
+            for place in range(len(clusters)):
+                part.table[place, lane] = part.scratch[clusters[place]]
 
     @staticmethod
     def accumulate(part: Partition, row: int, cluster: int, weight: float) -> None:

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from rechw.certificate import certify
     from rechw.choosing import choose_k
     from rechw.errors import InputError
+    from rechw.indexing import train_ivf
     from rechw.io.reading import read_table
     from rechw.model import Clustering, Model, cluster_table
     from rechw.result import Result
@@ -58,6 +59,7 @@ __all__ = [
     "plots",
     "preprocessing",
     "read_table",
+    "train_ivf",
 ]
 
 # Names load on first use, so that the command starts without NumPy, Numba or scikit-learn.
@@ -72,6 +74,7 @@ _HOMES = {
     "certify": "certificate",
     "choose_k": "choosing",
     "kmeans": "api.function",
+    "train_ivf": "indexing",
     "read_table": "io.reading",
 }
 

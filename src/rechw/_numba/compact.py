@@ -15,7 +15,8 @@ def _as_single(builder: Any, stored: Any, dtype: Any) -> Any:
     """Convert a number, or a vector of them."""
     is_vector = isinstance(stored.type, ir.VectorType)
     single, word = (
-        ir.VectorType(kind, LANES) if is_vector else kind for kind in (ir.FloatType(), ir.IntType(32))
+        ir.VectorType(kind, LANES) if is_vector else kind
+        for kind in (ir.FloatType(), ir.IntType(32))
     )
     if dtype.bitwidth == 8:
         return (builder.sitofp if dtype.signed else builder.uitofp)(stored, single)
@@ -25,7 +26,9 @@ def _as_single(builder: Any, stored: Any, dtype: Any) -> Any:
 
     # Not every processor can convert float16. So keep the sign, move the other bits to their
     # places in float32, and multiply by the difference of the two formats' exponent biases.
-    bits = builder.and_(builder.shl(builder.sext(stored, word), constant(word, 13)), constant(word, -0x70000001))
+    bits = builder.and_(
+        builder.shl(builder.sext(stored, word), constant(word, 13)), constant(word, -0x70000001)
+    )
     return builder.fmul(builder.bitcast(bits, single), constant(single, 2.0**112))
 
 
@@ -41,13 +44,17 @@ def _converted(_: Any, stored: Any) -> Any:
 def _converted_at(_: Any, rows: Any, place: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         pointer = ir.VectorType(ir.IntType(rows.dtype.bitwidth), LANES).as_pointer()
-        return _as_single(builder, builder.load(builder.inttoptr(values[1], pointer), align=1), rows.dtype)
+        return _as_single(
+            builder, builder.load(builder.inttoptr(values[1], pointer), align=1), rows.dtype
+        )
 
     return Vector(types.float32)(rows, place), generate
 
 
 def _by_storage(for_floats: Any, for_compact: Any) -> Any:
-    return specialized(lambda rows, *_: for_floats if isinstance(rows.dtype, types.Float) else for_compact)
+    return specialized(
+        lambda rows, *_: for_floats if isinstance(rows.dtype, types.Float) else for_compact
+    )
 
 
 @_by_storage(

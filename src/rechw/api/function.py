@@ -19,8 +19,7 @@ from rechw.methods import LOCAL_SEARCHES
 from rechw.points.reduction import Reduction
 from rechw.result import Result, Run, Step
 from rechw.search.task import Outcome, Task
-from rechw.validation import as_cluster_count, as_generator, as_matrix, as_weights
-from rechw.validation import result_dtype
+from rechw.validation import as_cluster_count, as_generator, as_matrix, as_weights, result_dtype
 from rechw.workers import Workers
 
 MAX_CLUSTERS = 1_000_000

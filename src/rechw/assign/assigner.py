@@ -124,8 +124,12 @@ class Assigner:
     def _assign(self, X: Matrix, workers: Workers, needs_distances: bool) -> tuple[Array, Array]:
         if is_compact(X):
             blocks = row_blocks(len(X), _CONVERTED_VALUES // X.shape[1])
-            found = [self._assign(as_floats(X[block]), workers, needs_distances) for block in blocks]
-            return np.hstack([labels for labels, _ in found]), np.hstack([each for _, each in found])
+            found = [
+                self._assign(as_floats(X[block]), workers, needs_distances) for block in blocks
+            ]
+            return np.hstack([labels for labels, _ in found]), np.hstack(
+                [each for _, each in found]
+            )
         X = self._scaled(X)
         labels, distances = np.empty(X.shape[0], np.int32), np.empty(X.shape[0])
         if is_sparse(X):

@@ -5,10 +5,10 @@ import numpy as np
 from rechw.kernels.partition import Partition
 from rechw.kernels.sweeps import (
     ASK,
-    ask_neighbours,
     LISTED_WORK,
     LLOYD,
     WILLING,
+    ask_neighbours,
     confirm_moves,
     descend,
     iterate_lloyd,
@@ -37,7 +37,13 @@ class Sweeper:
     """
 
     def __init__(
-        self, points: Points, part: Partition, rule: int, stopping: Stopping, workers: Workers, graph: Array | None = None
+        self,
+        points: Points,
+        part: Partition,
+        rule: int,
+        stopping: Stopping,
+        workers: Workers,
+        graph: Array | None = None,
     ) -> None:
         self._points, self._part, self._rule = points, part, rule
         self._stopping, self._workers = stopping, workers

@@ -7,15 +7,13 @@ import numpy as np
 
 from rechw.assign import Assigner
 from rechw.kernels.partition import Partition
-from rechw.kernels.sweeps import HARTIGAN
-from rechw.local.descent import converge
-from rechw.local.neighbours import descend_by_neighbours, suits_neighbours
 from rechw.local.stopping import Stopping
 from rechw.objective import OUTLIER
 from rechw.points.base import CALL_WORK
 from rechw.points.membership import cluster_members
 from rechw.result import Array
 from rechw.search.budget import Budget
+from rechw.search.descent import descend_all
 from rechw.search.operators import TOLERANCE, make_trials, member_from, searchable
 from rechw.search.relocation import halve_worst, relocate
 from rechw.search.route import REGION_CLUSTERS
@@ -44,11 +42,7 @@ def improve_by_regions(task: Task, part: Partition, n_rounds: int, budget: Budge
     points, workers = task.points, task.workers
     part = relocate(task, part, halve_worst, budget)
     for done in _rounds(n_rounds, budget):
-        stopping = Stopping(_SWEEPS, 0.0, budget.deadline)
-        if "neighbours" in task.rules and suits_neighbours(points, task.k):
-            descend_by_neighbours(points, part, stopping, workers)
-        else:
-            converge(points, part, HARTIGAN, stopping, workers)
+        descend_all(task, part, Stopping(_SWEEPS, TOLERANCE / 10, budget.deadline))
         task.report(done, points.measure(part, workers))
         if budget.is_late:
             break

@@ -10,7 +10,6 @@ import numpy as np
 from rechw.kernels.partition import Partition
 from rechw.objective import OUTLIER
 from rechw.points.membership import cluster_members
-from rechw.result import Array
 from rechw.search.budget import Budget
 from rechw.search.dividing import split
 from rechw.search.merging import Clusters, merged

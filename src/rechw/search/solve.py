@@ -7,14 +7,13 @@ import numpy as np
 
 from rechw.assign import Assigner
 from rechw.kernels.partition import Partition
-from rechw.local import LocalSearch
-from rechw.local.neighbours import descend_by_neighbours, suits_neighbours
 from rechw.local.solution import Solution
 from rechw.local.stopping import UNLIMITED, Stopping
 from rechw.objective import OUTLIER
 from rechw.result import Array
 from rechw.search.budget import Budget
 from rechw.search.deadline import timetable
+from rechw.search.descent import descend_all
 from rechw.search.dividing import divided_start
 from rechw.search.levels import StandIn, stand_ins
 from rechw.search.operators import cost_of, member_from, searchable
@@ -72,15 +71,8 @@ def solve(
 
 
 def _descend(task: Task, part: Partition, stopping: Stopping) -> Solution:
-    """Hartigan's rule on a freshly summed partition. With many clusters, neighbours come first."""
-    points, workers, n_sweeps = task.points, task.workers, 0
-    if "neighbours" in task.rules and suits_neighbours(points, task.k):
-        n_sweeps = descend_by_neighbours(points, part, stopping, workers)
-        if stopping.tol or stopping.is_due(n_sweeps):
-            return Solution.of(points, part, max(1, n_sweeps), False, workers)
-        points.add_up(part, workers)
-    best = LocalSearch(stopping=stopping.after(n_sweeps)).improve(points, part, workers)
-    return best._replace(n_iter=n_sweeps + best.n_iter)
+    n_sweeps, converged = descend_all(task, part, stopping)
+    return Solution.of(task.points, part, max(1, n_sweeps), converged, task.workers)
 
 
 def _no_worse_than(task: Task, best: Solution, start: Array, stopping: Stopping) -> Solution:

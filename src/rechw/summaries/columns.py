@@ -26,7 +26,10 @@ def principal_components(
             coordinates = sample @ (axes / (np.abs(axes).max() or 1))
             axes = np.linalg.qr(sample.T @ coordinates)[0]
         blocks = row_blocks(len(rows), _SAMPLE_ROWS)
-        projected = np.vstack(workers.map(lambda block: as_floats(rows[block]) @ axes, blocks)) - origin @ axes
+        projected = (
+            np.vstack(workers.map(lambda block: as_floats(rows[block]) @ axes, blocks))
+            - origin @ axes
+        )
         lost = np.square(sample).sum() - np.square(sample @ axes).sum()
     return projected, max(0.0, float(lost)) * points.weights.sum() / _SAMPLE_ROWS
 

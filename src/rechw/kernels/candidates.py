@@ -19,7 +19,7 @@ def _tabulate(part: Partition, start: int, n_lanes: int, prices: Array) -> None:
     table, spare = part.table, len(part.clusters)
     for lane in range(LANES):
         part.batch[lane] = start + min(lane, n_lanes - 1)
-    rows_to_centers(part, 0)
+    rows_to_centers(part, 0, part.numbers[: part.tally[0].k])
     for lane in range(LANES):
         table[spare, lane] = row_length(part, part.batch[lane])
     lengths, ratios = load(table, (spare, 0)), filled(table, 0)

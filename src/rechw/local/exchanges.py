@@ -9,6 +9,7 @@ from rechw.local.stopping import Stopping
 from rechw.points.base import CALL_WORK
 from rechw.points.duplicates import distinct_rows
 from rechw.result import Array
+from rechw.validation import as_floats
 from rechw.workers import row_blocks
 
 # Among more exits than this, equal rows are tried only once.
@@ -30,7 +31,7 @@ def exchange_even(plan: Plan, rows: Array) -> int:
     np.maximum.at(allowances, exits["source"], -exits["bound"])
     exits = _exits(plan, rows, allowances)
     if len(exits) > _MANY_EXITS:
-        twins = distinct_rows(plan.points.rows[exits["row"]])[1].astype(np.int64)
+        twins = distinct_rows(as_floats(plan.points.rows[exits["row"]]))[1].astype(np.int64)
         ways = (twins * plan.k + exits["source"]) * plan.k + exits["target"]
         exits = exits[np.unique(ways, return_index=True)[1]]
     return _exchange(plan, exits[np.lexsort((exits["bound"], _ways(plan, exits)))], np.inf)

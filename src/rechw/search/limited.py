@@ -5,17 +5,21 @@ from dataclasses import replace
 import numpy as np
 
 from rechw.kernels.partition import Partition
-from rechw.local.limited import descend, fit_whole_rows
+from rechw.local.limited import descend, fit_whole_rows, solution_within
 from rechw.local.plan import STEP_WORK, Plan
+from rechw.local.solution import Solution
 from rechw.local.stopping import Stopping
 from rechw.result import Array
 from rechw.search.task import Task
 from rechw.sizes import SizeLimits
+from rechw.validation import as_floats
 
 # A trial changes at most this many neighbouring clusters.
 _REGION_CLUSTERS = 16
 # The share of the weight beyond the limits, up to which clusters are a useful start.
 _MOST_SURPLUS = 0.08
+# Loose limits leave this share of the mean size between the least and the most.
+_LOOSE = 0.25
 # A breach of the limits costs this many times its share of the weight, so that it ranks last.
 _BREACH_FACTOR = 1e15
 # A smaller share of the cost could be float32's rounding.
@@ -47,7 +51,26 @@ def settle_within(task: Task, part: Partition, tolerance: float) -> Partition:
     return part
 
 
-def matched(labels: Array, weights: Array, limits: SizeLimits) -> Array:
+def are_loose(task: Task) -> bool:
+    """Whether the best clusters without the limits are worth finding first, as they may meet them."""
+    limits, points = _limits(task), task.points
+    room = (limits.most - limits.least).sum() / points.weights.sum()
+    return room > _LOOSE and points.n_rows > task.k
+
+
+def kept_within(task: Task, free: Solution, stopping: Stopping) -> Solution | None:
+    """A solution that was found without the limits, finished under them; None if it breaks them."""
+    labels = _matched(free.labels, task.points.weights, _limits(task))
+    plan = plan_for(task, task.points.partition(labels, task.k, workers=task.workers))
+    if plan.limits.breaches(plan.sizes()).any():
+        return None
+    if plan.is_even:
+        return solution_within(plan, stopping if free.converged else replace(stopping, max_iter=1))
+    found = Solution.of(task.points, plan.part, free.n_iter, free.converged, task.workers)
+    return found._replace(prices=plan.prices)
+
+
+def _matched(labels: Array, weights: Array, limits: SizeLimits) -> Array:
     """The labels, renumbered so that larger clusters have the higher limits."""
     if limits.are_alike:
         return labels
@@ -64,7 +87,7 @@ def adapted(task: Task, labels: Array) -> Array:
     labels then only show where clusters should be small, and where large.
     """
     loads, limits = _limits(task).for_rows(task.points.weights)
-    labels = matched(labels, loads, limits)
+    labels = _matched(labels, loads, limits)
     sizes = np.bincount(labels, loads, task.k)
     if task.k <= _REGION_CLUSTERS or limits.breaches(sizes).sum() < _MOST_SURPLUS * loads.sum():
         return labels
@@ -96,7 +119,7 @@ def bisected(task: Task, shares: Array | None = None) -> Array:
             labels[rows] = clusters[0]
             continue
         task.workers.checkpoint()
-        values, masses = points.rows[rows], loads[rows]
+        values, masses = as_floats(points.rows[rows]), loads[rows]
         places = rng.normal(size=len(rows))
         for _ in range(rng.integers(1, 4)):  # Few steps of the power method, so that starts differ.
             pulls = masses * (places - (masses * places).sum() / masses.sum())

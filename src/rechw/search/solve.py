@@ -8,7 +8,6 @@ import numpy as np
 from rechw._numba import search_clock
 from rechw.assign import Assigner
 from rechw.kernels.partition import Partition
-from rechw.local import LocalSearch
 from rechw.local.limited import solution_within
 from rechw.local.solution import Solution
 from rechw.local.stopping import UNLIMITED, Stopping
@@ -16,9 +15,10 @@ from rechw.objective import OUTLIER
 from rechw.result import Array
 from rechw.search.budget import Budget
 from rechw.search.deadline import timetable
+from rechw.search.descent import descend_all
 from rechw.search.dividing import divided_start
 from rechw.search.levels import StandIn, stand_ins
-from rechw.search.limited import adapted, matched, plan_for
+from rechw.search.limited import adapted, are_loose, kept_within, plan_for
 from rechw.search.operators import TOLERANCE, cost_of, make_trials, member_from, searchable
 from rechw.search.population import Population
 from rechw.search.regions import best_start, improve_by_regions
@@ -28,12 +28,9 @@ from rechw.search.starts import Start, bisected_start, split_and_merged
 from rechw.search.task import Outcome, Task
 from rechw.search.trimming import first_cut, labels_by
 from rechw.seeding import Given, Seeding
-from rechw.sizes import SizeLimits
 
 # This many of a level's best solutions start the next.
 _N_WARM_STARTS = 2
-# Size limits are loose if they allow this share of the mean size between the least and the most.
-_LOOSE = 0.25
 
 
 def solve(
@@ -53,25 +50,13 @@ def solve(
         stretch: The task's points stand for this many times their rows.
     """
     points, k, is_limited = task.points, task.k, task.limits is not None
-    if task.limits and not isinstance(init, Given) and _are_loose(task.limits, points.weights):
+    if is_limited and are_loose(task) and not isinstance(init, Given):
         halfway = replace(stopping, deadline=(search_clock() + stopping.deadline) / 2)
-        free = solve(
-            replace(task, limits=None, report=lambda *_: None),
-            effort,
-            init,
-            n_init,
-            halfway,
-            stretch,
-        )
-        labels = matched(free.best.labels, points.weights, task.limits)
-        part = searchable(task, labels, k)
-        if (plan := plan_for(task, part)).start():
-            return free._replace(
-                best=solution_within(
-                    plan, stopping if free.best.converged else replace(stopping, max_iter=1)
-                )
-            )
-        init, n_init = Given(points.centers(searchable(task, adapted(task, labels), k))), 1
+        unlimited = replace(task, limits=None, report=lambda *_: None)
+        free = solve(unlimited, effort, init, n_init, halfway)
+        if within := kept_within(task, free.best, stopping):
+            return free._replace(best=within)
+        init = Given(points.centers(searchable(task, adapted(task, free.best.labels), k)))
     if stopping.deadline < np.inf:
         budget, deadline = timetable(task, stopping.deadline, 3 if isinstance(init, Given) else 1)
         route = choose_route(points, k, effort, work=budget.work, is_limited=is_limited)
@@ -82,30 +67,25 @@ def solve(
             Budget(route.work),
             replace(stopping, tol=stopping.tol or route.final_tol),
         )
-    search = _Search(
-        replace(task, rules=route.rules, deadline=budget.deadline), route, budget, init, n_init
-    )
+    task = replace(task, rules=route.rules, deadline=budget.deadline)
+    search = _Search(task, route, budget, init, n_init)
 
-    part = searchable(task, search.labels(), k)
+    part = search.run()
     if is_limited:
-        part.notes["price"][:k] = 0 if search.prices is None else search.prices
         best = solution_within(plan_for(task, part), stopping)
         return Outcome(best, start_costs=search.start_costs, route=str(route))
     is_sampled = any(level.rows == "sample" for level in route.levels)
     if "far-rows" in route.rules and is_sampled and not route.final_tol:
         part = relocate(task, part, single_out_far_rows, Budget(0, stopping.deadline))
-    best = LocalSearch(stopping=stopping).improve(points, part, task.workers)
+    best = _descend(task, part, stopping)
     if isinstance(init, Given):
         best = _no_worse_than(task, best, init.centers, stopping)
     return Outcome(best, start_costs=search.start_costs, route=str(route))
 
 
-def _are_loose(limits: SizeLimits, weights: Array) -> bool:
-    """Whether the best clusters without limits are worth finding first: they may meet them."""
-    return (
-        len(weights) > len(limits.most)
-        and (limits.most - limits.least).sum() > _LOOSE * weights.sum()
-    )
+def _descend(task: Task, part: Partition, stopping: Stopping) -> Solution:
+    n_sweeps, converged = descend_all(task, part, stopping)
+    return Solution.of(task.points, part, max(1, n_sweeps), converged, task.workers)
 
 
 def _no_worse_than(task: Task, best: Solution, start: Array, stopping: Stopping) -> Solution:
@@ -116,8 +96,7 @@ def _no_worse_than(task: Task, best: Solution, start: Array, stopping: Stopping)
     labels[outliers], distances[outliers] = OUTLIER, 0
     if best.cost <= (points.weights * distances).sum():
         return best
-    part = searchable(task, labels, task.k)
-    return LocalSearch(stopping=stopping).improve(points, part, task.workers)
+    return _descend(task, searchable(task, labels, task.k), stopping)
 
 
 class _Search:
@@ -136,8 +115,8 @@ class _Search:
         self.start_costs: list[float] = []
         self.prices: Array | None = None
 
-    def labels(self) -> Array:
-        """Search all levels, and return the best labels for the task's own rows."""
+    def run(self) -> Partition:
+        """Search all levels, and return the best solution as a partition of the task's own rows."""
         task, levels = self._task, self._route.levels
         ranked = [np.zeros(task.points.n_rows, np.int32)]
         for level, stand_in in zip(levels, stand_ins(task, levels), strict=True):
@@ -151,8 +130,8 @@ class _Search:
             self._n_init = 0
             if level is levels[-1]:
                 best = self._seedings[0](task.points, task.k, task.rng, task.workers)
-                return labels_by(best, task.points, task.workers, self.prices)
-        return ranked[0]
+                ranked = [labels_by(best, task.points, task.workers, self.prices)]
+        return searchable(replace(task, prices=self.prices), ranked[0], task.k)
 
     def _share(self, level: Level) -> float:
         """The share of the budget that is left for a level. Another level takes the rest."""

@@ -22,7 +22,6 @@ SCATTERED = RNG.choice(np.arange(1000, 9000), N, replace=False)
         ("Sample Number", [1, 2, 30, 31] * 10, "identifier"),
         ("__index_level_0__", [0, 1] * 20, "identifier"),
         ("ean", SCATTERED + 4 * 10**12, "identifier"),
-        ("branch", [f"{value:05}" for value in SCATTERED], "leading zeros"),
         ("cluster", SCATTERED % 3, "earlier result"),
         ("created_at", SCATTERED + 40_000, "dates"),
         ("class", SCATTERED % 3, "labels"),
@@ -53,7 +52,7 @@ def test_whole_numbers_can_be_measurements(name):
         ("score", RNG.permutation(N) + 1),
         ("atomic number", np.arange(N) + 1),
         ("price index", SCATTERED),
-        ("minutes", [f"{value % 30:02}" for value in SCATTERED]),
+        ("minutes", [f"{value:02}" for value in RNG.permutation(60)[:N]]),
     ],
 )
 def test_a_look_alone_drops_no_measurement(name, values):

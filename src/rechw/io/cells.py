@@ -1,9 +1,16 @@
 """Cells as people write them: 1,234.5, 1.234,5, 1 234,5, (12) and n/a."""
 
+from collections.abc import Iterable
+
+import numpy as np
 import polars as pl
+
+from rechw.result import Array
 
 UNITS = "[$€£¥₹%]"
 OTHER_MARK = {".": ",", ",": "."}
+# However it is written, and with a short note at most, as in 10.2 p, 7* or 12 kg.
+NUMBER_LIKE = r"^[-+−－(<>~.,\s$€£¥₹%]*\d[\d.,．\s'’]*([eE][+-]?\d+)?\s*[^\d\s]{0,3}\s*$"
 _NO_VALUE = (
     r"(?i)^\s*(|[-–—?.]|--|\.\.\.?|…|:( [a-z]{1,3})?|n[/.]?a\.?|[+-]?nan|<na>|null|none|missing"
     r"|unknown|\\N|#(n/a|div/0!|value!|ref!|name\?|num!|null!))\s*$"
@@ -17,39 +24,31 @@ def is_blank(cells: pl.Series) -> pl.Series:
     return cells.is_nan().fill_null(True) if cells.dtype.is_float() else cells.is_null()
 
 
-def parse_numbers(cells: pl.Series, mark: str) -> pl.Series:
-    """Text as floats under a decimal mark, with null for what is not a number."""
-    values = _plain(cells, mark)
-    if values.null_count() > cells.null_count():
-        rest = values.is_null().arg_true()
-        if len(rest := rest.filter(cells.gather(rest).str.contains(r"\d"))):
-            values = values.scatter(rest, _formatted(cells.gather(rest), mark))
-    return values
-
-
-def looks_numeric(cells: pl.Series) -> pl.Series:
-    """Whether each text cell is a number under either decimal mark, with or without a unit."""
-    found = _plain(cells, ".").is_not_nan().fill_null(False)
-    if len(rest := (~found & cells.str.contains(r"\d")).arg_true()):
-        bare = cells.gather(rest).str.replace(UNITS, "")
-        point, comma = (parse_numbers(bare, mark).is_not_null() for mark in ".,")
-        found = found.scatter(rest, point | comma)
-    return found
-
-
-def _plain(cells: pl.Series, mark: str) -> pl.Series:
+def plain_numbers(cells: pl.Series, mark: str) -> pl.Series:
+    """Text as floats under a decimal mark, with null for anything but digits, sign and exponent."""
     if mark == ",":
         cells = cells.str.replace_many([".", ","], [",", "."])
     return cells.cast(pl.Float64, strict=False)
 
 
-def _formatted(cells: pl.Series, mark: str) -> pl.Series:
+def parse_numbers(cells: pl.Series, mark: str) -> pl.Series:
     """Also reads stray spaces, grouped digits, and other ways to write digits and signs."""
+    values = plain_numbers(cells, mark)
+    if not len(rest := (values.is_null() & cells.is_not_null()).arg_true()):
+        return values
+    text = cells.gather(rest)
     # Compatibility forms would turn 10² into 102, so text with such digits is left alone.
-    text = cells.zip_with(cells.str.contains(r"\p{No}"), cells.str.normalize("NFKC"))
+    text = text.zip_with(text.str.contains(r"\p{No}"), text.str.normalize("NFKC"))
     text = text.str.strip_chars().str.replace("−", "-", literal=True)
     # Accountants write -12 as (12) or 12-.
     text = text.str.replace(r"^(?:\((\d.*)\)|(\d.*)-)$", "-${1}${2}")
     group = f"[{OTHER_MARK[mark]} '’]"
     grouped = rf"^[+-]?[1-9]\d{{0,2}}({group}\d\d)*({group}\d{{3}})+([{mark}]\d*)?$"
-    return _plain(text.str.replace_all(group, "").zip_with(text.str.contains(grouped), text), mark)
+    text = text.str.replace_all(group, "").zip_with(text.str.contains(grouped), text)
+    return values.scatter(rest, plain_numbers(text, mark))
+
+
+def looks_numeric(cells: Iterable[str]) -> Array:
+    """Whether each cell is a number under either decimal mark, with or without a unit."""
+    bare = pl.Series(list(cells), dtype=pl.String).str.replace(UNITS, "")
+    return np.any([~np.isnan(parse_numbers(bare, mark).to_numpy()) for mark in ".,"], axis=0)

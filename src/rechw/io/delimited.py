@@ -104,9 +104,9 @@ def _has_row_names(rows: Rows) -> bool:
         return False
     if not any(row[-1].strip() for row in data) or len({row[0] for row in data}) < len(data):
         return False
-    names, first = (looks_numeric(pl.Series(edges(row), dtype=pl.String)) for row in rows[:2])
+    names, first = (looks_numeric(edges(row)) for row in rows[:2])
     is_header = not names.any() and not rows[0][0].startswith(("#", "%"))
-    return is_header and first[1:].any() and (data[0][0].strip().isdecimal() or not first[0])
+    return is_header and any(first[1:]) and (data[0][0].strip().isdecimal() or not first[0])
 
 
 def _are_row_names_sure(lines: list[str], separator: str) -> bool:
@@ -123,7 +123,7 @@ def _find_separator(lines: list[str], decimal: str | None) -> str:
     def merit(separator: str) -> tuple[bool, int, float]:
         width, count = usual_width(rows := splits[separator])
         cells = [cell for row in rows if len(row) == width for cell in edges(row) if cell]
-        share = int(looks_numeric(pl.Series(cells, dtype=pl.String)).sum()) / max(1, len(cells))
+        share = looks_numeric(cells).sum() / max(1, len(cells))
         return share > 0, count, share
 
     text = "".join(lines)

@@ -24,6 +24,7 @@ from rechw.limits import require_memory
 from rechw.workers import row_blocks
 
 PIECE_BYTES = 2**26
+_SAMPLED_PIECES = 16
 # Such a table keeps superseded files, and only its log says which are current.
 _LOGS = {"Delta": "_delta_log", "Hudi": ".hoodie*", "Iceberg": "metadata/*.metadata.json"}
 
@@ -62,12 +63,11 @@ class ParquetPiece(Piece):
     output: Path
 
     def read(self, names: Sequence[str] | None = None) -> Table:
-        written = dict(zip(distinct_names(self.header), self.header, strict=True))
-        wanted = None if names is None else [written[name] for name in names if name in written]
+        tidy = dict(zip(self.header, distinct_names(self.header), strict=True))
+        wanted = [written for written, name in tidy.items() if name in (names or ())]
         with reading(self.path):
             arrow = parquet.read_rows(self.path, self.rows, wanted or None)
             table = parquet.table_of_arrow(str(self.path), arrow, row_numbers=self.row_numbers)
-        tidy = {header: name for name, header in written.items()}
         cells = renamed(table.cells, [tidy[header] for header in table.header or ()])
         cells = cells.with_columns(**{k: pl.lit(v, pl.String) for k, v in self.keys.items()})
         return replace(table, cells=cells, header=cells.columns, arrow=None)
@@ -96,18 +96,15 @@ class Folder(NamedTuple):
     pieces: Sequence[Piece]
     notices: list[str]
 
-    def head(self, n_rows: int | None = None) -> Table:
-        """The first rows as one table. By default all of them, if they fit in memory."""
-        pieces, left = [], n_rows or sum(piece.n_rows for piece in self.pieces)
-        for piece in self.pieces:
-            if (count := min(left, piece.n_rows)) > 0:
-                rows = slice(piece.rows.start, piece.rows.start + count)
-                pieces.append(
-                    replace(piece, rows=rows, n_bytes=piece.n_bytes * count / piece.n_rows)
-                )
-                left -= count
-        require_memory(3 * sum(piece.n_bytes for piece in pieces), f"{self.path} as one table")
-        tables = [piece.read() for piece in pieces]
+    def load(self, n_rows: int | None = None) -> Table:
+        """All the rows as one table, if they fit in memory, or about `n_rows` from all over it."""
+        pieces = self.pieces[:: -(-len(self.pieces) // _SAMPLED_PIECES) if n_rows else 1]
+        step = -(-sum(piece.n_rows for piece in pieces) // n_rows) if n_rows else 1
+        require_memory(3 * sum(each.n_bytes for each in pieces) / step, f"{self.path} as one table")
+        tables = [
+            replace(t, cells=t.cells[np.arange(0, len(t), step)])
+            for t in (p.read() for p in pieces)
+        ]
         if tables[0].is_matrix:
             return Table(str(self.path), np.concatenate([table.cells for table in tables]))
         # The parts may differ in their time zones, which changes no moment.

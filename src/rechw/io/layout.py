@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -31,7 +30,7 @@ class Layout(NamedTuple):
     width: int
     notices: list[str]
 
-    def table(self, source: str, rows: pl.DataFrame, **details: Any) -> Table:
+    def table(self, source: str, rows: pl.DataFrame, *notices: str, **details: Any) -> Table:
         """The table in the file's `rows` from `first` on, less the empty ones."""
         empty = np.arange(len(rows))
         for position in range(rows.width):
@@ -40,15 +39,14 @@ class Layout(NamedTuple):
             blank = cells.str.strip_chars() == "" if cells.dtype == pl.String else cells.is_null()
             if not len(empty := empty[blank.fill_null(True).to_numpy()]):
                 break
-        filled, notices = np.delete(np.arange(len(rows)), empty), list(self.notices)
+        filled, told = np.delete(np.arange(len(rows)), empty), [*notices, *self.notices]
         if len(filled) and len(gaps := empty[(filled[0] < empty) & (empty < filled[-1])]):
             if rows.width == 1 and self.header:  # Here an empty row is a blank cell.
                 filled = np.arange(filled[0], filled[-1] + 1)
             else:
-                notices.append(f"Passed over empty rows: {listed(gaps + self.first + 1)}.")
+                told.append(f"Passed over empty rows: {listed(gaps + self.first + 1)}.")
         rows = rows if len(filled) == len(rows) else rows[filled]
-        table = Table(source, rows, self.header, filled + self.first + 1, **details)
-        return replace(table, notices=[*table.notices, *notices])
+        return Table(source, rows, self.header, filled + self.first + 1, notices=told, **details)
 
 
 def usual_width(rows: Rows) -> tuple[int, int]:
@@ -87,9 +85,7 @@ def find_layout(rows: Rows, source: str, header: bool | None, skip_rows: int | N
                 f"columns below it; pass over it with skip_rows={top}, or check separator=... "
                 "and decimal=..."
             )
-    notices = [f"Passed over row {i + 1}, above the table: {_shown(rows[i])}" for i in above[:3]]
-    if len(above) > 3:
-        notices.append(f"Passed over {len(above) - 3} more rows above the table.")
+    notices = [f"Passed over row {i + 1}, above the table: {_shown(rows[i])}" for i in above]
     if not header:
         return Layout(None, offset + top, width, notices)
     names = [*rows[top], *[""] * (width - len(rows[top]))]
@@ -103,7 +99,7 @@ class _Grid:
         self.rows, self.width = rows, width
         self.cells = np.array([edges([*row, *[""] * width][:width]) for row in rows], object)
         cells, shape = pl.Series(self.cells.ravel().tolist()), self.cells.shape
-        self.is_number = looks_numeric(cells).to_numpy().reshape(shape)
+        self.is_number = looks_numeric(cells).reshape(shape)
         self.is_text = ~is_blank(cells).to_numpy().reshape(shape) & ~self.is_number
         self.is_filled = (cells.str.strip_chars() != "").to_numpy().reshape(shape)
         # Judged from the rows at or below the first number, since titles and names are text.

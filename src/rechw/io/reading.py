@@ -69,7 +69,7 @@ def read_table(
         if is_folder(source):
             from rechw.io.folders import open_folder
 
-            table = open_folder(path).head()
+            table = open_folder(path).load()
         elif suffix in _PARQUET:
             from rechw.io.parquet import read_parquet
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from rechw.errors import InputError
@@ -84,13 +85,33 @@ class Table:
         native = dense.astype(dense.dtype.newbyteorder("="), copy=False)
         return pl.DataFrame(native, schema=self.names, orient="row")
 
+    @cached_property
+    def _columns(self) -> list[pl.Series]:
+        return self.frame.get_columns()
+
     def column(self, name: str) -> pl.Series:
         if name in self.vectors:
             return pl.Series(name, self.vectors[name])
         if not self.is_matrix:
-            return self.frame.to_series(self.positions[name])
+            return self._columns[self.positions[name]]
         cells = self.cells[:, [self.positions[name]]]
         return pl.Series(name, (cells.toarray() if is_sparse(cells) else cells)[:, 0].astype(float))
+
+    def texts(self, names: Sequence[str]) -> pl.Series:
+        """The cells of some columns of text, end to end. A sheet's own numbers are null."""
+        columns = [self.column(name) for name in names]
+        for i, cells in enumerate(columns):
+            if (stored := self.stored_numbers(names[i])) is not None:
+                columns[i] = cells.clone().scatter(np.flatnonzero(~np.isnan(stored)), None)
+            elif not isinstance(cells.dtype, pl.String):
+                columns[i] = cells.cast(pl.String)
+        return pl.concat(columns, rechunk=len(names) > 1)
+
+    def stored_numbers(self, name: str) -> Array | None:
+        """The cells that a sheet holds as numbers, in a column that has text too."""
+        if (cells := self.mixed.get(self.positions.get(name, -1))) is None:
+            return None
+        return np.array([cell if type(cell) in (int, float) else np.nan for cell in cells], float)
 
     def row_number(self, row: int) -> int:
         return row + 1 if self.row_numbers is None else int(self.row_numbers[row])

@@ -57,7 +57,7 @@ def read_workbook(
     layout = find_layout(top, str(path), header, skip_rows)
     values = list(zip(*rows[layout.first :], strict=True))[left:]
     frame = pl.DataFrame({str(position): _column(cells) for position, cells in enumerate(values)})
-    table = layout.table(str(path), frame, notices=notices, needs_bom=True)
+    table = layout.table(str(path), frame, *notices, needs_bom=True)
     kept = np.asarray(table.row_numbers) - layout.first - 1
     mixed = {
         position: np.array(cells, object)[kept]
@@ -129,8 +129,7 @@ def _restore_early_dates(rows: Cells, book: bytes, xml: bytes) -> None:
 
 
 def _has_numbers(rows: Cells) -> bool:
-    cells = [_text(cell) for row in rows[:TOP_ROWS] for cell in edges(row)]
-    return looks_numeric(pl.Series(cells, dtype=pl.String)).sum() > 1
+    return looks_numeric(_text(cell) for row in rows[:TOP_ROWS] for cell in edges(row)).sum() > 1
 
 
 def _text(cell: Any) -> str:

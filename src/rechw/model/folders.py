@@ -87,7 +87,7 @@ class FolderAssignment:
 
     @cached_property
     def table(self) -> pl.DataFrame:
-        table = self.features.folder.head()
+        table = self.features.folder.load()
         return table.frame.hstack(result_columns(table.names, self.labels, self.distances))
 
     def write(self, path: Location) -> list[str]:

@@ -10,7 +10,8 @@ from rechw.errors import InputError
 from rechw.io.cells import is_blank
 from rechw.io.table import Table, counted
 from rechw.result import Array
-from rechw.tables.columns import Readout
+from rechw.tables.encoder import Readout
+from rechw.tables.numbers import is_text
 from rechw.tables.roles import text_reason
 from rechw.validation import Matrix, is_sparse
 from rechw.workers import row_blocks
@@ -67,23 +68,23 @@ def in_place(kept: Array, values: Array, filler: float) -> Array:
     return spread
 
 
-def usable_rows(
-    readout: Readout, X: Matrix, sources: list[str], kept: Array, weights: str | None, missing: str
-) -> Rows:
-    """Apply `missing` to the `kept` rows of X, whose features come from the columns `sources`."""
-    table, kept, notices, n_gaps = readout.table, kept.copy(), list[str](), 0
-    row_weights = None if weights is None else _weights(readout, weights, kept, missing, notices)
-    rows = np.arange(0) if is_sparse(X) else np.flatnonzero(kept & ~_are_finite(X))
+def usable_rows(readout: Readout, missing: str, kept: Array | None = None) -> Rows:
+    """The rows that `missing` leaves, of those `kept` so far."""
+    table, X, notices, n_gaps = readout.table, readout.X, list[str](), 0
+    kept = np.ones(len(table), bool) if kept is None else kept.copy()
+    name = readout.weights
+    weights = None if name is None else _weights(readout, name, kept, missing, notices)
+    rows = np.arange(0) if is_sparse(X) else np.flatnonzero(kept & ~np.isfinite(X).all(axis=1))
     is_gap = ~np.isfinite(X[rows]) if len(rows) else np.zeros((0, 1), bool)
     if len(rows) and missing == "mean":
-        _check_fillable(readout, sources, kept)
+        _check_fillable(readout, kept)
         # Means for all of several features would invent a point.
         if (is_void := is_gap.all(axis=1) & (X.shape[1] > 1)).any():
             kept[rows[is_void]] = False
             notices.append(f"Left out {table.listed_rows(rows[is_void])}, with no number at all.")
         rows, is_gap = rows[~is_void], is_gap[~is_void]
     if len(rows):
-        first = _describe(table, rows[0], sources[np.argmax(is_gap[0])])
+        first = _describe(table, rows[0], readout.owners[np.argmax(is_gap[0])])
         cells = counted(int(is_gap.sum()), "cell")
         if missing == "error":
             raise InputError(
@@ -96,29 +97,26 @@ def usable_rows(
         else:
             n_gaps = int(is_gap.sum())
             notices.append(f"Filled in {cells} with the column's mean. First: {first}.")
-    row_weights = None if row_weights is None else row_weights[kept]
-    return Rows(X if kept.all() else X[kept], kept, row_weights, n_gaps, notices)
+    weights = None if weights is None else weights[kept]
+    return Rows(X if kept.all() else X[kept], kept, weights, n_gaps, notices)
 
 
-def _are_finite(X: Array) -> Array:
-    is_whole = np.ones(len(X), bool)
-    for block in row_blocks(len(X), 2**18 // X.shape[1]):
-        if not (is_finite := np.isfinite(X[block])).all():
-            is_whole[block] = is_finite.all(axis=1)
-    return is_whole
-
-
-def _check_fillable(readout: Readout, sources: list[str], kept: Array) -> None:
+def _check_fillable(readout: Readout, kept: Array) -> None:
     """A mean in place of 10.2 p, or of a column of text, would hide that it was never read."""
     table = readout.table
-    for name in () if table.is_matrix else dict.fromkeys(sources):
+    for name in () if table.is_matrix else readout.sources:
         numbers = readout.numbers[name]
+        gaps = np.flatnonzero(np.isnan(numbers.values) & kept)
+        if not (len(gaps) and is_text(table.column(name))):
+            continue
         if held := text_reason(table, name, numbers, n_headings=int(kept.argmax())):
             raise InputError(
                 f'{table.source}, column {name!r} holds {held}; missing="mean" fills in blanks, '
                 "not a column of text"
             )
-        for row in numbers.digit_rows[kept[numbers.digit_rows]][:1]:
+        cells = table.texts([name]).gather(gaps)
+        has_digit = cells.str.contains(r"\d") & ~is_blank(cells)
+        for row in gaps[has_digit.fill_null(False).to_numpy()][:1]:
             raise InputError(
                 f"{_describe(table, row, name)}, and no blank to fill in. Mend it, leave such rows "
                 'out with missing="drop", or the column with exclude=...'

@@ -4,9 +4,8 @@ A kind is a frozen dataclass of what was fitted, with the members of `Column` an
 `KINDS`. `roles` decides which columns get it. Its fields are saved in the model as they are.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple, Protocol
+from typing import ClassVar, Protocol
 
 import numpy as np
 import polars as pl
@@ -16,14 +15,6 @@ from rechw.io.table import Table
 from rechw.result import Array
 from rechw.tables.numbers import Numbers
 from rechw.validation import as_count
-
-
-class Readout(NamedTuple):
-    """A table, with some of its columns read as `numbers` under the decimal `mark`."""
-
-    table: Table
-    mark: str
-    numbers: Mapping[str, Numbers]
 
 
 class Column(Protocol):
@@ -36,7 +27,7 @@ class Column(Protocol):
     def features(self) -> list[str]:
         """The names of the W features that it gives."""
 
-    def encode(self, readout: Readout, source: str) -> Array:
+    def encode(self, table: Table, source: str, numbers: Numbers) -> Array:
         """(rows, W) from the table's column `source`, with NaN where it has no value."""
 
 
@@ -56,8 +47,8 @@ class NumberColumn:
     def features(self) -> list[str]:
         return [self.name]
 
-    def encode(self, readout: Readout, source: str) -> Array:
-        return readout.numbers[source].values[:, None]
+    def encode(self, table: Table, source: str, numbers: Numbers) -> Array:
+        return numbers.values[:, None]
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,8 +67,8 @@ class VectorColumn:
     def features(self) -> list[str]:
         return [f"{self.name}[{position}]" for position in range(self.length)]
 
-    def encode(self, readout: Readout, source: str) -> Array:
-        table, cells = readout.table, readout.table.column(source)
+    def encode(self, table: Table, source: str, numbers: Numbers) -> Array:
+        cells = table.column(source)
         if not cells.count():
             return np.full((len(cells), self.length), np.nan, np.float32)
         if (lengths := vector_lengths(cells)) is None:
@@ -87,12 +78,8 @@ class VectorColumn:
                 f"{table.place(row, source)}: {lengths[row]} numbers for {self.length}"
             )
         dtype = pl.Float32 if getattr(cells.dtype, "inner", None) == pl.Float32 else pl.Float64
-        known = cells.drop_nulls().cast(pl.Array(dtype, self.length)).to_numpy()
-        if len(known) == len(cells):
-            return known
-        vectors = np.full((len(cells), self.length), np.nan, known.dtype)
-        vectors[cells.is_not_null().to_numpy()] = known
-        return vectors
+        # A blank cell becomes a vector of blanks.
+        return cells.cast(pl.Array(dtype, self.length)).to_numpy()
 
 
 KINDS: dict[str, type] = {kind.kind: kind for kind in (NumberColumn, VectorColumn)}

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -13,14 +13,32 @@ from rechw.limits import require_memory
 from rechw.preprocessing import Scaling
 from rechw.result import Array
 from rechw.tables import roles
-from rechw.tables.blanks import Rows, usable_rows
-from rechw.tables.columns import Column, NumberColumn, Readout
+from rechw.tables.columns import Column, NumberColumn
 from rechw.tables.extra_rows import count_headings
-from rechw.tables.marks import find_mark
 from rechw.tables.names import Lookup
-from rechw.tables.numbers import is_text, read_numbers
+from rechw.tables.numbers import Numbers, is_text, read_numbers
 from rechw.validation import Matrix
 from rechw.workers import row_blocks
+
+
+class Readout(NamedTuple):
+    """A table as an encoder reads it.
+
+    Attributes:
+        sources: The table's name for each of the encoder's columns.
+        weights: Its column of row weights, if it has one.
+        numbers: Those columns as numbers, under the decimal `mark`.
+        X: (rows of the table, D) in original units, with NaN for a cell without a number.
+        owners: The source of each column of X.
+    """
+
+    table: Table
+    sources: list[str]
+    weights: str | None
+    numbers: dict[str, Numbers]
+    mark: str
+    X: Matrix
+    owners: list[str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,35 +80,28 @@ class TableEncoder:
         names = [n for n in (table.names if chosen is None else chosen) if n not in skipped]
         for name in [name for name in names if name not in table.positions]:
             raise InputError(f"{name} is another array of {table.source}; read it with sheet=...")
-        columns: list[Column] = []
-        n_headings, numeric = count_headings(table), names
-        if chosen is None and not table.is_matrix:
-            reasons, numeric = roles.screen(table, names, n_headings)
-            skipped |= reasons
-            names = [name for name in names if name not in skipped]
-        mark = table.decimal or find_mark(table, numeric, weights)
-        readout = _read(table, names, weights, mark, {})
-        for name in names:
-            role = (
-                NumberColumn(name)
-                if table.is_matrix
-                else roles.role(readout, name, n_headings, is_chosen=chosen is not None)
+        if table.is_matrix:
+            numbers, mark = read_numbers(table, [*filter(None, [weights])], ".", {})
+            found: dict[str, Column | str] = {name: NumberColumn(name) for name in names}
+        else:
+            numbers, mark = read_numbers(
+                table, [*names, *filter(None, [weights])], table.decimal, {}
             )
-            if isinstance(role, str):
-                skipped[name] = role
-            else:
-                columns.append(role)
-        width = sum(len(column.features) for column in columns)
-        shows_mark = table.decimal or any(_shows_mark(readout, c.name) for c in columns)
+            about = count_headings(table), chosen is not None
+            found = {name: roles.role(table, name, numbers[name], *about) for name in names}
+        skipped |= {name: role for name, role in found.items() if isinstance(role, str)}
+        columns = tuple(role for role in found.values() if not isinstance(role, str))
+        sources, width = [c.name for c in columns], sum(len(c.features) for c in columns)
+        roles.require_features(table, sources, skipped)
         encoder = cls(
-            tuple(columns),
+            columns,
             np.zeros(width),
             Scaling("none", np.zeros(width), np.ones(width)),
-            readout.mark if shows_mark else None,
+            mark if table.decimal or any(_shows_mark(table, name) for name in sources) else None,
             table.separator,
             len(table.names) if table.header is None else None,
         )
-        return encoder, readout
+        return encoder, encoder._encode(table, sources, weights, numbers, mark)
 
     def with_means(self, known_sums: Array) -> Self:
         """From `Rows.known_sums`, added up over all rows."""
@@ -131,47 +142,31 @@ class TableEncoder:
         """The `sources` that `match` gave, read as the fitted columns were."""
         mark = table.decimal or (self.decimal if table.separator == self.separator else None)
         units = {s: getattr(c, "unit", None) for s, c in zip(sources, self.columns, strict=False)}
-        return _read(table, sources, weights, mark or find_mark(table, sources, weights), units)
+        wanted = [*(() if table.is_matrix else sources), *filter(None, [weights])]
+        return self._encode(table, sources, weights, *read_numbers(table, wanted, mark, units))
 
-    def encode(self, readout: Readout, sources: list[str]) -> Matrix:
-        """(rows of the table, D) in original units, with NaN for a cell without a number."""
-        table = readout.table
+    def _encode(
+        self,
+        table: Table,
+        sources: list[str],
+        weights: str | None,
+        numbers: dict[str, Numbers],
+        mark: str,
+    ) -> Readout:
         if table.is_matrix:
             is_all = sources == table.names
-            return table.cells if is_all else table.cells[:, [table.positions[n] for n in sources]]
+            X = table.cells if is_all else table.cells[:, [table.positions[n] for n in sources]]
+            return Readout(table, sources, weights, numbers, mark, X, sources)
         require_memory(16 * len(table) * len(self.names), f"The numbers in {table.source}")
-        parts = [c.encode(readout, name) for c, name in zip(self.columns, sources, strict=True)]
-        if len(parts) == 1:
-            return parts[0]
+        pairs = list(zip(self.columns, sources, strict=True))
+        parts = [column.encode(table, name, numbers[name]) for column, name in pairs]
         X = np.empty((len(table), len(self.names)), np.result_type(*{p.dtype for p in parts}))
         for block in row_blocks(len(X), max(512, 2**16 // X.shape[1])):  # Blocks stay in the cache.
             np.concatenate([part[block] for part in parts], axis=1, out=X[block])
-        return X
-
-    def usable(
-        self,
-        readout: Readout,
-        sources: list[str],
-        X: Matrix,
-        missing: str,
-        weights: str | None = None,
-        kept: Array | None = None,
-    ) -> Rows:
-        """The rows of `encode`'s X that `missing` leaves, of those `kept` so far."""
-        if not readout.table.is_matrix:
-            sources = [s for s, c in zip(sources, self.columns, strict=True) for _ in c.features]
-        kept = np.ones(X.shape[0], bool) if kept is None else kept
-        return usable_rows(readout, X, sources, kept, weights, missing)
+        owners = [name for column, name in pairs for _ in column.features]
+        return Readout(table, sources, weights, numbers, mark, X, owners)
 
 
-def _read(
-    table: Table, names: list[str], weights: str | None, mark: str, units: dict[str, str | None]
-) -> Readout:
-    wanted = [*(() if table.is_matrix else names), *filter(None, [weights])]
-    return Readout(table, mark, read_numbers(table, wanted, mark, units))
-
-
-def _shows_mark(readout: Readout, name: str) -> bool:
-    if readout.table.is_matrix or not is_text(cells := readout.table.column(name)):
-        return False
-    return bool(cells.cast(str).str.contains_any([".", ","]).any())
+def _shows_mark(table: Table, name: str) -> bool:
+    is_written = not table.is_matrix and is_text(table.column(name))
+    return is_written and table.texts([name]).str.contains_any([".", ","]).any()

@@ -10,12 +10,10 @@ import numpy as np
 import polars as pl
 
 from rechw.errors import InputError
-from rechw.io.cells import is_blank, looks_numeric
+from rechw.io.cells import NUMBER_LIKE, is_blank
 from rechw.io.layout import YEARS, edges
 from rechw.io.table import Table
 from rechw.result import Array
-from rechw.tables.columns import Readout
-from rechw.tables.numbers import NOTED
 
 TOTALS = ("auto", "drop", "keep")
 
@@ -41,19 +39,15 @@ def count_headings(table: Table) -> int:
     """The first rows that have text and no number at all, such as units or survey questions."""
     if table.header is None or table.is_matrix:
         return 0
-    top = table.frame.head(_MOST_HEADINGS + 1)
-    rows = top[list(edges(table.names))].rows()
-    cells = pl.Series([str(cell) for row in rows for cell in row], dtype=pl.String)
-    has_number = looks_numeric(cells) | cells.str.contains(NOTED)
-    return int(has_number.to_numpy().reshape(len(rows), -1).any(axis=1).argmax())
+    top = table.frame.head(_MOST_HEADINGS + 1)[list(edges(table.names))].rows()
+    return int(np.argmax([pl.Series(map(str, row)).str.contains(NUMBER_LIKE).any() for row in top]))
 
 
-def find_extra_rows(readout: Readout, names: list[str], X: Array, totals: str) -> dict[str, Array]:
+def find_extra_rows(table: Table, names: list[str], X: Array, totals: str) -> dict[str, Array]:
     """The rows of each kind. X has the features of the columns `names`, with NaN for blanks."""
-    table = readout.table
     if table.header is None or table.is_matrix or len(table) < 3:
         return {}
-    found = {"headings": _headings(readout, names, X)}
+    found = {"headings": _headings(table, names, X)}
     if totals == "keep":
         return found
     used = set(names)
@@ -65,7 +59,7 @@ def find_extra_rows(readout: Readout, names: list[str], X: Array, totals: str) -
     with np.errstate(all="ignore"):
         found["statistics"] = _statistics(texts, X, labelled)
         found["totals"], doubtful = _totals(X, labelled, found["statistics"])
-        narrow = np.nan_to_num(X[:, :: -(-X.shape[1] // _SUM_COLUMNS)], posinf=0, neginf=0)
+        narrow = np.where(np.isfinite(some := X[:, :: -(-X.shape[1] // _SUM_COLUMNS)]), some, 0)
         narrow[np.concatenate(list(found.values()))] = 0
         rest = np.flatnonzero(narrow.any(axis=1))
         unlabelled = _unlabelled_sums(narrow if len(rest) == len(X) else narrow[rest])
@@ -78,11 +72,10 @@ def find_extra_rows(readout: Readout, names: list[str], X: Array, totals: str) -
     return {**found, "totals": np.union1d(found["totals"], sums)}
 
 
-def _headings(readout: Readout, names: list[str], X: Array) -> Array:
-    table = readout.table
+def _headings(table: Table, names: list[str], X: Array) -> Array:
     top, used = table.frame.head(count_headings(table)), set(names)
-    texts = {name: readout.numbers[name].text_rows[: len(top)].tolist() for name in names}
-    words = {top[row, name] for name in names for row in texts[name] if row < len(top)}
+    texts = top[names].select(pl.col(pl.String)) if len(top) else pl.DataFrame()
+    words = {word for cells in texts for word in cells.filter(~is_blank(cells))}
     # One word throughout, such as DNF beside a name, is a row without values.
     labels = [is_blank(cells).all() for cells in top if cells.name not in used] if words else []
     if len(words) > 1 or (labels and all(labels)):

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -13,9 +13,8 @@ from rechw.io.table import Table, listed
 from rechw.preprocessing import SCALINGS, Scaling, fit_scaling
 from rechw.result import Array
 from rechw.tables import roles
-from rechw.tables.blanks import MISSING, Rows
-from rechw.tables.columns import Readout
-from rechw.tables.encoder import TableEncoder
+from rechw.tables.blanks import MISSING, Rows, usable_rows
+from rechw.tables.encoder import Readout, TableEncoder
 from rechw.tables.extra_rows import TOTALS, find_extra_rows
 from rechw.tables.labels import find_labels
 from rechw.tables.names import Lookup, Names
@@ -65,17 +64,6 @@ class Features:
         return self.X if self.scaling.method == "none" else self.scaling.transform(self.X)
 
 
-class Plan(NamedTuple):
-    """What the user's options and a table's cells say of its columns."""
-
-    encoder: TableEncoder
-    readout: Readout
-    sources: list[str]
-    weights: str | None
-    skipped: dict[str, str]
-    notices: list[str]
-
-
 def plan_fit(
     table: Table,
     skipped: dict[str, str],
@@ -85,18 +73,24 @@ def plan_fit(
     weights: str | None = None,
     scale: str | None = None,
     encoder: TableEncoder | None = None,
-) -> Plan:
-    """Choose the columns, or take those of a refit's `encoder`. Those `skipped` are taken."""
+) -> tuple[TableEncoder, Readout, list[str]]:
+    """Choose the columns, or take those of a refit's `encoder`, and read them. Gives notices too.
+
+    Adds to `skipped` why each other column is left out.
+    """
     as_choice(scale or "none", "scaling", SCALINGS)
     lookup, notices = Lookup(table), list(table.notices)
-    skipped = dict.fromkeys(lookup.all([] if exclude is None else exclude), "excluded") | skipped
+    for name in lookup.all([] if exclude is None else exclude):
+        skipped.setdefault(name, "excluded")
     if weights := None if weights is None else lookup.one(weights):
         skipped[weights] = "the weights"
     if encoder is None:
         chosen = None if columns is None else lookup.all(columns)
+        if chosen is None:
+            skipped |= {table.names[position]: "the index" for position in table.index}
         encoder, readout = TableEncoder.choose(table, chosen, skipped, weights)
-        sources = [column.name for column in encoder.columns]
-        remarks = [] if chosen or table.is_matrix else roles.doubts(readout, sources)
+        numbers = {} if chosen or table.is_matrix else readout.numbers
+        remarks = roles.doubts({name: numbers[name] for name in readout.sources if numbers})
     elif columns is not None or scale not in (None, encoder.scaling.method):
         raise InputError("a refit takes its columns and scaling from the model; leave those out")
     else:
@@ -104,9 +98,7 @@ def plan_fit(
         if taken := [name for name in sources if name in skipped]:
             raise InputError(f"the model clusters by {listed(taken)}, which cannot be left out")
         readout = encoder.read(table, sources, weights)
-    skipped = dict(sorted(skipped.items(), key=lambda item: table.positions.get(item[0], 0)))
-    notices += roles.describe(table, sources, skipped) + remarks
-    return Plan(encoder, readout, sources, weights, skipped, notices)
+    return encoder, readout, notices + roles.describe(table, readout.sources, skipped) + remarks
 
 
 def select_features(
@@ -124,20 +116,18 @@ def select_features(
     The `encoder` of an earlier fit keeps its columns and scaling, and learns only new means.
     """
     check_row_options(missing, totals)
-    table, labels, taken = as_table(data), None, {}
+    table, labels, skipped = as_table(data), None, {}
     if truth is not None:
         name, labels = find_labels(table, str(truth), "truth")
-        taken = {name: "the true labels"} if name else {}
-    fitted, readout, sources, weights, skipped, notices = plan_fit(
-        table, taken, scale=scale, encoder=encoder, **options
-    )
-    X, kept = fitted.encode(readout, sources), np.ones(len(table), bool)
-    for kind, extra in find_extra_rows(readout, sources, X, totals).items():
+        skipped = {name: "the true labels"} if name else {}
+    fitted, readout, notices = plan_fit(table, skipped, scale=scale, encoder=encoder, **options)
+    sources, kept = readout.sources, np.ones(len(table), bool)
+    for kind, extra in find_extra_rows(table, sources, readout.X, totals).items():
         kept[extra] = False
         notices += [f"Left out {table.listed_rows(extra)} of {kind}."] if len(extra) else []
-    rows = _some(fitted.usable(readout, sources, X, missing, weights, kept), table)
+    rows = _some(usable_rows(readout, missing, kept), table)
     if rows.weights is not None and not rows.weights.any():
-        raise InputError(f"every weight in column {weights!r} is zero")
+        raise InputError(f"every weight in column {readout.weights!r} is zero")
     fitted = fitted.with_means(rows.known_sums())
     X, notices = as_matrix(rows.filled(fitted.means), table.source), notices + rows.notices
     if encoder is None:
@@ -158,7 +148,7 @@ def apply_encoder(encoder: TableEncoder, data: Any, missing: str = "error") -> F
     table = as_table(data)
     sources, remarks = encoder.match(table)
     readout = encoder.read(table, sources)
-    rows = _some(encoder.usable(readout, sources, encoder.encode(readout, sources), missing), table)
+    rows = _some(usable_rows(readout, missing), table)
     X = as_matrix(rows.filled(encoder.means), table.source)
     notices = [*table.notices, *remarks, *roles.describe(table, sources, {}), *rows.notices]
     return Features(table, encoder, sources, readout.mark, X, rows.kept, None, None, {}, notices)

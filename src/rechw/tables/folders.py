@@ -22,7 +22,7 @@ from rechw.io.table import Table
 from rechw.preprocessing import fit_scaling
 from rechw.profiles import profile
 from rechw.result import Array
-from rechw.tables.blanks import Rows, in_place
+from rechw.tables.blanks import Rows, in_place, usable_rows
 from rechw.tables.encoder import TableEncoder
 from rechw.tables.features import check_row_options, plan_fit
 from rechw.validation import as_matrix
@@ -73,11 +73,11 @@ class PieceReader:
     def read(self, piece: Piece) -> Rows:
         """With the blanks not yet filled in, and a weight for each row."""
         table = piece.read([*self.sources, *filter(None, [self.weights])])
-        readout = self.encoder.read(
-            replace(table, decimal=self.decimal), self.sources, self.weights
+        table = replace(table, decimal=self.decimal)
+        readout = self.encoder.read(table, self.sources, self.weights)
+        rows = usable_rows(
+            readout._replace(X=readout.X.astype(self.dtype, copy=False)), self.missing
         )
-        X = self.encoder.encode(readout, self.sources).astype(self.dtype, copy=False)
-        rows = self.encoder.usable(readout, self.sources, X, self.missing, self.weights)
         return replace(rows, weights=np.ones(len(rows.X))) if rows.weights is None else rows
 
     def scaled(self, rows: Rows) -> tuple[Array, Array]:
@@ -133,18 +133,16 @@ def plan_folder(
     truth: Any = None,
     **options: Any,
 ) -> FolderFeatures:
-    """Choose the columns from the first rows, or match those of `encoder`. It makes no pass."""
+    """Choose the columns from a sample, or match those of `encoder`. It makes no pass."""
     check_row_options(missing, totals)
     refuse_options("a single file, not on a folder", truth=truth, totals=totals == "drop" or None)
     folder, mark = open_folder(path), as_decimal_mark(decimal)
-    sample = replace(folder.head(SAMPLE_ROWS), decimal=mark)
-    if not (sample.is_matrix or options.get("columns") or options.get("encoder")):
-        sample = _with_late_values(sample, folder)
-    encoder, readout, sources, weights, skipped, notices = plan_fit(sample, {}, **options)
-    dtype = np.float32 if encoder.encode(readout, sources).dtype == np.float32 else np.float64
+    sample = replace(folder.load(SAMPLE_ROWS), decimal=mark)
+    encoder, readout, notices = plan_fit(sample, skipped := dict[str, str](), **options)
+    dtype = np.float32 if readout.X.dtype == np.float32 else np.float64
     # Found piece by piece, the mark could differ between them.
     mark = mark or (readout.mark if readout.mark == "," else None)
-    reader = PieceReader(encoder, sources, weights, missing, mark, dtype)
+    reader = PieceReader(encoder, readout.sources, readout.weights, missing, mark, dtype)
     return FolderFeatures(folder, sample, reader, skipped, notices)
 
 
@@ -177,14 +175,3 @@ def _load(reader: PieceReader, piece: Piece) -> tuple[Array, Array]:
     rows = reader.read(piece)
     X, weights = reader.scaled(rows)[1], np.asarray(rows.weights)
     return in_place(rows.kept, X, 0), in_place(rows.kept, weights, 0)
-
-
-def _with_late_values(sample: Table, folder: Folder) -> Table:
-    """A column that is blank in the first rows is judged on the first values that it does have."""
-    frame = sample.frame.fill_nan(None)
-    for name in [cells.name for cells in frame if not cells.count()]:
-        for piece in folder.pieces:
-            if len(cells := piece.read([name]).frame[[name]].fill_nan(None).drop_nulls()[name]):
-                frame = frame.with_columns(cells.extend_constant(None, len(frame)).head(len(frame)))
-                break
-    return replace(sample, cells=frame)

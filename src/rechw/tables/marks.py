@@ -5,36 +5,26 @@ from collections.abc import Sequence
 from rechw.errors import InputError
 from rechw.io.cells import OTHER_MARK
 from rechw.io.table import Table
-from rechw.tables.numbers import by_column, is_text, text_batches
 
 _ASK = 'say which with decimal="point" or decimal="comma"'
 
 
-def find_mark(table: Table, names: Sequence[str], weights: str | None) -> str:
+def find_mark(table: Table, names: Sequence[str]) -> str:
     """The mark that the numbers prove, or else a point. A cell that could be either is an error."""
-    names = [] if table.is_matrix else [*names, *filter(None, [weights])]
-    names = [name for name in names if is_text(table.column(name))]
     # Files use semicolons because their commas are decimal, so there 1.234 is in doubt.
     usual = "," if table.separator == ";" else "."
-    if usual == "." and not any(
-        cells.str.contains(",", literal=True).any() for _, cells in text_batches(table, names)
-    ):
-        return "."
     proofs: dict[str, str] = {}
     doubts: dict[str, tuple[int, str]] = {}
-    for batch, cells in text_batches(table, names):
-        found = {
-            mark: [by_column(cells.str.contains(pattern), batch) for pattern in _patterns(mark)]
-            for mark in ".,"
-        }
-        point, comma = ((fits & ~either).sum(axis=1) for fits, either in found.values())
-        for i, name in enumerate(batch):
-            if point[i] or comma[i]:
-                proofs.setdefault("." if point[i] >= comma[i] else ",", name)
-                continue
-            for mark, (_, either) in found.items():
-                if mark not in doubts and either[i].any():
-                    doubts[mark] = int(either[i].argmax()), name
+    matches = [table.texts(names).str.contains(p) for m in ".," for p in _patterns(m) if names]
+    flags = (each.fill_null(False).to_numpy().reshape(len(names), -1) for each in matches)
+    for name, point, maybe_point, comma, maybe_comma in zip(names, *flags, strict=True):
+        n_points, n_commas = (point & ~maybe_point).sum(), (comma & ~maybe_comma).sum()
+        if n_points or n_commas:
+            proofs.setdefault("." if n_points >= n_commas else ",", name)
+            continue
+        for mark, maybe in ((".", maybe_point), (",", maybe_comma)):
+            if maybe.any():
+                doubts.setdefault(mark, (int(maybe.argmax()), name))
     if len(proofs) > 1:
         raise InputError(
             f"{table.source} has both decimal points, in column {proofs['.']!r}, and decimal "

@@ -90,7 +90,7 @@ def test_identical_rows_explain_nothing():
     ("options", "cause"),
     [
         ({"labels": [0, 1]}, "each of the 4 rows"),
-        ({"labels": [0, 1, 1, -1]}, "counted from 0"),
+        ({"labels": [0, 1, 1, -2]}, "counted from 0"),
         ({"labels": [0, 1, 1, 10**13]}, "GiB"),
         ({"k": 1}, "at least 2"),
         ({"columns": ["a"]}, "1 column names"),

@@ -114,7 +114,7 @@ def profile(
 
     Args:
         X: (N, D) rows in original units.
-        labels: (N,) cluster numbers from 0.
+        labels: (N,) cluster numbers from 0, or -1 for an outlier, which is left out.
         k: The number of clusters, if the last ones may be empty.
         columns: Column names. By default a data frame's, or x1, x2 and so on.
         sample_weight: (N,) row weights.
@@ -126,11 +126,11 @@ def profile(
     rows, scale = in_safe_range(as_matrix(X))
     names = column_names(X, columns, rows.shape[1])
     weights, weight_scale = safe_weights(sample_weight, rows.shape[0])
-    labels = as_cluster_numbers(labels, rows.shape[0])
+    labels, is_member = cluster_numbers(labels, rows.shape[0])
     k = as_count(int(labels.max()) + 1 if k is None else k, "k", least=int(labels.max()) + 1)
     require_memory(64 * k * rows.shape[1], f"A profile of {k:,} clusters")
 
-    members = cluster_members(labels, k)
+    members = [each[is_member[each]] for each in cluster_members(labels, k)]
     original = cluster_moments(rows, weights, members)
     overall = original.pooled()
     fitted, total, fitted_scale = original, overall, scale
@@ -159,6 +159,15 @@ def profile(
         sse=unscaled(sse, fitted_scale, weight_scale),
         explained=float(max(0, 1 - sse.sum() / total_ss)) if total_ss else 0.0,
     )
+
+
+def cluster_numbers(labels: Any, n_rows: int) -> tuple[Array, Array]:
+    """Checked labels with 0 for an outlier, and whether each row is in a cluster."""
+    labels = np.asarray(labels)
+    is_member = labels != -1
+    if not is_member.any():
+        raise InputError("labels must put some row in a cluster")
+    return as_cluster_numbers(np.where(is_member, labels, np.zeros_like(labels)), n_rows), is_member
 
 
 def readable(value: float, digits: int = 3) -> str:

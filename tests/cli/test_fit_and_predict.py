@@ -294,3 +294,28 @@ def test_windows_takes_a_name_as_typed(rechw, monkeypatch):
     with pytest.raises(SystemExit, match="0"):
         main()
     assert Path("out1.csv").read_text() == "mine" and Path("out[1].csv").exists()
+
+
+def test_trimmed_rows_are_counted_apart_and_predicted_alike(rechw):
+    Path("far.csv").write_text(SHOP + "013,,61,90000,b\n")
+    fit = "fit far.csv -k 2 --missing drop --scale none --trim 0.17"
+    facts = json.loads(rechw(f"{fit} --save m.rechw --report r.html --plot p.svg --json").out)
+    assert (facts["sizes"], facts["n_dropped"], facts["n_trimmed"]) == ([3, 2], 1, 1)
+    assert facts["sse"] == pytest.approx(260) == sum(facts["cluster_sse"])
+    assert not facts["proven_optimal"] and "1 outlier" in Path("r.html").read_text("utf-8")
+    assert "(1 left out, 1 trimmed as outliers)" in rechw(fit).out
+    again = json.loads(rechw("predict m.rechw far.csv --missing drop --json").out)
+    assert (again["labels"], again["n_trimmed"]) == ([0, 0, -1, 0, 1, 1, -1], 1)
+    assert "--trim is not an option of the method lloyd" in rechw(f"{fit} --method lloyd", 1).err
+
+
+def test_cosine_goes_by_direction_in_fit_predict_and_refit(rechw):
+    Path("rays.csv").write_text("a,b\n1,0.1\n90,0.5\n50,2\n0.1,1\n1,80\n")
+    facts = json.loads(rechw("fit rays.csv -k 2 --metric cosine --save m.rechw --json").out)
+    assert (facts["sizes"], facts["proven_optimal"]) == ([3, 2], False)
+    assert sum(facts["cluster_sse"]) == pytest.approx(facts["sse"])
+    again = json.loads(rechw("predict m.rechw rays.csv --json").out)
+    assert again["labels"] == [0, 0, 0, 1, 1] and again["sse"] == pytest.approx(facts["sse"])
+    assert "Sum of 1 - cos" in rechw("fit rays.csv --init m.rechw").out
+    curves = json.loads(rechw("choose-k rays.csv --metric cosine --max-k 2 --json").out)
+    assert curves["sse"][1] == pytest.approx(facts["sse"])

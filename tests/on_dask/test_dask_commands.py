@@ -76,6 +76,7 @@ def read(folder):
         "--missing mean --scale standard --weights w",
         "--missing drop --scale minmax --columns spend,visits",
         "--missing mean --scale max --exclude w",
+        "--missing mean --scale standard --exclude w --metric cosine",
     ],
 )
 def test_a_folder_gives_what_one_file_gives(run, tmp_path, options):
@@ -175,6 +176,7 @@ def test_a_zarr_array(run, tmp_path):
         ("data --report r.html", "--report works on a single file"),
         ("data --separator tab", "--separator works on a single file"),
         ("data --method lloyd", "only kmeans"),
+        ("data --missing drop --trim 0.1", "trim needs the rows in memory"),
         ("data -o out.csv", "written as a folder"),
         ("data -o data", "exists"),
         ("data -o data/out", "inside the input"),

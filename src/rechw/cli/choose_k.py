@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from rechw.cli.loading import check_outputs, load_features, with_flags
-from rechw.cli.options import Columns, Data, Jobs, Json, Plot, Reading, Seed, option
+from rechw.cli.options import Columns, Data, Jobs, Json, Metric, Plot, Reading, Seed, option
 from rechw.cli.output import number, print_json, print_table, say
 from rechw.cli.progress import progress_bar
 from rechw.errors import InputError
@@ -29,6 +29,7 @@ def choose_k(
         int | None, option("--max-k", "K", "The largest K to try. Default: up to 128, by size.")
     ] = None,
     every_k: Annotated[bool, typer.Option("--all", help="List every K that was tried.")] = False,
+    metric: Metric = None,
     plot: Plot = None,
     as_json: Json = False,
     columns: Columns,
@@ -52,6 +53,7 @@ def choose_k(
             features.scaled,
             max_k,
             min_k=min_k,
+            metric=metric or "euclidean",
             sample_weight=features.weights,
             n_jobs=jobs,
             random_state=seed,

@@ -109,10 +109,11 @@ def _draw(
     if not (plot or report):
         return
     features, result = clustering.features, clustering.result
+    rows: Any = clustering.rows
     about: dict[str, Any] = {
         "columns": features.names,
         "sample_weight": features.weights,
-        "clustered": None if features.scaled is features.X else features.scaled,
+        "clustered": None if rows.clustered is features.X else rows.clustered,
     }
     if plot:
         from rechw import plots
@@ -121,6 +122,9 @@ def _draw(
     if report:
         from rechw.report import write_report
 
-        about |= {"details": {"Scaling": features.scaling.method}, "notices": notices}
+        about |= {
+            "details": {"Scaling": features.scaling.method, "Metric": clustering.model.metric},
+            "notices": notices,
+        }
         title = f"Clusters in {Path(features.table.source).name}"
         write_report(report, features.X, result, **about, title=title)

@@ -45,6 +45,12 @@ Scheduler = Annotated[
     str | None,
     typer.Option("--scheduler", metavar="ADDRESS", help="Run on this existing Dask cluster."),
 ]
+Metric = Annotated[
+    str | None,
+    typer.Option(
+        "--metric", metavar="NAME", help="euclidean, or cosine to go by the rows' directions."
+    ),
+]
 Missing = Annotated[
     str,
     typer.Option(

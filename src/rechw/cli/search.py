@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from rechw.cli.options import option
+from rechw.cli.options import Metric, option
 from rechw.errors import InputError
 from rechw.methods import EFFORTS, LOCAL_SEARCHES, METHODS, SEEDINGS
 
@@ -18,6 +18,10 @@ class Search:
     """The method and its options, named as in `METHODS`. None leaves the method's default."""
 
     method: Annotated[str, option("--method", "NAME", f"One of {', '.join(METHODS)}.")] = "kmeans"
+    metric: Metric = None
+    trim: Annotated[
+        float | None, option("--trim", "SHARE", "Leave this share of the rows out as outliers.")
+    ] = None
     effort: Annotated[
         str | None, option("--effort", "LEVEL", "How hard to search: fast, normal or high.")
     ] = None

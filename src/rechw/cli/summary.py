@@ -20,12 +20,13 @@ def print_summary(clustering: "Clustering", as_json: bool, **settings: Any) -> N
     if as_json:
         print_json(facts)
         return
-    left_out = f" ({facts['n_dropped']:,} left out)" if facts["n_dropped"] else ""
+    left_out = _apart(clustering.rows)
     scaled = "" if facts["scale"] == "none" else f" after {facts['scale']} scaling"
     n_columns = len(facts["columns"])
     say(f"Clusters: {facts['k']:,}   Rows: {facts['n_rows']:,}{left_out}   Columns: {n_columns:,}")
     say(
-        f"SSE {number(facts['sse'], 6)}{scaled}; {facts['explained']:.1%} of the variance explained"
+        f"{_cost_name(clustering.model)} {number(facts['sse'], 6)}{scaled}; "
+        f"{facts['explained']:.1%} of the variance explained"
     )
     if facts["proven_optimal"]:
         say("This clustering is proven optimal: no other has a lower SSE.")
@@ -50,21 +51,37 @@ def print_assigned(assignment: Any, as_json: bool, **details: Any) -> None:
     n_rows = int(sizes.sum())
     if as_json:
         counts = {"n_rows": n_rows, "n_dropped": assignment.n_dropped, "k": len(sizes)}
+        counts["n_trimmed"] = assignment.n_trimmed
         print_json({**counts, "sse": sse, "sizes": sizes, **details})
         return
-    say(f"Rows assigned: {n_rows:,} of {n_rows + assignment.n_dropped:,}; SSE {number(sse, 6)}\n")
-    rows = [[j, f"{size:,}", f"{size / n_rows:.1%}"] for j, size in enumerate(sizes)]
+    total = n_rows + assignment.n_dropped + assignment.n_trimmed
+    cost = f"{_cost_name(assignment.model)} {number(sse, 6)}"
+    say(f"Rows assigned: {n_rows:,} of {total:,}{_apart(assignment)}; {cost}\n")
+    rows = [[j, f"{size:,}", f"{size / max(n_rows, 1):.1%}"] for j, size in enumerate(sizes)]
     print_table(["Cluster", "Rows", "Share"], rows)
+
+
+def _apart(rows: Any) -> str:
+    counts = {"left out": rows.n_dropped, "trimmed as outliers": rows.n_trimmed}
+    told = ", ".join(f"{count:,} {how}" for how, count in counts.items() if count)
+    return told and f" ({told})"
+
+
+def _cost_name(model: Any) -> str:
+    return "SSE" if model.metric == "euclidean" else "Sum of 1 - cos"
 
 
 def _facts(clustering: "Clustering") -> dict[str, Any]:
     model, result, profile = clustering.model, clustering.result, clustering.profile
     k = len(result.centers)
     # Directions have no original units to return to, so their clusters' means stand for them.
-    is_direction = model.scaling.method == "unit"
+    is_direction = model.scaling.method == "unit" or model.metric == "cosine"
     return {
         "n_rows": int(profile.sizes.sum()),
         "n_dropped": clustering.rows.n_dropped,
+        "n_trimmed": clustering.rows.n_trimmed,
+        "metric": model.metric,
+        "cutoff": model.cutoff,
         "columns": model.columns,
         "skipped": clustering.features.skipped,
         "scale": model.scaling.method,

@@ -1,13 +1,12 @@
 """The rows of a table in memory, each with its cluster."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from rechw.assign import Assigner
 from rechw.io.atomic import Location
 from rechw.io.frames import is_pandas
 from rechw.io.table import free_name
@@ -16,9 +15,26 @@ from rechw.profiles import Profile, profile
 from rechw.result import Array
 from rechw.tables.blanks import in_place
 from rechw.tables.features import Features
+from rechw.validation import Matrix
 from rechw.workers import Workers
 
+if TYPE_CHECKING:
+    from rechw.model.model import Model
+
 NO_CLUSTER = -1
+
+
+class Totals(NamedTuple):
+    """Each cluster's rows, and its part of the objective. Outliers count in neither."""
+
+    sizes: Array
+    costs: Array
+
+    @classmethod
+    def of(cls, model: "Model", labels: Array, distances: Array, weights: Array | None) -> "Totals":
+        costs = model.predictor.objective.row_costs(distances) * (1 if weights is None else weights)
+        n_bins = len(model.centers) + 1
+        return cls(*(np.bincount(labels + 1, each, n_bins)[1:] for each in (None, costs)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,44 +44,53 @@ class Assignment:
     Attributes:
         data: What the caller passed.
         features: The rows that were used.
-        centers: (K, D) in scaled units.
+        model: What labels them.
         n_jobs: Threads.
         fitted_labels: The cluster of each of those rows, if a fit has given them already.
     """
 
     data: Any
     features: Features
-    centers: Array
+    model: "Model"
     n_jobs: int | None = None
     fitted_labels: Array | None = None
 
     @cached_property
     def _nearest(self) -> tuple[Array, Array]:
         with Workers(self.n_jobs) as workers:
-            return Assigner(self.centers).nearest(self.features.scaled, workers)
+            return self.model.predictor.locate(self.features.scaled, workers)
 
     @property
-    def _kept_labels(self) -> Array:
+    def kept_labels(self) -> Array:
+        """The cluster of each row of `features`, or -1 for an outlier."""
         return self._nearest[0] if self.fitted_labels is None else self.fitted_labels
 
     @property
     def labels(self) -> Array:
-        """The cluster of each row of the table, or -1 for a row that was left out."""
-        return in_place(self.features.kept, self._kept_labels, NO_CLUSTER)
+        """The cluster of each row of the table, or -1 for an outlier or a row left out."""
+        return in_place(self.features.kept, self.kept_labels, NO_CLUSTER)
 
     @property
     def distances(self) -> Array:
         """Each row's distance to its centre in scaled units, or NaN for a row left out."""
-        return in_place(self.features.kept, np.sqrt(self._nearest[1]), np.nan)
+        return in_place(self.features.kept, self._nearest[1], np.nan)
 
     @property
     def sizes(self) -> Array:
-        return np.bincount(self._kept_labels, minlength=len(self.centers))
+        return self._totals.sizes
 
     @property
     def sse(self) -> float:
-        weights = 1.0 if self.features.weights is None else self.features.weights
-        return float(np.sum(weights * self._nearest[1]))
+        """The objective over the rows that are not outliers: with cosine, the sum of 1 - cos."""
+        return float(self._totals.costs.sum())
+
+    @property
+    def n_trimmed(self) -> int:
+        return len(self.kept_labels) - int(self.sizes.sum())
+
+    @cached_property
+    def _totals(self) -> "Totals":
+        return Totals.of(self.model, self.kept_labels, self._nearest[1], self.features.weights)
 
     @property
     def n_dropped(self) -> int:
@@ -78,15 +103,21 @@ class Assignment:
 
     @cached_property
     def profile(self) -> Profile:
-        return profile(
-            self.features.X,
-            self._kept_labels,
-            len(self.centers),
-            columns=self.features.names,
-            sample_weight=self.features.weights,
-            clustered=self.features.scaled,
-            centers=self.centers,
+        features = self.features
+        found = profile(
+            features.X,
+            self.kept_labels,
+            len(self.model.centers),
+            columns=features.names,
+            sample_weight=features.weights,
+            clustered=self.clustered,
         )
+        return replace(found, sse=self._totals.costs)
+
+    @cached_property
+    def clustered(self) -> Matrix:
+        """The rows among which distances are Euclidean: scaled and, with cosine, of length 1."""
+        return self.model.predictor.objective.prepare(self.features.scaled, Workers(1))[0]
 
     @cached_property
     def table(self) -> Any:

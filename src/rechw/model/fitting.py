@@ -49,7 +49,7 @@ class Clustering:
 
     @property
     def labels(self) -> Array:
-        """The cluster of each row of the table, or -1 for a row that was left out."""
+        """The cluster of each row of the table, or -1 for an outlier or a row left out."""
         return self.rows.labels
 
     @property
@@ -70,28 +70,31 @@ class Clustering:
     @cached_property
     def model(self) -> Model:
         """What assigns later rows to these clusters."""
-        encoder = self.features.encoder
-        if not isinstance(self.features, Features):  # A folder's means may have needed no pass yet.
-            encoder = replace(encoder, means=np.asarray(self.profile.mean))
-        return Model(encoder, self.result.centers)
+        model = self.rows.model
+        if isinstance(self.features, Features):
+            return model
+        # A folder's means may have needed no pass yet.
+        return replace(model, encoder=replace(model.encoder, means=np.asarray(self.profile.mean)))
 
     @cached_property
     def is_proven_optimal(self) -> bool:
-        """Whether the certificate holds. It is not tried on a folder."""
+        """Whether the certificate holds. It is for the plain SSE, and is not tried on a folder."""
         from rechw.certificate import certify
 
         if not (isinstance(features := self.features, Features) and self.result.converged):
+            return False
+        if self.model.metric != "euclidean" or self.model.cutoff < np.inf:
             return False
         return bool(certify(features.scaled, self.result.labels, sample_weight=features.weights))
 
     @cached_property
     def agreement(self) -> dict[str, float] | None:
-        """The accuracy, ARI and NMI against `truth`, where a blank is no label."""
+        """The accuracy, ARI and NMI against `truth`, less the outliers and blank labels."""
         from rechw import metrics
 
         if (truth := getattr(self.features, "truth", None)) is None:
             return None
-        known = truth != "" if truth.dtype == object else slice(None)
+        known = (self.result.labels >= 0) & (truth != "" if truth.dtype == object else True)
         indices = {"accuracy": metrics.accuracy, "ari": metrics.ari, "nmi": metrics.nmi}
         return {n: index(truth[known], self.result.labels[known]) for n, index in indices.items()}
 
@@ -139,7 +142,8 @@ def cluster_table(
             also gives the columns and the scaling, and its clusters keep their numbers.
         random_state: Fixed by default, as the command's is.
         before_fit: Called with the features once the columns are chosen, before the long work.
-        **options: Those of `read_table`, and those of `rechw.kmeans`, such as `effort`.
+        **options: Those of `read_table`, and those of `rechw.kmeans`, such as `metric`, `trim`
+            and `effort`. A refit takes the model's `metric`.
     """
     reading = {name: options.pop(name) for name in READING_OPTIONS if name in options}
     encoder = init.encoder if isinstance(init, Model) else None
@@ -147,6 +151,8 @@ def cluster_table(
     choices |= {"truth": truth, "missing": missing, "totals": totals}
     choices |= {"scale": scale, "encoder": encoder}
     options["random_state"] = random_state
+    if isinstance(init, Model) and options.setdefault("metric", init.metric) != init.metric:
+        raise InputError(f"a refit takes its metric from the model, which has {init.metric}")
     if is_folder(data):
         pieces = open_pieces(data, reading, **choices)
         k, options = _with_start(pieces.encoder, k, init, options)
@@ -160,7 +166,8 @@ def cluster_table(
     if before_fit:
         before_fit(features)
     result = kmeans(features.scaled, k, sample_weight=features.weights, **options)
-    rows = Assignment(data, features, result.centers, options.get("n_jobs"), result.labels)
+    model = Model.of_fit(features.encoder, result, options)
+    rows = Assignment(data, features, model, options.get("n_jobs"), result.labels)
     return Clustering(rows, result)
 
 
@@ -183,7 +190,8 @@ def _fit_folder(
         result = distributed.fit(X, k, sample_weight=weights, **options)
     except Weightless:
         raise InputError("every row has a blank cell or a weight of zero") from None
-    return Clustering(FolderAssignment(features, result.centers, not (scale or is_refit)), result)
+    model = Model.of_fit(features.encoder, result, options)
+    return Clustering(FolderAssignment(features, model, not (scale or is_refit)), result)
 
 
 def _with_start(

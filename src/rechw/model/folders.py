@@ -3,16 +3,15 @@
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from rechw.assign import Assigner
 from rechw.errors import InputError
 from rechw.io.atomic import Location, atomic_folder, check_new_folder
 from rechw.io.folders import Piece
-from rechw.model.assignment import NO_CLUSTER, renaming_notices, result_columns
+from rechw.model.assignment import NO_CLUSTER, Totals, renaming_notices, result_columns
 from rechw.profiles import Profile, profile
 from rechw.result import Array
 from rechw.tables.blanks import in_place
@@ -20,12 +19,16 @@ from rechw.tables.features import dominance_notices
 from rechw.tables.folders import FolderFeatures, PieceReader, StandIns
 from rechw.workers import Workers
 
+if TYPE_CHECKING:
+    from rechw.model.model import Model
+
 
 class Tally(NamedTuple):
     """The stand-ins have the original columns and then the scaled ones."""
 
     sizes: Array
-    sse: float
+    costs: Array
+    n_trimmed: int
     n_filled: int
     stand_ins: StandIns
 
@@ -33,8 +36,8 @@ class Tally(NamedTuple):
 class FolderAssignment:
     """As `Assignment`. Only `labels`, `distances` and `table` bring every row into memory."""
 
-    def __init__(self, features: FolderFeatures, centers: Array, is_unscaled: bool = False) -> None:
-        self.features, self.centers, self._is_unscaled = features, centers, is_unscaled
+    def __init__(self, features: FolderFeatures, model: "Model", is_unscaled: bool = False) -> None:
+        self.features, self.model, self._is_unscaled = features, model, is_unscaled
 
     @cached_property
     def _tally(self) -> Tally:
@@ -42,7 +45,7 @@ class FolderAssignment:
 
     @cached_property
     def _nearest(self) -> Any:
-        return self.features.reduce(partial(_locate, self.centers), _joined)
+        return self.features.reduce(partial(_locate, self.model), _joined)
 
     @property
     def labels(self) -> Array:
@@ -58,11 +61,16 @@ class FolderAssignment:
 
     @property
     def sse(self) -> float:
-        return self._tally.sse
+        return float(self._tally.costs.sum())
+
+    @property
+    def n_trimmed(self) -> int:
+        return self._tally.n_trimmed
 
     @property
     def n_dropped(self) -> int:
-        return sum(piece.n_rows for piece in self.features.folder.pieces) - int(self.sizes.sum())
+        n_rows = sum(piece.n_rows for piece in self.features.folder.pieces)
+        return n_rows - int(self.sizes.sum()) - self.n_trimmed
 
     @property
     def notices(self) -> list[str]:
@@ -81,9 +89,9 @@ class FolderAssignment:
         rows, weights, labels = self._tally.stand_ins
         original, scaled = np.hsplit(rows, 2)
         about: dict[str, Any] = {"sample_weight": weights, "clustered": scaled}
-        names, k = self.features.encoder.names, len(self.centers)
-        found = profile(original, labels, k, columns=names, centers=self.centers, **about)
-        return replace(found, sizes=self.sizes)
+        names, k = self.features.encoder.names, len(self.model.centers)
+        found = profile(original, labels, k, columns=names, **about)
+        return replace(found, sizes=self.sizes, sse=self._tally.costs)
 
     @cached_property
     def table(self) -> pl.DataFrame:
@@ -101,25 +109,25 @@ class FolderAssignment:
 
     def _count(self, output: Path | None) -> Tally:
         names = self.features.sample.names
-        tally = self.features.reduce(partial(_assign, self.centers, output, names), _total)
-        if not tally.sizes.any():
+        tally = self.features.reduce(partial(_assign, self.model, output, names), _total)
+        if not (tally.sizes.any() or tally.n_trimmed):
             raise InputError(f"every row of {self.features.folder.path} has a blank cell")
         return tally
 
 
-def _nearest(scaled: Array, centers: Array) -> tuple[Array, Array]:
-    if not len(scaled):
+def _nearest(scaled: Array, model: "Model") -> tuple[Array, Array]:
+    if not scaled.shape[0]:
         return np.empty(0, np.int32), np.empty(0)
-    return Assigner(centers).nearest(scaled, Workers(1))
+    return model.predictor.locate(scaled, Workers(1))
 
 
-def _for_every_row(kept: Array, labels: Array, squares: Array) -> tuple[Array, Array]:
-    return in_place(kept, labels, NO_CLUSTER), in_place(kept, np.sqrt(squares), np.nan)
+def _for_every_row(kept: Array, labels: Array, distances: Array) -> tuple[Array, Array]:
+    return in_place(kept, labels, NO_CLUSTER), in_place(kept, distances, np.nan)
 
 
-def _locate(centers: Array, reader: PieceReader, piece: Piece) -> tuple[Array, Array]:
+def _locate(model: "Model", reader: PieceReader, piece: Piece) -> tuple[Array, Array]:
     rows = reader.read(piece)
-    return _for_every_row(rows.kept, *_nearest(reader.scaled(rows)[1], centers))
+    return _for_every_row(rows.kept, *_nearest(reader.scaled(rows)[1], model))
 
 
 def _joined(parts: list[tuple[Array, Array]]) -> list[Array]:
@@ -127,20 +135,23 @@ def _joined(parts: list[tuple[Array, Array]]) -> list[Array]:
 
 
 def _assign(
-    centers: Array, output: Path | None, names: list[str], reader: PieceReader, piece: Piece
+    model: "Model", output: Path | None, names: list[str], reader: PieceReader, piece: Piece
 ) -> Tally:
     rows = reader.read(piece)
     (X, scaled), weights = reader.scaled(rows), np.asarray(rows.weights)
-    labels, squares = _nearest(scaled, centers)
+    labels, distances = _nearest(scaled, model)
     if output:
-        piece.write(output, result_columns(names, *_for_every_row(rows.kept, labels, squares)))
-    stand_ins = StandIns(np.hstack([X, scaled]), weights, labels).condensed()
-    sizes = np.bincount(labels, minlength=len(centers))
-    return Tally(sizes, float(np.sum(weights * squares)), rows.n_gaps, stand_ins)
+        piece.write(output, result_columns(names, *_for_every_row(rows.kept, labels, distances)))
+    is_trimmed = labels == NO_CLUSTER
+    clustered = model.predictor.objective.prepare(scaled, Workers(1))[0] if len(X) else X
+    stand_ins = StandIns(np.hstack([X, clustered]), weights * ~is_trimmed, labels.clip(0))
+    totals = Totals.of(model, labels, distances, weights)
+    return Tally(*totals, int(is_trimmed.sum()), rows.n_gaps, stand_ins.condensed())
 
 
 def _total(tallies: list[Tally]) -> Tally:
-    sizes, sses, fills, stand_ins = zip(*tallies, strict=True)
+    *counts, stand_ins = zip(*tallies, strict=True)
+    sizes, costs, n_trimmed, n_filled = (np.sum(each, axis=0) for each in counts)
     return Tally(
-        np.sum(sizes, axis=0), sum(sses), sum(fills), StandIns.joined(stand_ins).condensed()
+        sizes, costs, int(n_trimmed), int(n_filled), StandIns.joined(stand_ins).condensed()
     )

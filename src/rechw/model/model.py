@@ -1,15 +1,20 @@
 """A fitted model, which assigns the rows of any table with the same columns."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
+
+from rechw.api.predicting import Predictor
 from rechw.distributed import require_dask
 from rechw.io.atomic import Location
 from rechw.io.reading import as_table, is_folder, refuse_options
 from rechw.model import storage
 from rechw.model.assignment import Assignment
+from rechw.objective import BY_METRIC
 from rechw.preprocessing import Scaling
-from rechw.result import Array
+from rechw.result import Array, Result
 from rechw.tables.encoder import TableEncoder
 from rechw.tables.features import apply_encoder
 
@@ -25,10 +30,24 @@ class Model:
     Attributes:
         encoder: The columns, how they are read, their means and their scaling.
         centers: (K, D) in scaled units; `original_centers` has them in the table's.
+        metric: "euclidean" or "cosine".
+        cutoff: After a fit with `trim`, the distance beyond which a row is an outlier.
     """
 
     encoder: TableEncoder
     centers: Array
+    metric: str = "euclidean"
+    cutoff: float = np.inf
+
+    @classmethod
+    def of_fit(cls, encoder: TableEncoder, result: Result, options: dict[str, Any]) -> Self:
+        """From what the engine was asked, and what it found."""
+        return cls(encoder, result.centers, options.get("metric", "euclidean"), result.cutoff)
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        """What labels scaled rows."""
+        return Predictor(self.centers, BY_METRIC[self.metric](), self.cutoff)
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -48,12 +67,12 @@ class Model:
         return self.scaling.inverse_transform(self.centers)
 
     def save(self, path: Location) -> None:
-        storage.write_model(path, self.encoder, self.centers)
+        storage.write_model(path, self)
 
     @classmethod
     def load(cls, path: Location) -> Self:
         """Raises `InputError` for a damaged file, or one from a newer rechw."""
-        return cls(*storage.read_model(path))
+        return cls(**storage.read_model(path))
 
     def apply(
         self, data: Any, *, missing: str = "error", n_jobs: int | None = None, **reading: Any
@@ -68,14 +87,14 @@ class Model:
         """
         if not is_folder(data):
             features = apply_encoder(self.encoder, as_table(data, **reading), missing)
-            return Assignment(data, features, self.centers, n_jobs)
+            return Assignment(data, features, self, n_jobs)
         pieces = open_pieces(data, reading, missing=missing, encoder=self.encoder)
         from rechw.model.folders import FolderAssignment
 
-        return FolderAssignment(pieces, self.centers)
+        return FolderAssignment(pieces, self)
 
     def predict(self, data: Any, **options: Any) -> Array:
-        """Each row's cluster, or -1 for one that `missing` leaves out. Options are `apply`'s."""
+        """Each row's cluster, or -1 for an outlier or a row left out. Options are `apply`'s."""
         return self.apply(data, **options).labels
 
     def assign(self, data: Any, **options: Any) -> Any:

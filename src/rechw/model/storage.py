@@ -4,18 +4,22 @@ import hashlib
 import json
 from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from rechw.errors import InputError
 from rechw.io.atomic import Location, atomic_write, check_suffix
 from rechw.limits import require_memory
+from rechw.methods import METRICS
 from rechw.preprocessing import SCALINGS, Scaling
 from rechw.result import Array
 from rechw.tables.columns import KINDS
 from rechw.tables.encoder import TableEncoder
-from rechw.validation import as_choice, as_count
+from rechw.validation import as_amount, as_choice, as_count
+
+if TYPE_CHECKING:
+    from rechw.model.model import Model
 
 FORMAT = "rechw-model"
 VERSION = 2
@@ -23,8 +27,9 @@ VERSION = 2
 MEMORY_PER_BYTE = 32
 
 
-def write_model(path: Location, encoder: TableEncoder, centers: Array) -> None:
+def write_model(path: Location, model: "Model") -> None:
     check_suffix(path, ".rechw")
+    encoder, centers = model.encoder, model.centers
     body = {
         "columns": [{"kind": column.kind, **_fields(column)} for column in encoder.columns],
         "decimal": encoder.decimal,
@@ -32,6 +37,8 @@ def write_model(path: Location, encoder: TableEncoder, centers: Array) -> None:
         "unnamed_width": encoder.unnamed_width,
         "dtype": centers.dtype.name,
         "centers": centers.tolist(),
+        "metric": model.metric,
+        "cutoff": float(model.cutoff) if model.cutoff < np.inf else None,
         "means": encoder.means.tolist(),
         "scaling": encoder.scaling.method,
         "offset": encoder.scaling.offset.tolist(),
@@ -54,8 +61,8 @@ def is_model_file(path: Location) -> bool:
         return FORMAT.encode() in start + stream.read()
 
 
-def read_model(path: Location) -> tuple[TableEncoder, Array]:
-    """The encoder and the centres, with every field checked."""
+def read_model(path: Location) -> dict[str, Any]:
+    """The fields of a `Model`, each of them checked."""
     if not Path(path).is_file():
         raise InputError(f"there is no model file {path}")
     if not is_model_file(path):
@@ -88,10 +95,11 @@ def _from_version_1(body: Any) -> Any:
     if not isinstance(body["columns"], list):
         raise ValueError("its columns are not a list")
     columns = [{"kind": "number", "name": name, "unit": None} for name in body["columns"]]
-    return {**body, "columns": columns, "decimal": None, "separator": None}
+    unknown = dict.fromkeys(["decimal", "separator", "cutoff"])
+    return {**body, **unknown, "columns": columns, "metric": "euclidean"}
 
 
-def _model(body: Any) -> tuple[TableEncoder, Array]:
+def _model(body: Any) -> dict[str, Any]:
     columns = []
     for entry in map(dict, body["columns"]):
         columns.append(KINDS[as_choice(entry.pop("kind"), "kind of column", KINDS)](**entry))
@@ -116,7 +124,12 @@ def _model(body: Any) -> tuple[TableEncoder, Array]:
         body["separator"],
         None if unnamed is None else as_count(unnamed, "unnamed_width", len(columns)),
     )
-    return encoder, np.array(centers)
+    return {
+        "encoder": encoder,
+        "centers": np.array(centers),
+        "metric": as_choice(body["metric"], "metric", METRICS),
+        "cutoff": np.inf if body["cutoff"] is None else as_amount(body["cutoff"], "cutoff"),
+    }
 
 
 def _numbers(values: Any, length: int, name: str, dtype: str = "float64") -> Array:

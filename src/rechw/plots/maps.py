@@ -23,7 +23,7 @@ from rechw.plots.canvas import (
     whole_numbers,
 )
 from rechw.points.membership import cluster_members
-from rechw.profiles import column_names, profile
+from rechw.profiles import cluster_numbers, column_names, profile
 from rechw.result import Array
 from rechw.validation import Matrix, as_matrix, is_sparse
 from rechw.workers import row_blocks
@@ -63,7 +63,7 @@ def cluster_map(
     sample_weight: Any = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """The rows by cluster, with each cluster's number at its mean.
+    """The rows by cluster, with each cluster's number at its mean. Outliers (-1) are grey.
 
     One or two columns are drawn as they are. More are projected on two principal components:
     those of `clustered`, the rows as they were scaled for the fit, if it is given.
@@ -135,7 +135,7 @@ def _scatter(
     ax: Axes, X: Matrix, labels: Any, centers: Array, names: Sequence[str]
 ) -> tuple[_Plane, Array]:
     n_rows, rng = X.shape[0], np.random.default_rng(0)
-    labels = as_cluster_numbers(labels, n_rows)
+    labels, is_member = cluster_numbers(labels, n_rows)
     if labels.max() >= len(centers):
         raise InputError(f"labels go up to {labels.max()}, but there are {len(centers)} centres")
     shown = rng.choice(n_rows, min(n_rows, MOST_POINTS), replace=False)
@@ -152,7 +152,8 @@ def _scatter(
     size, alpha = (
         np.interp(np.log10(len(shown)), [2, 4.3], ends) for ends in ([30, 4], [0.9, 0.6])
     )
-    _dots(ax, points, s=size, c=colors[labels[shown]], alpha=float(alpha), lw=0, rasterized=True)
+    tints = np.where(is_member[shown, None], colors[labels[shown]], to_rgba_array("#b4bcc6"))
+    _dots(ax, points, s=size, c=tints, alpha=float(alpha), lw=0, rasterized=True)
     sampled = f"A sample of {len(shown):,} of the {n_rows:,} rows" if len(shown) < n_rows else ""
     label(ax, *plane.names)
     ax.set_title(sampled, loc="left", color=MUTED, fontsize=9)

@@ -20,6 +20,7 @@ from rechw.plots.canvas import PALETTE, shortened
 from rechw.plots.clusters import contrast_colors
 from rechw.profiles import profile, readable
 from rechw.result import Result
+from rechw.validation import as_matrix
 
 _MOST_CLUSTERS = 200
 _MOST_COLUMNS = 10
@@ -58,15 +59,17 @@ def render_report(
     }
     summary = profile(X, labels, k, centers=result.centers, **rows)
     fitted = X if clustered is None else clustered
-    scores = silhouette_rows(fitted, labels, sample_size=max(_SILHOUETTE_ROWS, 10 * k))
-    scored = labels[scores.rows]
+    members = np.flatnonzero(labels >= 0)
+    fitted = as_matrix(fitted)[members]
+    scores = silhouette_rows(fitted, labels[members], sample_size=max(_SILHOUETTE_ROWS, 10 * k))
+    scored = labels[members][scores.rows]
     with np.errstate(invalid="ignore"):
         means = np.bincount(scored, scores.values, k) / np.bincount(scored, minlength=k)
 
     figures = {"map": plots.cluster_map(X, labels, ax=plots.new_axes(_FIGURE_WIDTH, 6.5), **rows)}
     if not np.isnan(scores.mean):
         ax = plots.new_axes(_FIGURE_WIDTH, 3.4)
-        figures["silhouettes"] = plots.silhouettes(scores, labels, ax=ax)
+        figures["silhouettes"] = plots.silhouettes(scores, labels[members], ax=ax)
     if len(result.history) > 1 and 0 < result.inertia < np.inf:
         ax = plots.new_axes(_FIGURE_WIDTH, 2.8)
         figures["progress"] = plots.search_progress(result.history, ax=ax)

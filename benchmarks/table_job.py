@@ -24,7 +24,7 @@ table.to_csv("out.csv", index=False)
 """
 JOBS = {
     "pandas and scikit-learn": ["-c", SCRIPT],
-    "rechw fit": ["-m", "rechw", "fit", "in.csv", "-k", str(K), "-o", "out.csv"],
+    "rechw fit": ["-m", "rechw", "fit", *f"in.csv -k {K} --scale none -o out.csv".split()],
 }
 
 

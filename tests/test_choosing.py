@@ -11,7 +11,7 @@ from sklearn.metrics import calinski_harabasz_score, silhouette_score
 
 from rechw import InputError, choose_k, kmeans
 from rechw.cli import main
-from rechw.datasets import make_grid
+from rechw.datasets import make_customers, make_grid
 
 
 def blobs(sizes, n_columns, gap, spreads=1.0):
@@ -116,7 +116,7 @@ def test_the_sse_is_exact_and_never_rises(seed, n_rows, n_columns):
 
 def test_a_poor_solution_in_the_sweep_is_replaced(monkeypatch):
     solutions = [THREE.mean(axis=0, keepdims=True), THREE[:2] + 50]
-    monkeypatch.setattr("rechw.choosing.choice.descend", lambda *_: solutions)
+    monkeypatch.setattr("rechw.choosing.choice.centers_by_k", lambda *_: solutions)
     choice = choose_k(THREE, 2, random_state=0)
     assert choice.sse[1] == pytest.approx(naive_sse(THREE, choice.centers[2]))
     assert choice.sse[1] < choice.sse[0]
@@ -203,7 +203,35 @@ def test_no_clear_k_is_an_answer_not_an_error(command):
     code, out, _ = command(np.random.default_rng(0).random((300, 2)), "--max-k", 5, "--json")
     answer = json.loads(out)
     assert (code, answer["k"], answer["ks"]) == (0, None, [1, 2, 3, 4, 5])
-    assert answer["silhouette"][0] is None
+    assert answer["silhouette"][0] is None and 2 <= answer["suggested"] <= 5
+
+
+def test_a_square_of_noise_is_divided_in_four_and_not_called_groups():
+    choice = choose_k(np.random.default_rng(0).random((2000, 2)), 12, random_state=0)
+    assert (choice.k, choice.suggested) == (None, 4) and "useful division" in choice.advice
+
+
+def test_a_suggestion_has_no_tiny_cluster():
+    X = np.random.default_rng(0).lognormal(size=(1000, 2))
+    choice = choose_k(X, 12, random_state=0)
+    nearest = ((X[:, None] - choice.centers[choice.suggested]) ** 2).sum(axis=2).argmin(axis=1)
+    assert choice.k is None and np.bincount(nearest).min() >= 25
+
+
+@pytest.mark.parametrize("X", [np.ones((1, 2)), np.ones((9, 2))])
+def test_there_is_a_suggestion_however_few_rows_differ(X):
+    assert choose_k(X, random_state=0).suggested == 1
+
+
+def test_a_table_is_prepared_and_an_array_is_not(tmp_path):
+    customers = make_customers(600, random_state=0)
+    customers.write_csv(tmp_path / "c.csv", separator=";")
+    for table in customers, customers.to_pandas(), tmp_path / "c.csv":
+        choice = choose_k(table, 8, random_state=0)
+        assert choice.k == choice.suggested == 4 and "Columns used" in choice.notices[0]
+    X = customers["spend", "orders"].to_numpy()
+    plain = choose_k(customers, 3, columns="spend,orders", scale="none", random_state=0)
+    assert plain.sse[0] == pytest.approx(600 * X.var(axis=0).sum()) == choose_k(X, 3).sse[0]
 
 
 def test_the_command_refuses_a_bad_plot_name_before_the_work(command, tmp_path):

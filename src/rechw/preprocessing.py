@@ -1,4 +1,4 @@
-"""Ways to rescale or narrow the data before clustering. No fit applies one unasked."""
+"""Ways to rescale or narrow the data before clustering. No fit of an array applies one."""
 
 from dataclasses import dataclass
 from numbers import Integral
@@ -33,7 +33,7 @@ __all__ = [
 
 SCALINGS = ("none", "max", "minmax", "standard", "unit")
 # The relative spread that arithmetic leaves in a constant, by the bytes of a float.
-_ROUNDING = {4: 3 * 2.0**-23, 8: 16 * 2.0**-52}
+ROUNDING = {4: 3 * 2.0**-23, 8: 16 * 2.0**-52}
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,14 +52,14 @@ class Scaling:
 
     def transform(self, X: Any) -> Matrix:
         """X in scaled units. Sparse stays sparse and float32 stays float32."""
-        X = _with_columns(X, len(self.scale))
+        X = with_columns(X, len(self.scale))
         if self.offset.any() or (self.scale != 1).any():
             X = self._shift_and_divide(X)
         return unit_rows(X) if self.method == "unit" else X
 
     def inverse_transform(self, centers: Any) -> Array:
         """Scaled centres in original units. For "unit" they stay mean directions."""
-        return _with_columns(centers, len(self.scale)) * self.scale + self.offset
+        return with_columns(centers, len(self.scale)) * self.scale + self.offset
 
     def _shift_and_divide(self, X: Matrix) -> Matrix:
         if is_sparse(X):
@@ -94,7 +94,7 @@ class Projection:
     @single_threaded_blas()
     def transform(self, X: Any) -> Array:
         """(N, d) coordinates along the components."""
-        X = _with_columns(X, len(self.mean))
+        X = with_columns(X, len(self.mean))
         if is_sparse(X):
             return X @ self.components.T - self.mean @ self.components.T
         return np.vstack([(X[block] - self.mean) @ self.components.T for block in _blocks(X)])
@@ -102,7 +102,7 @@ class Projection:
     def inverse_transform(self, centers: Any) -> Array:
         """Projected centres in the original columns."""
         with single_threaded_blas():
-            return _with_columns(centers, len(self.components)) @ self.components + self.mean
+            return with_columns(centers, len(self.components)) @ self.components + self.mean
 
 
 def fit_scaling(X: Any, method: str = "standard", *, sample_weight: Any = None) -> Scaling:
@@ -133,7 +133,7 @@ def fit_scaling(X: Any, method: str = "standard", *, sample_weight: Any = None) 
         # Values that differ only by rounding are constant. Dividing by their size hides that noise.
         low, high = _column_range(X)
         size = np.maximum(-low, high)
-        is_noise = (low < high) & (high - low <= _ROUNDING[X.dtype.itemsize] * size)
+        is_noise = (low < high) & (high - low <= ROUNDING[X.dtype.itemsize] * size)
         scale = np.where(is_noise, np.maximum(size, 1), scale)
     if is_sparse(X):
         offset = np.zeros(X.shape[1])
@@ -247,7 +247,7 @@ def _as_share(keep: Any) -> float:
     return float(keep)
 
 
-def _with_columns(X: Any, n_columns: int) -> Matrix:
+def with_columns(X: Any, n_columns: int) -> Matrix:
     X = as_matrix(X)
     if X.shape[1] != n_columns:
         raise InputError(f"X has {X.shape[1]} columns, but {n_columns} were fitted")

@@ -21,8 +21,37 @@ from rechw.validation import as_count, as_matrix
 NOTABLE_CONTRAST = 0.5
 
 
+class Feature(NamedTuple):
+    """One of the D dimensions, and the table's column that it comes from.
+
+    Attributes:
+        column: The column's name.
+        kind: "number", "flag" (0 or 1), "date" (days since 1970), "level", "term" or "vector".
+        part: The category's level, the text's term or the position in the vector.
+    """
+
+    column: str
+    kind: str = "number"
+    part: str = ""
+
+    @property
+    def is_share(self) -> bool:
+        return self.kind in ("flag", "level")
+
+    def shown(self, value: float, digits: int = 3) -> str:
+        """A mean of this feature, for people."""
+        if np.isnan(value) or not (self.is_share or self.kind == "date"):
+            return readable(value, digits)
+        return f"{value:z.0%}" if self.is_share else str(np.datetime64(int(value), "D"))
+
+    def __str__(self) -> str:
+        if self.kind == "vector":
+            return f"{self.column}[{self.part}]"
+        return f"{self.column}: {self.part}" if self.part else self.column
+
+
 class Trait(NamedTuple):
-    """A column in which a cluster stands out."""
+    """A column in which a cluster stands out, with its mean there and that of all rows."""
 
     column: str
     center: float
@@ -77,8 +106,7 @@ class Profile:
     @property
     def digits(self) -> dict[str, int]:
         """The significant digits that show each column's differences: more for a latitude."""
-        level = np.abs(self.mean) / np.where(self.spread, self.spread, np.inf)
-        digits = 3 + np.log10(np.clip(level, 1, 1e12)).astype(int)
+        digits = significant_digits(self.mean, self.spread)
         return dict(zip(self.columns, digits.tolist(), strict=True))
 
     def traits(self, cluster: int, limit: int = 3) -> list[Trait]:
@@ -168,6 +196,18 @@ def cluster_numbers(labels: Any, n_rows: int) -> tuple[Array, Array]:
     if not is_member.any():
         raise InputError("labels must put some row in a cluster")
     return as_cluster_numbers(np.where(is_member, labels, np.zeros_like(labels)), n_rows), is_member
+
+
+def significant_digits(mean: Array, spread: Array) -> Array:
+    """How many digits show the differences within each column."""
+    level = np.abs(mean) / np.where(spread, spread, np.inf)
+    return 3 + np.log10(np.clip(level, 1, 1e12)).astype(int)
+
+
+def shortened(name: object, length: int = 40) -> str:
+    """A name on one line, without the control characters that an SVG file cannot hold."""
+    text = "".join(character if character.isprintable() else " " for character in str(name))
+    return text if len(text) <= length else f"{text[: length - 1]}…"
 
 
 def readable(value: float, digits: int = 3) -> str:

@@ -27,7 +27,7 @@ id,note,age,spend,kind
 012,,62,910,b
 """
 DOCS = Path(__file__).resolve().parents[2] / "docs"
-FIT = "fit shop.csv -k 2 --missing drop"
+FIT = "fit shop.csv -k 2 --missing drop --scale none"
 
 
 @pytest.fixture
@@ -51,7 +51,9 @@ def test_the_summary(rechw):
     assert "Columns used: age, spend" in err and "id (an identifier" in err
     assert "Rows: 5 (1 left out)" in out and "SSE 260" in out
     assert "proven optimal" in out and "ARI 1.0000" in out
-    assert out.splitlines()[-2].split()[:6] == ["1", "2", "40.0%", "52", "61", "905"]
+    assert "1 2 40.0% 1.00 stable 61 905" in " ".join(out.split())
+    assert "High spend, high age: 40%" in out and "high spend: 905 against 110" in out
+    assert "kind: b, 100% against 0% (not in the fit)" in out
 
 
 def test_json_is_in_original_units(rechw):
@@ -73,7 +75,7 @@ def test_fit_save_predict_and_refit(rechw):
     Path("next.csv").write_text("spend;age\n880,5;59\n870;58\n90;19\n")
     assert json.loads(rechw("predict m.rechw next.csv --json").out)["labels"] == [1, 1, 0]
     assert json.loads(rechw("fit next.csv --init m.rechw --json").out)["sizes"] == [1, 2]
-    refit = json.loads(rechw("fit fit.csv -k 2 --missing drop --json").out)
+    refit = json.loads(rechw("fit fit.csv -k 2 --exclude kind --json").out)
     assert refit["columns"] == ["age", "spend"]
 
 
@@ -99,8 +101,8 @@ def test_the_tutorial(rechw):
     blocks = re.findall(r"```sh\n(.*?)```", page, re.DOTALL)
     printed = [rechw(line.removeprefix("rechw")).out for line in "".join(blocks).splitlines()]
     assert "Recommended: K = 4" in "".join(printed)
-    (table,) = re.findall(r"```text\nClusters:.*?\n\n(.*?)```", page, re.DOTALL)
-    assert table in "".join(printed)
+    tables = re.findall(r"```text\n((?:Cluster |K  |Rows assigned).*?)```", page, re.DOTALL)
+    assert len(tables) == 3 and all(table in "".join(printed) for table in tables)
     assert "Clusters in customers.csv" in Path("report.html").read_text("utf-8")
     assert "<svg" in Path("map.svg").read_text("utf-8")
 
@@ -115,8 +117,15 @@ def test_the_default_seed_is_fixed(rechw):
 @pytest.mark.parametrize(
     ("command", "message"),
     [
-        ("fit shop.csv -k 2", "row 4, column 'age' is blank"),
-        ("fit shop.csv", "-k"),
+        ("fit shop.csv -k 2 --missing error", "row 4, column 'age' is blank"),
+        ("fit shop.csv --name Regulars", "N=NAME"),
+        ("fit shop.csv -k 2 --name 2=Regulars", "clusters 0 to 1"),
+        ("fit shop.csv --prepare age", "COLUMN=HOW"),
+        ("fit shop.csv --prepare age=cube", "unknown preparation"),
+        ("fit shop.csv --prepare age=date", "holds no dates"),
+        ("fit shop.csv --prepare age=log --scale max", "needs --scale auto"),
+        ("fit shop.csv --prepare age=log --exclude age", "not among the features"),
+        ("fit shop.csv --text note", "share a word"),
         ("fit shop.csv -k 0", "at least 1"),
         ("fit shop.csv -k 99 --missing drop", "only 5 rows"),
         ("fit nothing.csv -k 2", "no file nothing.csv"),
@@ -274,7 +283,6 @@ def test_notices_are_in_the_json_and_the_report(rechw):
     printed = rechw(f"{FIT} --json --save m.rechw -o out.csv --report r.html")
     notices = json.loads(printed.out)["notices"]
     assert notices == [line for line in printed.err.splitlines() if line in notices]
-    assert any("--scale standard" in line for line in notices)
     assert "Left out 1 row (4)" in Path("r.html").read_text("utf-8")
     for command in ("predict m.rechw shop.csv", "choose-k shop.csv", "score out.csv"):
         notices = json.loads(rechw(f"{command} --missing drop --json").out)["notices"]
@@ -319,3 +327,20 @@ def test_cosine_goes_by_direction_in_fit_predict_and_refit(rechw):
     assert "Sum of 1 - cos" in rechw("fit rays.csv --init m.rechw").out
     curves = json.loads(rechw("choose-k rays.csv --metric cosine --max-k 2 --json").out)
     assert curves["sse"][1] == pytest.approx(facts["sse"])
+
+
+def test_a_table_needs_no_options_now_or_next_month(rechw):
+    rechw("generate customers -o now.csv")
+    rechw("generate customers --rows 300 --seed 1 -o next.csv")
+    facts = json.loads(rechw("fit now.csv --name 0=Regulars --save m.rechw --json").out)
+    assert (facts["k"], facts["natural_groups"], facts["kept"]) == (4, True, None)
+    assert min(facts["stability"]) > 0.95 and facts["names"][0] == "Regulars"
+    out, err = rechw("predict m.rechw next.csv -o out.csv")
+    assert "In the fit" in out and f"{facts['sizes'][0] / 1200:.1%}  Regulars" in out
+    assert "Drift" not in err
+    written = pl.read_csv("out.csv").filter(cluster=0)
+    assert set(written["cluster_name"]) == {"Regulars"}
+    refit = json.loads(rechw("fit out.csv --init m.rechw --json").out)
+    assert refit["kept"] > 0.98 and refit["names"] == facts["names"]
+    assert "keep their cluster" in rechw("fit next.csv --init m.rechw").out
+    assert json.loads(rechw("choose-k now.csv --json").out)["suggested"] == 4

@@ -32,7 +32,7 @@ def test_a_generated_grid_scores_perfectly_against_itself(run, name):
 
 def test_the_best_move_is_given_by_its_row_in_the_file(run, tmp_path):
     (tmp_path / "t.csv").write_text("x,w,cluster\n,1,\n0,1,low\n2,1,low\n3.5,1,high\n9,1,\n")
-    printed = run("score", "t.csv", "--missing", "drop", "--weights", "w")
+    printed = run("score", "t.csv", "--missing", "drop", "--weights", "w", "--scale", "none")
     assert "moving row 4 from cluster 'low' to 'high' lowers the SSE by 0.875" in printed
     assert "Scaling: none" in printed
     assert "row 2 has no label" in run("score", "t.csv", "--missing", "mean", status=1)
@@ -43,6 +43,7 @@ def test_labels_and_centres_from_files_with_noise(run, tmp_path):
     np.save("labels.npy", [4, 4, 9, 9, 9])
     np.save("centers.npy", [[1.0], [11.0]])
     arguments = ["score", "t.csv", "--labels", "labels.npy", "--truth", "kind", "--json"]
+    arguments += ["--scale", "none"]
     scores = json.loads(run(*arguments, "--noise", "stray", "--true-centers", "centers.npy"))
     assert (scores["sse"], scores["ci"], scores["bc_percent"]) == (2.5, 0, 0)
     assert json.loads(run(*arguments))["acc"] == 0.8

@@ -149,7 +149,6 @@ def test_python_callers_get_notices_and_keywords_that_work(tmp_path):
         cluster_table(path, 2)
     clustering = cluster_table(path, 2, decimal="comma", missing="drop")
     assert clustering.notices[1].startswith("Left out 1 row (3)")
-    assert 'scale="standard"' in clustering.notices[2]
 
 
 @pytest.mark.parametrize("name", ["c.npy", "c.CSV", "c.pkl"])

@@ -136,12 +136,21 @@ def test_the_summary_and_notices(run, tmp_path):
     (tmp_path / "data/more.csv").touch()
     _, out, err = run("fit data -k 3 --exclude w")
     assert "not a Parquet file: more.csv\n" in err
-    assert (
-        out.partition("Cluster ")[2]
-        == run("fit data.parquet -k 3 --exclude w")[1].partition("Cluster ")[2]
-        != ""
-    )
-    assert "serial (an identifier" in err and "'spend' holds" in err
+    expected = run("fit data.parquet -k 3 --exclude w")[1]
+    assert out.partition("Cluster ")[2] in expected and "Stability" in out
+    assert "serial (an identifier" in err and "Standardised" in err
+
+
+def test_a_folder_with_categories_needs_no_options(run, tmp_path):
+    frame = with_blanks(customers(), "visits", [3, 200]).drop("w")
+    write(frame.with_columns(plan=np.repeat(["a", "b", "c"], [240, 160, 80])), tmp_path / "data")
+    expected = as_json(run, "fit data.parquet")
+    found = as_json(run, "fit data --save m.rechw --name 0=Most -o out")
+    assert found["sizes"] == expected["sizes"] == [240, 160, 80] and "plan: c" in found["columns"]
+    assert found["sse"] == pytest.approx(expected["sse"]) and min(found["stability"]) > 0.9
+    assert read(tmp_path / "out")["cluster_name"][0] == "Most"
+    assert as_json(run, "predict m.rechw data")["sizes"] == found["sizes"]
+    assert as_json(run, "fit data --init m.rechw")["kept"] == 1
 
 
 def test_a_column_that_starts_blank_is_still_a_feature(run, tmp_path, monkeypatch):
@@ -172,7 +181,8 @@ def test_a_zarr_array(run, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("data -o out", "part.11.parquet, row 291, column 'visits' is blank"),
+        ("data --text name", "--text works on a single file"),
+        ("data --missing error -o out", "part.11.parquet, row 291, column 'visits' is blank"),
         ("data --report r.html", "--report works on a single file"),
         ("data --separator tab", "--separator works on a single file"),
         ("data --method lloyd", "only kmeans"),

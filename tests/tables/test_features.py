@@ -90,7 +90,7 @@ def test_a_cell_with_a_number_is_never_filled_in():
     assert select_features(frame, missing="drop").X.tolist() == [[3, 7]]
 
 
-@pytest.mark.parametrize("scale", ["standard", "minmax"])
+@pytest.mark.parametrize("scale", ["standard", "minmax", "auto"])
 @pytest.mark.parametrize("size", [1, 1e20])
 def test_rounding_noise_is_not_scaled_up(scale, size):
     noise = np.tile([1.0000000000000002, 0.9999999999999998], 4) * size
@@ -170,9 +170,9 @@ def test_bad_weights(weights, message):
         select_features(pl.DataFrame({"a": [1.5, 2], "w": weights}), weights="w")
 
 
-def test_a_dominant_column_is_pointed_out_until_scaled():
-    frame = pl.DataFrame({**BASE, "income": BASE["height"] * 1000})
-    assert "'income' holds" in select_features(frame).notices[-1]
-    scaled = select_features(frame, scale="standard")
+def test_a_dominant_column_of_an_array_is_pointed_out_until_scaled():
+    X = np.c_[BASE["width"], BASE["height"] * 1000]
+    assert "'x2' holds" in select_features(X, scale="auto").notices[-1]
+    scaled = select_features(X, scale="standard")
     assert not any("variance" in notice for notice in scaled.notices)
     np.testing.assert_allclose(scaled.scaled.std(axis=0), 1)

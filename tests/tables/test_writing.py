@@ -15,6 +15,7 @@ from pyarrow import parquet
 from rechw.errors import InputError
 from rechw.io.atomic import atomic_write, check_destination
 from rechw.io.reading import read_table
+from rechw.model import Model
 from rechw.model.assignment import Assignment
 from rechw.tables.features import select_features
 from rechw.tables.labels import read_labels
@@ -39,7 +40,8 @@ def write(tmp_path):
 
     def write(name, source=tmp_path / "in.csv", **options):
         features = select_features(source, missing="drop", **options)
-        return tmp_path / name, Given(source, features, np.empty(0)).write(tmp_path / name)
+        model = Model(features.encoder, np.empty(0))
+        return tmp_path / name, Given(source, features, model).write(tmp_path / name)
 
     return write
 

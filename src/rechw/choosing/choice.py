@@ -1,13 +1,15 @@
-"""Recommends one K of a sweep, or none."""
+"""Finds the K of a sweep that has natural groups, or else suggests a useful one."""
 
 import math
+import os
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from rechw.choosing.curves import bends, cost_and_silhouette, peaks
+from rechw.choosing.suggestion import Divisions
 from rechw.choosing.sweep import centers_by_k
 from rechw.choosing.valleys import Valleys, ValleyTest
 from rechw.errors import InputError
@@ -27,7 +29,13 @@ from rechw.validation import (
 )
 from rechw.workers import Workers
 
+if TYPE_CHECKING:
+    from rechw.tables.features import Features
+
 MAX_K = 1000
+# Every mix of categories stands apart from the others, and so does every repeated text, so a long
+# range would only count those.
+_SHORT_MAX_K = 12
 _PEAKS_PER_INDEX = 2
 _COARSER = 0.8  # 48 clusters beside 50 are the same answer with two mistakes, not an alternative.
 
@@ -37,7 +45,8 @@ class KChoice:
     """A recommended K, and the evidence. The arrays have one entry for each K in `ks`.
 
     Attributes:
-        k: The recommendation, or None if there is no clear K.
+        k: The number of natural groups, or None if there is no clear one.
+        suggested: The K to use: `k`, or else a small one whose clusters are stable and not tiny.
         reason: Why, in a sentence or two.
         alternatives: Smaller K whose clusters are separated too: groups of the groups.
         ks: The K that were tried, rising.
@@ -49,9 +58,12 @@ class KChoice:
             next three. NaN for K = 1 and for the last K.
         centers: The (K, D) centres for each K, which `init` accepts.
         valleys: The valley test of each K that an index proposed.
+        stability: That of the least stable cluster, for each K that was weighed.
+        notices: How a table was read and prepared.
     """
 
     k: int | None
+    suggested: int
     reason: str
     alternatives: tuple[int, ...]
     ks: Array
@@ -62,6 +74,24 @@ class KChoice:
     bend: Array
     centers: dict[int, Array]
     valleys: dict[int, Valleys]
+    stability: dict[int, float]
+    notices: tuple[str, ...] = ()
+
+    @property
+    def verdict(self) -> str:
+        if self.k:
+            return f"Recommended: K = {self.k}"
+        return f"No clear K. Suggested: K = {self.suggested}"
+
+    @property
+    def advice(self) -> str:
+        """Whether `suggested` counts natural groups, or is only a useful division."""
+        if self.k:
+            return f"K = {self.k} was chosen, as the rows fall into natural groups. {self.reason}"
+        return (
+            f"K = {self.suggested} was chosen as a useful division: the rows show no natural "
+            "groups, and of the small K this one best combines distinct and stable clusters."
+        )
 
     @property
     def favourites(self) -> dict[str, int | None]:
@@ -79,28 +109,83 @@ def choose_k(
     max_k: int | None = None,
     *,
     min_k: int = 1,
-    metric: str = "euclidean",
+    metric: str | None = None,
     sample_weight: Any = None,
     n_jobs: int | None = None,
     random_state: Any = None,
     progress: Callable[[float], None] | None = None,
+    **options: Any,
 ) -> KChoice:
-    """Cluster X for every K from `min_k` to `max_k`, and recommend one or none.
+    """Cluster X for every K from `min_k` to `max_k`, and suggest one.
 
     The silhouette, Calinski–Harabasz and the elbow each propose their two best peaks. A proposal
     is clear if the rows thin out between its neighbouring clusters. Of the clear ones, that with
     the most separated clusters wins.
 
     Args:
-        X: (N, D) rows, dense or sparse.
+        X: (N, D) rows, dense or sparse, which are taken as they are; or a frame or a file, which
+            is prepared as by `cluster_table`.
         max_k: By default √N, kept between 64 and 128, with at least three rows to a cluster.
+            For a table with categories or text, 12.
         min_k: The smallest K to try.
         metric: "euclidean", or "cosine" to judge the rows' directions. `sse` then sums 1 - cos.
         sample_weight: (N,) row weights. The silhouette counts each row of positive weight once.
         n_jobs: Threads. The result does not depend on them.
         random_state: A seed or a NumPy generator.
         progress: Called with the share of the work that is done.
+        **options: For a table: the options of `cluster_table` that read and prepare it.
     """
+    running = {"min_k": min_k, "n_jobs": n_jobs, "random_state": random_state, "progress": progress}
+    is_table = isinstance(X, str | os.PathLike) or hasattr(X, "columns") or hasattr(X, "cells")
+    if not (is_table or options):
+        return _choose(
+            X, max_k, metric=metric or "euclidean", sample_weight=sample_weight, **running
+        )
+    from rechw.tables.features import read_features
+
+    features = read_features(X, metric=metric, **options)
+    if sample_weight is not None:
+        if features.weights is not None:
+            raise InputError("give either sample_weight or a column of weights")
+        weights = as_weights(sample_weight, len(features.kept))[features.kept]
+        features = replace(features, weights=weights)
+    return choose_for(features, max_k, metric=metric, **running)
+
+
+def choose_for(
+    features: "Features", max_k: int | None = None, *, min_k: int = 1, **options: Any
+) -> KChoice:
+    """`choose_k` for a prepared table."""
+    is_mixed = features.scaling.method == "auto"
+    has_categories = is_mixed and any(each.is_share for each in features.encoder.features)
+    options["metric"] = options.get("metric") or features.usual_metric
+    choice = _choose(
+        features.scaled,
+        max_k,
+        min_k=min_k,
+        sample_weight=features.weights,
+        usual_max_k=_SHORT_MAX_K if has_categories or features.text else 128,
+        is_table=is_mixed,
+        has_categories=has_categories,
+        **options,
+    )
+    return replace(choice, notices=tuple(features.notices))
+
+
+def _choose(
+    X: Any,
+    max_k: int | None,
+    *,
+    min_k: Any,
+    metric: str,
+    sample_weight: Any,
+    n_jobs: Any = None,
+    random_state: Any = None,
+    progress: Any = None,
+    usual_max_k: int = 128,
+    is_table: bool = False,
+    has_categories: bool = False,
+) -> KChoice:
     X = as_matrix(X)
     weights = as_weights(sample_weight, X.shape[0])
     objective = BY_METRIC[as_choice(metric, "metric", METRICS)]()
@@ -109,7 +194,7 @@ def choose_k(
         X, counted, fixed_cost = objective.counted(X, weights, workers)
         reduction = Reduction(X, counted, objective, merge_duplicates=False)
         points, n_rows = reduction.frame.points, reduction.frame.points.n_rows
-        wanted = _range(min_k, max_k, n_rows)
+        wanted = _range(min_k, max_k, n_rows, usual_max_k)
         require_memory(8 * sum(wanted) * X.shape[1], f"Keeping the centres of {len(wanted)} fits")
 
         # The bend at the smallest K needs the SSE before it.
@@ -128,14 +213,25 @@ def choose_k(
         indices = (silhouettes, harabasz, bend)
         proposed = {k for index in indices for k in peaks(ks, index)[:_PEAKS_PER_INDEX]}
         test = ValleyTest(points.rows, points.weights, rng)
-        valleys = {k: test(centers[k], workers) for k in sorted(proposed)}
+        tested = set(centers) - {1} if has_categories else proposed
+        valleys = {k: test(centers[k], workers) for k in sorted(tested)}
+        clear = [k for k in valleys if valleys[k].is_clear]
+        by_k = dict(zip(centers, silhouettes, strict=True))
+        divisions = Divisions(points, centers, by_k, is_table, metric, rng, workers)
+        if has_categories:  # Counting separated clusters would always favour more of them.
+            best = divisions.best(clear)
+        else:
+            merits = {k: (valleys[k].separated - valleys[k].joined, valleys[k].z) for k in clear}
+            best = max(clear, key=merits.__getitem__, default=None)
+        suggested = best or divisions.useful()
 
-    clear = [k for k in valleys if valleys[k].is_clear]
-    best = max(clear, key=lambda k: valleys[k].separated - valleys[k].joined, default=None)
     report(1.0)
     return KChoice(
         k=best,
-        reason=_reason(best, valleys, ks, is_exhaustive=not sse[-1]),
+        suggested=suggested,
+        stability=divisions.stability,
+        reason=_reason(best, valleys, ks, is_exhaustive=not sse[-1])
+        + " Gaps between categories count too." * bool(best and has_categories),
         alternatives=tuple(
             k for k in clear if k <= _COARSER * (best or 0) and not valleys[k].joined
         ),
@@ -152,10 +248,10 @@ def choose_k(
     )
 
 
-def _range(min_k: Any, max_k: Any, n_rows: int) -> range:
+def _range(min_k: Any, max_k: Any, n_rows: int, usual_max_k: int) -> range:
     min_k = as_cluster_count(as_count(min_k, "min_k"), n_rows)
     if max_k is None:
-        usual = min(n_rows // 3, max(64, min(math.isqrt(n_rows), 128)))
+        usual = min(n_rows // 3, max(64, math.isqrt(n_rows)), usual_max_k)
         max_k = min(max(usual, 2 * min_k), n_rows, max(min_k, MAX_K))
     max_k = as_count(max_k, "max_k", least=min_k)
     if max_k > min(n_rows, MAX_K):
@@ -165,6 +261,8 @@ def _range(min_k: Any, max_k: Any, n_rows: int) -> range:
 
 
 def _reason(k: int | None, valleys: dict[int, Valleys], ks: Array, is_exhaustive: bool) -> str:
+    if k is None and any(found.is_clear for found in valleys.values()):
+        return "Every K whose clusters are measurably apart has a tiny one."
     if k is None:
         return (
             f"No K from {ks[0]} to {ks[-1]} gives clusters that are measurably apart. "

@@ -37,8 +37,8 @@ def choose_k(
     seed: Seed = 0,
     jobs: Jobs = None,
 ) -> None:
-    """Recommend a number of clusters, or say that there is no clear one."""
-    from rechw import choosing
+    """Find the number of natural groups, or else suggest a useful number of clusters."""
+    from rechw.choosing.choice import choose_for
 
     if max_k is not None and min_k > max_k:
         raise InputError(f"--min-k {min_k} is above --max-k {max_k}")
@@ -47,14 +47,13 @@ def choose_k(
         from rechw import plots
 
         plots.check_plot_path(plot)
-    features = load_features(data, reading, columns)
+    features = load_features(data, reading, columns, metric)
     with progress_bar("Trying each K") as update:
-        choice = choosing.choose_k(
-            features.scaled,
+        choice = choose_for(
+            features,
             max_k,
             min_k=min_k,
-            metric=metric or "euclidean",
-            sample_weight=features.weights,
+            metric=metric,
             n_jobs=jobs,
             random_state=seed,
             progress=update,
@@ -68,6 +67,8 @@ def choose_k(
                 "columns": features.names,
                 "notices": list(map(with_flags, features.notices)),
                 "k": choice.k,
+                "suggested": choice.suggested,
+                "stability": choice.stability,
                 "reason": choice.reason,
                 "alternatives": choice.alternatives,
                 "favourites": choice.favourites,
@@ -82,7 +83,7 @@ def _describe(choice: "KChoice", every_k: bool, n_rows: int) -> None:
     from rechw.choosing.curves import SILHOUETTE_ROWS
 
     ks, favourites = choice.ks.tolist(), choice.favourites
-    notable = {choice.k, *choice.alternatives, *favourites.values()}
+    notable = {choice.k, choice.suggested, *choice.alternatives, *favourites.values()}
     shown = [
         every_k or len(ks) <= 20 or i < 10 or k == ks[-1] or bool(notable & {k - 1, k, k + 1})
         for i, k in enumerate(ks)
@@ -104,7 +105,8 @@ def _describe(choice: "KChoice", every_k: bool, n_rows: int) -> None:
     print_table(headers, rows, left=[5])
     if n_rows > SILHOUETTE_ROWS:
         say(f"The silhouette is estimated from {SILHOUETTE_ROWS:,} rows.")
-    say(f"\nRecommended: K = {choice.k}." if choice.k else "\nNo clear K.")
-    say(choice.reason)
+    say(f"\n{choice.verdict}.\n{choice.reason}")
+    if not choice.k:
+        say(choice.advice)
     if choice.alternatives:
         say(f"Also separated: K = {', '.join(map(str, choice.alternatives))}.")

@@ -24,7 +24,6 @@ from rechw.cli.progress import compile_notice, progress_bar
 from rechw.cli.search import Search
 from rechw.cli.summary import print_summary
 from rechw.errors import InputError
-from rechw.methods import SEEDINGS
 
 if TYPE_CHECKING:
     from rechw.model import Clustering
@@ -34,7 +33,13 @@ def fit(
     data: Data,
     *,
     k: Annotated[
-        int | None, typer.Option("-k", "--clusters", metavar="K", help="The number of clusters.")
+        int | None,
+        typer.Option(
+            "-k",
+            "--clusters",
+            metavar="K",
+            help="The number of clusters. Default: what choose-k suggests.",
+        ),
     ] = None,
     output: Output = None,
     save: Annotated[
@@ -43,6 +48,9 @@ def fit(
     plot: Plot = None,
     report: Annotated[
         Path | None, option("--report", "FILE", "Write a self-contained HTML report.")
+    ] = None,
+    name: Annotated[
+        list[str] | None, option("--name", "N=NAME", "Name cluster N. Repeat it for more.")
     ] = None,
     as_json: Json = False,
     columns: Columns,
@@ -57,8 +65,7 @@ def fit(
     DATA may also be a folder of Parquet files or a Zarr array, which are read in blocks.
     """
     options = search.options()
-    if k is None and search.init in (None, *SEEDINGS):
-        raise InputError("give the number of clusters with -k; `rechw choose-k` suggests one")
+    options["names"] = _names(name)
     if k is not None and k < 1:
         raise InputError(f"K must be at least 1; got {k}")
 
@@ -97,34 +104,26 @@ def fit(
             if save:
                 clustering.model.save(save)
     with compile_notice():
-        _draw(clustering, plot, report, notices)
+        if plot:
+            _draw(clustering, plot)
+        if report:
+            clustering.report(report, notices=notices)
         for path in filter(None, (output, save, plot, report)):
             notice(f"Wrote {path}")
         print_summary(clustering, as_json, method=search.method, seed=seed, notices=notices)
 
 
-def _draw(
-    clustering: "Clustering", plot: Path | None, report: Path | None, notices: list[str]
-) -> None:
-    if not (plot or report):
-        return
-    features, result = clustering.features, clustering.result
+def _names(items: list[str] | None) -> dict[int, str] | None:
+    pairs = [item.partition("=") for item in items or ()]
+    for number, _, _ in pairs:
+        if not number.strip().isdecimal():
+            raise InputError(f"--name takes N=NAME, such as 0=Regulars; got {number!r} for N")
+    return {int(number): name for number, _, name in pairs} or None
+
+
+def _draw(clustering: "Clustering", plot: Path) -> None:
+    from rechw import plots
+
     rows: Any = clustering.rows
-    about: dict[str, Any] = {
-        "columns": features.names,
-        "sample_weight": features.weights,
-        "clustered": None if rows.clustered is features.X else rows.clustered,
-    }
-    if plot:
-        from rechw import plots
-
-        plots.save(plots.cluster_map(features.X, result.labels, **about, ax=plots.new_axes()), plot)
-    if report:
-        from rechw.report import write_report
-
-        about |= {
-            "details": {"Scaling": features.scaling.method, "Metric": clustering.model.metric},
-            "notices": notices,
-        }
-        title = f"Clusters in {Path(features.table.source).name}"
-        write_report(report, features.X, result, **about, title=title)
+    ax = plots.cluster_map(rows.features.X, rows.kept_labels, **rows.for_plots, ax=plots.new_axes())
+    plots.save(ax, plot)

@@ -1,6 +1,7 @@
 """From a command's options to what the library takes, and from its notices to the user."""
 
 import re
+import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, fields
@@ -31,7 +32,7 @@ def with_flags(message: str) -> str:
         name, value = match[1].replace("_", "-"), match[2] or match[3]
         if value in (None, "True", "False"):
             return f"--no-{name}" if value == "False" else f"--{name}"
-        return f"--{name} {value}"
+        return f"--{name} {shlex.quote(value)}"
 
     return _KEYWORD.sub(flag, message)
 
@@ -44,11 +45,12 @@ def tell(notices: Iterable[str]) -> list[str]:
     return lines
 
 
-def load_features(data: str, reading: Reading, columns: Columns) -> "Features":
-    from rechw.io.reading import read_table
-    from rechw.tables.features import select_features
+def load_features(
+    data: str, reading: Reading, columns: Columns, metric: str | None = None
+) -> "Features":
+    from rechw.tables.features import read_features
 
-    features = select_features(read_table(data, **asdict(reading)), **asdict(columns))
+    features = read_features(data, **asdict(reading), **asdict(columns), metric=metric)
     tell(features.notices)
     return features
 

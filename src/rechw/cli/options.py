@@ -52,11 +52,12 @@ Metric = Annotated[
     ),
 ]
 Missing = Annotated[
-    str,
+    str | None,
     typer.Option(
         "--missing",
         metavar="HOW",
-        help="Blank cells: error stops, drop leaves the row out, mean fills in the column's mean.",
+        help="Blank cells: auto fills in the median and leaves out what is mostly blank; error "
+        "stops, drop leaves the row out, mean fills in the mean. Default: the model's, or auto.",
     ),
 ]
 
@@ -101,7 +102,7 @@ class Columns:
             "--columns",
             "A,B",
             "The features: names, positions, ranges (age-spend) or patterns ('Mnt*'). "
-            "Default: every measurement.",
+            "Default: all but identifiers and free text.",
         ),
     ] = None
     exclude: Annotated[
@@ -111,14 +112,31 @@ class Columns:
     truth: Annotated[
         str | None, option("--truth", "COLUMN|FILE", "True labels to compare the clusters with.")
     ] = None
-    missing: Missing = "error"
+    text: Annotated[
+        str | None, option("--text", "COLUMN", "Cluster this free text, or describe by it.")
+    ] = None
+    missing: Missing = None
     totals: Annotated[
         str,
         option("--totals", "HOW", "Rows that sum others: drop, keep, or auto to go by the label."),
     ] = "auto"
     scale: Annotated[
         str | None,
-        option("--scale", "HOW", "none (default), standard, minmax, max or unit (row length)."),
+        option(
+            "--scale",
+            "HOW",
+            "auto (default) prepares each column by its kind. none, standard, minmax, max and "
+            "unit (row length) take only the numbers.",
+        ),
+    ] = None
+    prepare: Annotated[
+        list[str] | None,
+        option(
+            "--prepare",
+            "COLUMN=HOW",
+            "Override auto for a column: number, log, raw, category, date, day-first or "
+            "month-first. Repeat it for more.",
+        ),
     ] = None
 
 

@@ -19,14 +19,14 @@ def predict(
     *,
     output: Output = None,
     as_json: Json = False,
-    missing: Missing = "error",
+    missing: Missing = None,
     reading: Reading,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
 ) -> None:
     """Assign rows to the clusters of a saved model.
 
-    Columns are matched by name, and scaled as in the fit. --missing mean fills in the fit's means.
+    Columns are matched by name, and prepared as in the fit. Signs of drift get a notice.
     """
     from rechw.io.reading import is_folder
     from rechw.model import Model

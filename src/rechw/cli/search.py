@@ -34,7 +34,7 @@ class Search:
             "--init",
             "NAME|FILE",
             f"Start from a seeding ({', '.join(SEEDINGS)}), a table of centres, or a .rechw model, "
-            "whose columns, scaling and cluster numbers are kept.",
+            "whose columns, scaling, cluster numbers and names are kept.",
         ),
     ] = None
     n_init: Annotated[Count, option("--n-init", "N", "The least number of separate starts.")] = None

@@ -1,17 +1,16 @@
 """What `rechw fit` and `rechw predict` print."""
 
-import math
 from typing import TYPE_CHECKING, Any
 
 from rechw.cli.output import number, plain, print_json, print_table, say
 
 if TYPE_CHECKING:
     from rechw.model import Clustering
-    from rechw.profiles import Profile
     from rechw.result import Array
 
 MOST_CLUSTERS = 100
-MOST_COLUMNS = 8
+MOST_DESCRIBED = 20
+MOST_COLUMNS, _ROOM = 8, 80
 _INDEX_NAMES = {"accuracy": "accuracy", "ari": "ARI", "nmi": "NMI"}
 
 
@@ -20,45 +19,51 @@ def print_summary(clustering: "Clustering", as_json: bool, **settings: Any) -> N
     if as_json:
         print_json(facts)
         return
-    left_out = _apart(clustering.rows)
+    model = clustering.model
+    counts = f"Rows: {facts['n_rows']:,}{_apart(clustering.rows)}"
+    say(f"Clusters: {facts['k']:,}   {counts}   Columns: {len(model.encoder.columns):,}")
+    for remark in clustering.remarks:
+        say(remark)
+    if clustering.k <= MOST_DESCRIBED:
+        _print_segments(clustering)
+    say()
+    _print_clusters(clustering)
     scaled = "" if facts["scale"] == "none" else f" after {facts['scale']} scaling"
-    n_columns = len(facts["columns"])
-    say(f"Clusters: {facts['k']:,}   Rows: {facts['n_rows']:,}{left_out}   Columns: {n_columns:,}")
     say(
-        f"{_cost_name(clustering.model)} {number(facts['sse'], 6)}{scaled}; "
-        f"{facts['explained']:.1%} of the variance explained"
+        f"\n{_cost_name(model)} {number(facts['sse'], 6)}{scaled}; "
+        f"{facts['explained']:.1%} of the variance lies between the clusters."
     )
     if facts["proven_optimal"]:
         say("This clustering is proven optimal: no other has a lower SSE.")
-    elif facts["n_searches"] > 1:
-        say(
-            f"{facts['n_agreeing']} of {facts['n_searches']} separate starts came within 0.1% "
-            "of the best start's SSE."
-        )
-    elif facts["method"] == "kmeans":
-        say("The search made one start; --n-init asks for more.")
     if not facts["converged"]:
         say("The search stopped before it converged.")
     if facts["truth"]:
         scores = (f"{_INDEX_NAMES[name]} {value:.4f}" for name, value in facts["truth"].items())
         say(f"Against the true labels: {', '.join(scores)}")
-    say()
-    _print_clusters(clustering.profile)
 
 
 def print_assigned(assignment: Any, as_json: bool, **details: Any) -> None:
     sizes, sse = assignment.sizes, assignment.sse
-    n_rows = int(sizes.sum())
+    n_rows, model = int(sizes.sum()), assignment.model
+    fitted = {"names": model.names or None, "fitted_shares": model.shares}
     if as_json:
         counts = {"n_rows": n_rows, "n_dropped": assignment.n_dropped, "k": len(sizes)}
         counts["n_trimmed"] = assignment.n_trimmed
-        print_json({**counts, "sse": sse, "sizes": sizes, **details})
+        print_json({**counts, "sse": sse, "sizes": sizes, **fitted, **details})
         return
     total = n_rows + assignment.n_dropped + assignment.n_trimmed
     cost = f"{_cost_name(assignment.model)} {number(sse, 6)}"
     say(f"Rows assigned: {n_rows:,} of {total:,}{_apart(assignment)}; {cost}\n")
-    rows = [[j, f"{size:,}", f"{size / max(n_rows, 1):.1%}"] for j, size in enumerate(sizes)]
-    print_table(["Cluster", "Rows", "Share"], rows)
+    columns: dict[str, Any] = {
+        "Cluster": range(len(sizes)),
+        "Rows": [f"{size:,}" for size in sizes],
+        "Share": [f"{size / max(n_rows, 1):.1%}" for size in sizes],
+    }
+    if model.shares is not None:
+        columns["In the fit"] = [f"{share:.1%}" for share in model.shares]
+    if model.names:
+        columns["Name"] = model.names
+    print_table([*columns], zip(*columns.values(), strict=True), left=[4])
 
 
 def _apart(rows: Any) -> str:
@@ -73,9 +78,9 @@ def _cost_name(model: Any) -> str:
 
 def _facts(clustering: "Clustering") -> dict[str, Any]:
     model, result, profile = clustering.model, clustering.result, clustering.profile
-    k = len(result.centers)
-    # Directions have no original units to return to, so their clusters' means stand for them.
-    is_direction = model.scaling.method == "unit" or model.metric == "cosine"
+    k, segments, choice = clustering.k, clustering.segments, clustering.choice
+    # Where a centre has no plain way back to original units, its cluster's mean stands for it.
+    is_bent = model.scaling.method in ("unit", "auto") or model.metric == "cosine"
     return {
         "n_rows": int(profile.sizes.sum()),
         "n_dropped": clustering.rows.n_dropped,
@@ -89,9 +94,17 @@ def _facts(clustering: "Clustering") -> dict[str, Any]:
         "sse": result.inertia,
         "explained": profile.explained,
         "sizes": profile.sizes,
-        "centers": profile.centers if is_direction else model.original_centers,
+        "centers": profile.centers if is_bent else model.original_centers,
         "cluster_sse": profile.sse,
-        "traits": [[str(trait) for trait in profile.traits(j)] for j in range(k)],
+        "names": clustering.names,
+        "traits": [[trait.subject for trait in each.traits[:3]] for each in segments],
+        "differences": [list(map(str, each.traits)) for each in segments],
+        "other_differences": [list(map(str, each.other_traits)) for each in segments],
+        "terms": [each.terms for each in segments],
+        "typical_rows": [[row.number for row in each.typical_rows] for each in segments],
+        "stability": clustering.stability,
+        "natural_groups": choice and choice.k is not None,
+        "kept": clustering.kept,
         "converged": bool(result.converged),
         "proven_optimal": clustering.is_proven_optimal,
         "n_searches": result.n_searches,
@@ -100,31 +113,62 @@ def _facts(clustering: "Clustering") -> dict[str, Any]:
     }
 
 
-def _print_clusters(profile: "Profile") -> None:
-    k, n_columns = profile.centers.shape
-    shown, digits = profile.telling_columns(MOST_COLUMNS), profile.digits
+def _print_segments(clustering: "Clustering") -> None:
+    for segment in clustering.segments:
+        say(f"\n{segment.number}  {plain(segment.name)}: {segment.share:.0%}")
+        lines = list(map(str, segment.traits))
+        lines += [f"{trait} (not in the fit)" for trait in segment.other_traits]
+        lines += [f"Words: {', '.join(segment.terms)}"] * bool(segment.terms)
+        if any(row.text for row in segment.typical_rows):
+            lines += map(str, segment.typical_rows)
+        elif segment.typical_rows:
+            lines.append(f"Typical: {', '.join(map(str, segment.typical_rows))}")
+        for line in lines:
+            say(f"     {plain(line)}")
 
-    def cells(center: "Array") -> list[str]:
-        return [
-            "" if math.isnan(center[d]) else number(center[d], digits[profile.columns[d]] + 1)
-            for d in shown
-        ]
 
-    headers = ["Cluster", "Rows", "Share", "SSE", *(profile.columns[d] for d in shown)]
+def _print_clusters(clustering: "Clustering") -> None:
+    from rechw.analysis.stability import EXPLANATION, in_words
+
+    fitted, k = clustering.comparisons[0], clustering.k
+    for limit in range(MOST_COLUMNS, 2, -1):  # As many as a line has room for.
+        shown = fitted.telling(limit)
+        if sum(2 + max(7, len(str(fitted.features[d]))) for d in shown) <= _ROOM:
+            break
+
+    def cells(means: "Array") -> list[str]:
+        return [fitted.features[d].shown(means[d], fitted.digits[d] + 1) for d in shown]
+
+    headers = ["Cluster", "Rows", "Share", "Stability", *(str(fitted.features[d]) for d in shown)]
     rows = [
         [
-            j,
-            f"{profile.sizes[j]:,}",
-            f"{profile.shares[j]:.1%}",
-            profile.sse[j],
-            *cells(profile.centers[j]),
-            plain(", ".join(map(str, profile.traits(j)))),
+            each.number,
+            f"{each.size:,}",
+            f"{each.share:.1%}",
+            f"{stability:.2f} {in_words(stability)}".removeprefix("nan "),
+            *cells(fitted.means[each.number]),
+            each.name if k > MOST_DESCRIBED else "",
         ]
-        for j in range(min(k, MOST_CLUSTERS))
+        for each, stability in zip(
+            clustering.segments[:MOST_CLUSTERS], clustering.stability, strict=False
+        )
     ]
-    overall = ["All", f"{profile.sizes.sum():,}", "100.0%", profile.sse.sum(), *cells(profile.mean)]
-    print_table([*headers, "Stands out by"], [*rows, [*overall, ""]], left=[len(headers)])
+    overall = [
+        "All",
+        f"{clustering.profile.sizes.sum():,}",
+        "100.0%",
+        "",
+        *cells(fitted.overall),
+        "",
+    ]
+    headers.append("Name" if k > MOST_DESCRIBED else "")
+    print_table(headers, [*rows, overall], left=[3, len(headers) - 1])
+    say(EXPLANATION)
     if k > MOST_CLUSTERS:
         say(f"These are the first {MOST_CLUSTERS} clusters; --json has all {k:,}.")
-    if n_columns > MOST_COLUMNS:
-        say(f"These are the {MOST_COLUMNS} most telling columns; --json has all {n_columns:,}.")
+    if (
+        0
+        < len(shown)
+        < max(len(clustering.model.encoder.columns), clustering.model.encoder.n_measures)
+    ):
+        say(f"These are the {len(shown)} most telling columns; --json has all.")

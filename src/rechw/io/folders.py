@@ -86,7 +86,7 @@ class ZarrPiece(Piece):
         return table_of_array(str(self.path), values, row_numbers=self.row_numbers)
 
     def write(self, folder: Path, added: list[pl.Series]) -> None:
-        for cells in added:
+        for cells in added[:2]:  # An array of labels needs no names.
             values = cells.fill_null(-1) if cells.dtype.is_integer() else cells
             _zarr().write_rows(folder / cells.name, self.rows, values.to_numpy())
 

@@ -28,7 +28,7 @@ def check_format(path: Location, table: Table | None = None) -> str:
     if suffix not in FORMATS:
         raise InputError(f"cannot tell a format from {path}; end it with {', '.join(FORMATS)}")
     n_rows, n_columns = (0, 0) if table is None else table.cells.shape
-    if suffix == ".xlsx" and (n_rows > EXCEL_ROWS or n_columns + 2 > EXCEL_COLUMNS):
+    if suffix == ".xlsx" and (n_rows > EXCEL_ROWS or n_columns + 3 > EXCEL_COLUMNS):
         raise InputError(
             f"a sheet holds {EXCEL_ROWS:,} rows and {EXCEL_COLUMNS:,} columns; "
             "write .csv or .parquet"
@@ -52,7 +52,7 @@ def write_table(
     header = [*own, *(cells.name for cells in added)]
     if suffix in (".csv", ".tsv"):
         separator = "\t" if suffix == ".tsv" else ";" if table.separator == ";" else ","
-        texts = [cells.cast(pl.String).str.replace(".", mark, literal=True) for cells in added]
+        texts = [c.cast(str).str.replace(r"\.", mark) if c.dtype.is_float() else c for c in added]
         frame = table.frame.hstack(added if mark == "." else texts)
         return write_csv(path, frame, header, separator, table.needs_bom)
     frame = typed_frame(table, numeric, mark)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -14,6 +14,7 @@ from rechw.io.writing import LABEL_FORMATS, check_format, typed_frame, write_lab
 from rechw.profiles import Profile, profile
 from rechw.result import Array
 from rechw.tables.blanks import in_place
+from rechw.tables.columns import NumberColumn
 from rechw.tables.features import Features
 from rechw.validation import Matrix
 from rechw.workers import Workers
@@ -119,20 +120,39 @@ class Assignment:
         """The rows among which distances are Euclidean: scaled and, with cosine, of length 1."""
         return self.model.predictor.objective.prepare(self.features.scaled, Workers(1))[0]
 
+    @property
+    def for_plots(self) -> dict[str, Any]:
+        """What plots and the report take beside `features.X`."""
+        features = self.features
+        clustered = None if self.clustered is features.X else self.clustered
+        return {
+            "columns": features.names,
+            "sample_weight": features.weights,
+            "clustered": clustered,
+        }
+
+    def with_model(self, model: "Model") -> Self:
+        return replace(self, model=model)
+
     @cached_property
     def table(self) -> Any:
         """Every row with `cluster` and `distance`: pandas for pandas, and otherwise polars."""
         features, labels = self.features, self.labels
-        cluster, distance = result_columns(features.table.names, labels, self.distances)
+        added = result_columns(features.table.names, labels, self.distances, self.model)
         if isinstance(frame := self.data, pl.DataFrame):
-            return frame.hstack([cluster, distance])
+            return frame.hstack(added)
         if not is_pandas(frame):
-            frame = typed_frame(features.table, set(features.sources), features.mark)
-            return frame.hstack([cluster, distance])
-        frame = frame.assign(**{cluster.name: labels, distance.name: self.distances})
+            return typed_frame(features.table, self._numeric, features.mark).hstack(added)
+        cluster, *others = added
+        frame = frame.assign(**{cluster.name: labels}, **{c.name: c.to_numpy() for c in others})
         if cluster.has_nulls():
             frame[cluster.name] = frame[cluster.name].astype("Int32").mask(labels == NO_CLUSTER)
         return frame
+
+    @property
+    def _numeric(self) -> set[str]:
+        pairs = zip(self.features.sources, self.model.encoder.columns, strict=False)
+        return {source for source, column in pairs if isinstance(column, NumberColumn)}
 
     def write(self, path: Location) -> list[str]:
         """Write `table`, or `labels`, in the format of the suffix. Returns notices of that."""
@@ -140,8 +160,8 @@ class Assignment:
         if check_format(path, table) in LABEL_FORMATS:
             write_labels(path, self.labels)
             return []
-        added = result_columns(table.names, self.labels, self.distances)
-        notices = write_table(path, table, added, set(features.sources), features.mark)
+        added = result_columns(table.names, self.labels, self.distances, self.model)
+        notices = write_table(path, table, added, self._numeric, features.mark)
         return renaming_notices(table.names) + notices
 
 
@@ -151,13 +171,16 @@ def result_names(names: list[str]) -> list[str]:
     return [free_name(name, taken) for name in ("cluster", "distance")]
 
 
-def result_columns(names: list[str], labels: Array, distances: Array) -> list[pl.Series]:
+def result_columns(
+    names: list[str], labels: Array, distances: Array, model: "Model"
+) -> list[pl.Series]:
     """The columns to add beside `names`, with null for a row that has no cluster."""
     cluster, distance = result_names(names)
-    return [
-        pl.Series(cluster, labels).scatter(np.flatnonzero(labels == NO_CLUSTER), None),
-        pl.Series(distance, distances, nan_to_null=True),
-    ]
+    numbers = pl.Series(cluster, labels).scatter(np.flatnonzero(labels == NO_CLUSTER), None)
+    added = [numbers, pl.Series(distance, distances, nan_to_null=True)]
+    if model.has_own_names:
+        added.append(pl.Series(free_name("cluster_name", names), model.names).gather(numbers))
+    return added
 
 
 def renaming_notices(names: list[str]) -> list[str]:

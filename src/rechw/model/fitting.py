@@ -1,11 +1,8 @@
 """Clusters a table: what `rechw fit` does, for Python."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
-
-import numpy as np
 
 from rechw import distributed
 from rechw.api.function import kmeans
@@ -13,98 +10,18 @@ from rechw.errors import InputError
 from rechw.io.atomic import Location
 from rechw.io.reading import READING_OPTIONS, as_table, is_folder
 from rechw.model.assignment import Assignment
-from rechw.model.model import Model, open_pieces
-from rechw.profiles import Profile
-from rechw.result import Array, Result
+from rechw.model.clustering import Clustering
+from rechw.model.model import Model, NewNames, checked_names, open_pieces
+from rechw.model.refitting import matched, refit_options
+from rechw.result import Result
 from rechw.tables.encoder import TableEncoder
 from rechw.tables.features import Features, scaled_centers, select_features
 from rechw.tables.names import Names
+from rechw.tables.planning import Preparations
 
 if TYPE_CHECKING:
-    from rechw.model.folders import FolderAssignment
+    from rechw.choosing import KChoice
     from rechw.tables.folders import FolderFeatures
-
-
-@dataclass(frozen=True, eq=False)
-class Clustering:
-    """The clusters of a table.
-
-    Attributes:
-        rows: The table's rows and their clusters. Most properties here come from it.
-        result: The fit, over the rows that were used and in scaled units.
-    """
-
-    rows: "Assignment | FolderAssignment"
-    result: Result
-
-    @property
-    def features(self) -> Any:
-        """The columns used and `skipped` and, unless it is a folder, the `X` and `scaled` rows."""
-        return self.rows.features
-
-    @property
-    def notices(self) -> list[str]:
-        """What was used, left out and filled in."""
-        return self.rows.notices
-
-    @property
-    def labels(self) -> Array:
-        """The cluster of each row of the table, or -1 for an outlier or a row left out."""
-        return self.rows.labels
-
-    @property
-    def distances(self) -> Array:
-        """Each row's distance to its centre in scaled units, or NaN for a row left out."""
-        return self.rows.distances
-
-    @property
-    def table(self) -> Any:
-        """Every row with `cluster` and `distance`: pandas for pandas, and otherwise polars."""
-        return self.rows.table
-
-    @property
-    def profile(self) -> Profile:
-        """Sizes, centres and what sets each cluster apart, in original units."""
-        return self.rows.profile
-
-    @cached_property
-    def model(self) -> Model:
-        """What assigns later rows to these clusters."""
-        model = self.rows.model
-        if isinstance(self.features, Features):
-            return model
-        # A folder's means may have needed no pass yet.
-        return replace(model, encoder=replace(model.encoder, means=np.asarray(self.profile.mean)))
-
-    @cached_property
-    def is_proven_optimal(self) -> bool:
-        """Whether the certificate holds. It is for the plain SSE, and is not tried on a folder."""
-        from rechw.certificate import certify
-
-        if not (isinstance(features := self.features, Features) and self.result.converged):
-            return False
-        if self.model.metric != "euclidean" or self.model.cutoff < np.inf:
-            return False
-        return bool(certify(features.scaled, self.result.labels, sample_weight=features.weights))
-
-    @cached_property
-    def agreement(self) -> dict[str, float] | None:
-        """The accuracy, ARI and NMI against `truth`, less the outliers and blank labels."""
-        from rechw import metrics
-
-        if (truth := getattr(self.features, "truth", None)) is None:
-            return None
-        known = (self.result.labels >= 0) & (truth != "" if truth.dtype == object else True)
-        indices = {"accuracy": metrics.accuracy, "ari": metrics.ari, "nmi": metrics.nmi}
-        return {n: index(truth[known], self.result.labels[known]) for n, index in indices.items()}
-
-    def write(self, path: Location) -> list[str]:
-        """Write every row with its cluster, as `rechw fit -o` does. Returns notices of that."""
-        return self.rows.write(path)
-
-    def __repr__(self) -> str:
-        summary = f"Clustering(k={len(self.result.centers)}, sse={self.result.inertia:.6g})"
-        return "\n".join([summary, *self.notices])
 
 
 def cluster_table(
@@ -115,92 +32,153 @@ def cluster_table(
     exclude: Names | None = None,
     weights: str | None = None,
     truth: str | Location | None = None,
-    missing: str = "error",
+    text: str | None = None,
+    missing: str | None = None,
     totals: str = "auto",
     scale: str | None = None,
+    prepare: Preparations | None = None,
+    names: NewNames | None = None,
     init: Any = None,
     random_state: Any = 0,
     before_fit: Callable[["Features | FolderFeatures"], None] | None = None,
     **options: Any,
 ) -> Clustering:
-    """Cluster the rows of a table by its measurements.
+    """Cluster the rows of a table by its numbers, categories and dates, or by its text.
 
     Args:
         data: A pandas or polars frame, a matrix, a file, or what `read_table` returns. A folder of
             Parquet files or a Zarr array is read in pieces, on the current Dask client or threads.
-        k: The number of clusters. It may be left out if `init` has centres.
+        k: The number of clusters. By default that of `init`, or what `choose_k` suggests.
         columns: The features: names, positions from 1, ranges such as "age-spend", and patterns
-            such as "Mnt*". By default every column of numbers that is not named as an identifier.
-        exclude: Columns that are not features.
+            such as "Mnt*". By default all but identifiers, free text and mostly blank ones.
+        exclude: Columns that are not features. They still describe the clusters.
         weights: The column of row weights.
         truth: A column or file of true labels, which is then not a feature.
-        missing: What a blank cell does: "error", "drop" its row, or take the column's "mean".
+        text: A column of free text, which is clustered by TF-IDF and cosine. Beside `columns` or a
+            column of vectors, it only describes the clusters.
+        missing: What a blank cell does: "auto" (the default) takes the column's median and leaves
+            out what is mostly blank; "error", "drop" its row, or take the column's "mean".
         totals: Rows that sum others: "drop" them, "keep" them, or with "auto" drop those that are
             labelled as totals and refuse the rest.
-        scale: "none" (the default), "standard", "minmax", "max" or "unit".
+        scale: "auto" (the default) prepares each column by its kind. "none", "standard", "minmax",
+            "max" and "unit" take only the numbers, and treat them alike.
+        prepare: Overrides "auto" for some columns, as in {"zip": "category"}: "number", "log",
+            "raw", "category", "date", "day-first" or "month-first".
+        names: Of the clusters: all in order, or some as {0: "Regulars"}.
         init: A seeding's name, a table of centres in original units, or a `Model`. A model
-            also gives the columns and the scaling, and its clusters keep their numbers.
+            also gives the columns, the scaling and the objective. The fit stays near it, and its
+            clusters keep their numbers and names.
         random_state: Fixed by default, as the command's is.
         before_fit: Called with the features once the columns are chosen, before the long work.
         **options: Those of `read_table`, and those of `rechw.kmeans`, such as `metric`, `trim`
-            and `effort`. A refit takes the model's `metric`.
+            and `effort`.
     """
     reading = {name: options.pop(name) for name in READING_OPTIONS if name in options}
-    encoder = init.encoder if isinstance(init, Model) else None
-    choices: dict[str, Any] = {"columns": columns, "exclude": exclude, "weights": weights}
-    choices |= {"truth": truth, "missing": missing, "totals": totals}
-    choices |= {"scale": scale, "encoder": encoder}
+    earlier = init if isinstance(init, Model) else None
     options["random_state"] = random_state
-    if isinstance(init, Model) and options.setdefault("metric", init.metric) != init.metric:
-        raise InputError(f"a refit takes its metric from the model, which has {init.metric}")
+    if earlier:
+        options = refit_options(earlier, options, is_in_memory=not is_folder(data))
+    choices: dict[str, Any] = {"columns": columns, "exclude": exclude, "weights": weights}
+    choices |= {"truth": truth, "text": text, "missing": missing, "totals": totals}
+    choices |= {"scale": scale, "prepare": prepare, "metric": options.get("metric")}
+    choices["encoder"] = earlier and earlier.encoder
+
+    features: Features | FolderFeatures
     if is_folder(data):
-        pieces = open_pieces(data, reading, **choices)
-        k, options = _with_start(pieces.encoder, k, init, options)
-        if before_fit:
-            before_fit(pieces)
-        return _fit_folder(pieces, k, init, scale, options)
-    features = select_features(as_table(data, **reading), **choices)
-    k, options = _with_start(features.encoder, k, init, options)
-    if k > features.X.shape[0]:
+        features = open_pieces(data, reading, **choices)
+    elif earlier:
+        features = earlier.read(data, reading, lambda table: select_features(table, **choices))
+    else:
+        features = select_features(as_table(data, **reading), **choices)
+    if isinstance(features, Features):
+        options.setdefault("metric", features.usual_metric)
+    k, _ = _with_start(features.encoder, k, init, options)
+    if k and isinstance(features, Features) and k > features.X.shape[0]:
         raise InputError(f"K is {k:,}, but there are only {features.X.shape[0]:,} rows to cluster")
+    if k and names is not None:
+        checked_names(names, k)
     if before_fit:
         before_fit(features)
-    result = kmeans(features.scaled, k, sample_weight=features.weights, **options)
-    model = Model.of_fit(features.encoder, result, options)
-    rows = Assignment(data, features, model, options.get("n_jobs"), result.labels)
-    return Clustering(rows, result)
+
+    if not isinstance(features, Features):
+        features = _with_statistics(features, options)
+    k, options = _with_start(features.encoder, k, init, options)
+    running = {"random_state": random_state, "n_jobs": options.get("n_jobs")}
+    choice = None
+    if k is None:
+        choice = _choose(_in_memory(features), options.get("metric"), running)
+        k = choice.suggested
+    result = _fit(features, k, options)
+
+    model, kept = Model.of_fit(features.encoder, result, options), None
+    given = {name: value for name, value in reading.items() if value is not None}
+    model = replace(model, reading=given)
+    if earlier:
+        X = _in_memory(features).scaled
+        result, kept = matched(result, earlier, model, X, running["n_jobs"])
+        model = replace(model, centers=result.centers, reading={**earlier.reading, **given})
+        model = replace(model, names=earlier.names, has_own_names=earlier.has_own_names)
+    clustering = Clustering(
+        _rows(data, features, model, result, options), result, choice, kept, running
+    )
+    return clustering if names is None else clustering.renamed(names)
 
 
-def _fit_folder(
-    features: "FolderFeatures", k: int, init: Any, scale: str | None, options: dict[str, Any]
-) -> Clustering:
-    from rechw.distributed.blocks import Weightless
-    from rechw.model.folders import FolderAssignment
+def _in_memory(features: "Features | FolderFeatures") -> Features:
+    return features if isinstance(features, Features) else features.sampled
+
+
+def _choose(features: Features, metric: str | None, running: dict[str, Any]) -> "KChoice":
+    from rechw.choosing.choice import choose_for
+
+    return choose_for(features, metric=metric, **running)
+
+
+def _with_statistics(features: "FolderFeatures", options: dict[str, Any]) -> "FolderFeatures":
+    """The passes that a folder needs before its fit, after the refusals that need none."""
     from rechw.tables.folders import learn_statistics
 
     if (method := options.pop("method", "kmeans")) != "kmeans":
         raise InputError(
             f"the method {method} needs its rows in memory; a folder takes only kmeans"
         )
-    is_refit = isinstance(init, Model)
-    features = learn_statistics(features, None if is_refit else scale)
-    k, options = _with_start(features.encoder, k, init, options)  # Now in scaled units.
+    if options.get("trim"):
+        raise InputError("trim needs the rows in memory, and cannot be used on a folder")
+    return learn_statistics(features)
+
+
+def _fit(features: "Features | FolderFeatures", k: int, options: dict[str, Any]) -> Result:
+    """The one place where a table's rows and options go to the engine."""
+    if isinstance(features, Features):
+        return kmeans(features.scaled, k, sample_weight=features.weights, **options)
+    from rechw.distributed.blocks import Weightless
+
     X, weights = features.lazy()
     try:
-        result = distributed.fit(X, k, sample_weight=weights, **options)
+        return distributed.fit(X, k, sample_weight=weights, **options)
     except Weightless:
         raise InputError("every row has a blank cell or a weight of zero") from None
-    model = Model.of_fit(features.encoder, result, options)
-    return Clustering(FolderAssignment(features, model, not (scale or is_refit)), result)
+
+
+def _rows(
+    data: Any,
+    features: "Features | FolderFeatures",
+    model: Model,
+    result: Result,
+    options: dict[str, Any],
+) -> Any:
+    if isinstance(features, Features):
+        return Assignment(data, features, model, options.get("n_jobs"), result.labels)
+    from rechw.model.folders import FolderAssignment
+
+    return FolderAssignment(features, model)
 
 
 def _with_start(
     encoder: TableEncoder, k: int | None, init: Any, options: dict[str, Any]
-) -> tuple[int, dict[str, Any]]:
+) -> tuple[int | None, dict[str, Any]]:
     """K, and the options with `init` as `kmeans` takes it: a model or a table as scaled centres."""
     if isinstance(init, str | None):
-        if k is None:
-            raise InputError("give the number of clusters, k; `rechw.choose_k` suggests one")
         return k, options if init is None else {**options, "init": init}
     centers = init.centers if isinstance(init, Model) else scaled_centers(encoder, init)
     if k not in (None, len(centers)):

@@ -15,7 +15,6 @@ from rechw.model.assignment import NO_CLUSTER, Totals, renaming_notices, result_
 from rechw.profiles import Profile, profile
 from rechw.result import Array
 from rechw.tables.blanks import in_place
-from rechw.tables.features import dominance_notices
 from rechw.tables.folders import FolderFeatures, PieceReader, StandIns
 from rechw.workers import Workers
 
@@ -36,8 +35,8 @@ class Tally(NamedTuple):
 class FolderAssignment:
     """As `Assignment`. Only `labels`, `distances` and `table` bring every row into memory."""
 
-    def __init__(self, features: FolderFeatures, model: "Model", is_unscaled: bool = False) -> None:
-        self.features, self.model, self._is_unscaled = features, model, is_unscaled
+    def __init__(self, features: FolderFeatures, model: "Model") -> None:
+        self.features, self.model = features, model
 
     @cached_property
     def _tally(self) -> Tally:
@@ -76,12 +75,10 @@ class FolderAssignment:
     def notices(self) -> list[str]:
         notices = list(self.features.notices)
         if self.n_dropped:
-            notices.append(f"Rows left out for a blank cell: {self.n_dropped:,}")
+            notices.append(f"Rows left out for blank cells: {self.n_dropped:,}")
         if self._tally.n_filled:
-            notices.append(f"Cells filled in with the column's mean: {self._tally.n_filled:,}")
-        if self._is_unscaled:
-            spreads = np.outer([-1, 1], self.profile.spread)
-            notices += dominance_notices(spreads, self.features.encoder.names)
+            value = "median" if self.features.reader.missing == "auto" else "mean"
+            notices.append(f"Cells filled in with the column's {value}: {self._tally.n_filled:,}")
         return notices
 
     @cached_property
@@ -96,7 +93,12 @@ class FolderAssignment:
     @cached_property
     def table(self) -> pl.DataFrame:
         table = self.features.folder.load()
-        return table.frame.hstack(result_columns(table.names, self.labels, self.distances))
+        return table.frame.hstack(
+            result_columns(table.names, self.labels, self.distances, self.model)
+        )
+
+    def with_model(self, model: "Model") -> "FolderAssignment":
+        return FolderAssignment(self.features, model)
 
     def write(self, path: Location) -> list[str]:
         """Write a new folder, which appears only when it is complete."""
@@ -141,7 +143,9 @@ def _assign(
     (X, scaled), weights = reader.scaled(rows), np.asarray(rows.weights)
     labels, distances = _nearest(scaled, model)
     if output:
-        piece.write(output, result_columns(names, *_for_every_row(rows.kept, labels, distances)))
+        piece.write(
+            output, result_columns(names, *_for_every_row(rows.kept, labels, distances), model)
+        )
     is_trimmed = labels == NO_CLUSTER
     clustered = model.predictor.objective.prepare(scaled, Workers(1))[0] if len(X) else X
     stand_ins = StandIns(np.hstack([X, clustered]), weights * ~is_trimmed, labels.clip(0))

@@ -1,6 +1,9 @@
 """A fitted model, which assigns the rows of any table with the same columns."""
 
-from dataclasses import dataclass
+import json
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -8,19 +11,25 @@ import numpy as np
 
 from rechw.api.predicting import Predictor
 from rechw.distributed import require_dask
+from rechw.errors import InputError
 from rechw.io.atomic import Location
 from rechw.io.reading import as_table, is_folder, refuse_options
+from rechw.io.table import Table
 from rechw.model import storage
 from rechw.model.assignment import Assignment
 from rechw.objective import BY_METRIC
 from rechw.preprocessing import Scaling
 from rechw.result import Array, Result
 from rechw.tables.encoder import TableEncoder
-from rechw.tables.features import apply_encoder
+from rechw.tables.features import Features, apply_encoder
 
 if TYPE_CHECKING:
     from rechw.model.folders import FolderAssignment
     from rechw.tables.folders import FolderFeatures
+
+NewNames = Mapping[int, str] | Sequence[str]
+# The engine's options that say what a good clustering is. A model keeps them for its refits.
+OBJECTIVE_OPTIONS = ("metric", "trim")
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,18 +40,42 @@ class Model:
         encoder: The columns, how they are read, their means and their scaling.
         centers: (K, D) in scaled units; `original_centers` has them in the table's.
         metric: "euclidean" or "cosine".
-        cutoff: After a fit with `trim`, the distance beyond which a row is an outlier.
+        trim: The share of the fitted weight that was left out as outliers.
+        cutoff: With `trim`, the distance beyond which a row is an outlier.
+        names: Of the clusters, if they are known.
+        has_own_names: Whether the user named any. Only then are the names written beside the rows.
+        shares: (K,) of the fitted rows, if they are known.
+        reading: The options of `read_table` that the fit was given.
     """
 
     encoder: TableEncoder
     centers: Array
     metric: str = "euclidean"
+    trim: float = 0.0
     cutoff: float = np.inf
+    names: tuple[str, ...] = ()
+    has_own_names: bool = False
+    shares: Array | None = None
+    reading: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
     def of_fit(cls, encoder: TableEncoder, result: Result, options: dict[str, Any]) -> Self:
         """From what the engine was asked, and what it found."""
-        return cls(encoder, result.centers, options.get("metric", "euclidean"), result.cutoff)
+        objective = {name: options[name] for name in OBJECTIVE_OPTIONS if name in options}
+        return cls(encoder, result.centers, cutoff=result.cutoff, **objective)
+
+    @property
+    def objective_options(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in OBJECTIVE_OPTIONS}
+
+    def renamed(self, names: NewNames) -> Self:
+        """The model under the user's names: all in order, or some as {0: "Regulars"}."""
+        k = len(self.centers)
+        given = checked_names(names, k)
+        old = self.names or [f"Cluster {j}" for j in range(k)]
+        return replace(
+            self, names=tuple(given.get(j, old[j]) for j in range(k)), has_own_names=True
+        )
 
     @cached_property
     def predictor(self) -> Predictor:
@@ -75,23 +108,43 @@ class Model:
         return cls(**storage.read_model(path))
 
     def apply(
-        self, data: Any, *, missing: str = "error", n_jobs: int | None = None, **reading: Any
+        self, data: Any, *, missing: str | None = None, n_jobs: int | None = None, **reading: Any
     ) -> "Assignment | FolderAssignment":
         """Assign rows. The result has `labels`, `distances`, `table`, `notices` and `write`.
 
         Args:
             data: A file, a folder, a pandas or polars frame, or a matrix. Columns match by name.
-            missing: What a blank cell does: "error", "drop" its row, or take the fit's "mean".
+            missing: What a blank cell does; by default what it did in the fit, whose medians
+                or means are filled in.
             n_jobs: Threads; all cores by default.
-            **reading: The options of `read_table`.
+            **reading: The options of `read_table`. A file that needs some gets the fit's.
         """
         if not is_folder(data):
-            features = apply_encoder(self.encoder, as_table(data, **reading), missing)
+            features = self.read(data, reading, lambda t: apply_encoder(self.encoder, t, missing))
             return Assignment(data, features, self, n_jobs)
-        pieces = open_pieces(data, reading, missing=missing, encoder=self.encoder)
+        pieces = open_pieces(data, reading, missing=missing, encoder=self.encoder, learns=False)
         from rechw.model.folders import FolderAssignment
 
         return FolderAssignment(pieces, self)
+
+    def read(
+        self, data: Any, reading: dict[str, Any], features_of: Callable[[Table], Features]
+    ) -> Features:
+        """Later rows. The fit's reading options are a second try, as the file may not need them."""
+        try:
+            return features_of(as_table(data, **reading))
+        except InputError as error:
+            unset = {name: v for name, v in self.reading.items() if reading.get(name) is None}
+            if not unset or not isinstance(data, str | os.PathLike) or data == "-":
+                raise
+            try:
+                features = features_of(as_table(data, **reading | unset))
+            except InputError as later_error:
+                raise InputError(f"{error}. Read as in the fit: {later_error}") from None
+        told = ", ".join(
+            f"{name}={json.dumps(v) if isinstance(v, str) else v}" for name, v in unset.items()
+        )
+        return replace(features, notices=[f"Read as in the fit, with {told}.", *features.notices])
 
     def predict(self, data: Any, **options: Any) -> Array:
         """Each row's cluster, or -1 for an outlier or a row left out. Options are `apply`'s."""
@@ -100,6 +153,18 @@ class Model:
     def assign(self, data: Any, **options: Any) -> Any:
         """As `predict`, but returns the table with `cluster` and `distance` columns."""
         return self.apply(data, **options).table
+
+
+def checked_names(names: NewNames, k: int) -> dict[int, str]:
+    if isinstance(names, str) or not (isinstance(names, Mapping) or len(names) == k):
+        raise InputError(f"give a name for each of the {k} clusters, or names by cluster number")
+    given = dict(names) if isinstance(names, Mapping) else dict(enumerate(names))
+    for j, name in given.items():
+        if j not in range(k) or not isinstance(name, str) or not name.strip():
+            raise InputError(
+                f"cannot name cluster {j!r} {name!r}: give text, for clusters 0 to {k - 1}"
+            )
+    return given
 
 
 def open_pieces(path: Location, reading: dict[str, Any], **options: Any) -> "FolderFeatures":

@@ -10,12 +10,15 @@ import numpy as np
 
 from rechw.errors import InputError
 from rechw.io.atomic import Location, atomic_write, check_suffix
+from rechw.io.reading import READING_OPTIONS
 from rechw.limits import require_memory
 from rechw.methods import METRICS
 from rechw.preprocessing import SCALINGS, Scaling
 from rechw.result import Array
-from rechw.tables.columns import KINDS
+from rechw.tables.blanks import MISSING
+from rechw.tables.columns import KINDS, Measure
 from rechw.tables.encoder import TableEncoder
+from rechw.tables.scaling import AutoScaling
 from rechw.validation import as_amount, as_choice, as_count
 
 if TYPE_CHECKING:
@@ -25,6 +28,7 @@ FORMAT = "rechw-model"
 VERSION = 2
 # Parsed JSON takes up to this many times its text.
 MEMORY_PER_BYTE = 32
+_BENDS = ("low", "high", "knee")
 
 
 def write_model(path: Location, model: "Model") -> None:
@@ -38,12 +42,22 @@ def write_model(path: Location, model: "Model") -> None:
         "dtype": centers.dtype.name,
         "centers": centers.tolist(),
         "metric": model.metric,
+        "trim": float(model.trim),
+        "names": list(model.names),
+        "has_own_names": model.has_own_names,
+        "shares": _listed(model.shares),
+        "reading": {name: _plain(value) for name, value in model.reading.items()},
+        "missing": encoder.missing,
+        "quantiles": _listed(encoder.quantiles),
         "cutoff": float(model.cutoff) if model.cutoff < np.inf else None,
         "means": encoder.means.tolist(),
         "scaling": encoder.scaling.method,
         "offset": encoder.scaling.offset.tolist(),
         "scale": encoder.scaling.scale.tolist(),
     }
+    if isinstance(scaling := encoder.scaling, AutoScaling):
+        # JSON has no infinity.
+        body |= {key: np.nan_to_num(getattr(scaling, key)).tolist() for key in _BENDS}
     document = {"format": FORMAT, "version": VERSION, "sha256": checksum(body), "model": body}
     with atomic_write(path) as scratch:
         scratch.write_text(json.dumps(document, allow_nan=False) + "\n", encoding="ascii")
@@ -86,6 +100,14 @@ def read_model(path: Location) -> dict[str, Any]:
     )
 
 
+def _listed(values: Array | None) -> Any:
+    return None if values is None else values.tolist()
+
+
+def _plain(value: Any) -> Any:
+    return value.item() if isinstance(value, np.generic) else value
+
+
 def _fields(column: Any) -> dict[str, Any]:
     return {field.name: getattr(column, field.name) for field in fields(column)}
 
@@ -95,19 +117,25 @@ def _from_version_1(body: Any) -> Any:
     if not isinstance(body["columns"], list):
         raise ValueError("its columns are not a list")
     columns = [{"kind": "number", "name": name, "unit": None} for name in body["columns"]]
-    unknown = dict.fromkeys(["decimal", "separator", "cutoff"])
-    return {**body, **unknown, "columns": columns, "metric": "euclidean"}
+    unknown = dict.fromkeys(["decimal", "separator", "cutoff", "shares", "quantiles"])
+    usual = {"metric": "euclidean", "trim": 0, "missing": "error", "reading": {}}
+    return {**body, **unknown, **usual, "columns": columns, "names": [], "has_own_names": False}
 
 
 def _model(body: Any) -> dict[str, Any]:
     columns = []
     for entry in map(dict, body["columns"]):
+        entry = {key: tuple(v) if isinstance(v, list) else v for key, v in entry.items()}
         columns.append(KINDS[as_choice(entry.pop("kind"), "kind of column", KINDS)](**entry))
     names = {column.name for column in columns if isinstance(column.name, str)}
     if not columns or len(names) < len(columns):
         raise ValueError("its columns do not have distinct names")
     if body["decimal"] not in (None, ".", ",") or not isinstance(body["separator"], str | None):
         raise ValueError("its decimal mark or separator is not one")
+    are_measures = [isinstance(column, Measure) for column in columns]
+    if are_measures != sorted(are_measures, reverse=True):
+        raise ValueError("its measures do not come first")
+    n_measures = sum(len(column.features) for column in columns[: sum(are_measures)])
     width = sum(len(column.features) for column in columns)
     means, offset, scale = (_numbers(body[key], width, key) for key in ("means", "offset", "scale"))
     if not (scale > 0).all():
@@ -115,19 +143,45 @@ def _model(body: Any) -> dict[str, Any]:
     dtype = as_choice(body["dtype"], "dtype", ("float32", "float64"))
     centers = [_numbers(center, width, "centers", dtype) for center in body["centers"]]
     as_count(len(centers), "the number of centres")
-    unnamed = body["unnamed_width"]
+    unnamed, names, reading = body["unnamed_width"], body["names"], body["reading"]
+    scaling = Scaling(as_choice(body["scaling"], "scaling", ("auto", *SCALINGS)), offset, scale)
+    if scaling.method == "auto":
+        bends = (_numbers(body[key], n_measures, key) for key in _BENDS)
+        scaling = AutoScaling("auto", offset, scale, *bends)
+    if not isinstance(names, list) or [type(name) for name in names] not in (
+        [],
+        [str] * len(centers),
+    ):
+        raise ValueError("it does not have a name for each cluster")
+    if not isinstance(reading, dict) or not all(
+        name in READING_OPTIONS and isinstance(value, str | int) for name, value in reading.items()
+    ):
+        raise ValueError("its reading options are not such")
+    quantiles = body["quantiles"]
+    if quantiles is not None:
+        low, median, high = (_numbers(each, n_measures, "quantiles") for each in quantiles)
+        quantiles = np.array([low, median, high])
     encoder = TableEncoder(
         tuple(columns),
         means,
-        Scaling(as_choice(body["scaling"], "scaling", SCALINGS), offset, scale),
+        scaling,
         body["decimal"],
         body["separator"],
         None if unnamed is None else as_count(unnamed, "unnamed_width", len(columns)),
+        quantiles,
+        as_choice(body["missing"], "way to treat missing cells", MISSING),
     )
     return {
         "encoder": encoder,
         "centers": np.array(centers),
         "metric": as_choice(body["metric"], "metric", METRICS),
+        "trim": as_amount(body["trim"], "trim"),
+        "names": tuple(names),
+        "has_own_names": bool(body["has_own_names"] and names),
+        "shares": None
+        if body["shares"] is None
+        else _numbers(body["shares"], len(centers), "shares"),
+        "reading": reading,
         "cutoff": np.inf if body["cutoff"] is None else as_amount(body["cutoff"], "cutoff"),
     }
 
@@ -142,4 +196,4 @@ def _numbers(values: Any, length: int, name: str, dtype: str = "float64") -> Arr
             array = np.array(values, dtype)
         if np.isfinite(array).all():
             return array
-    raise ValueError(f"{name} must have {length} finite numbers, one for each column")
+    raise ValueError(f"{name} must have {length} finite numbers")

@@ -104,9 +104,3 @@ def legend(ax: Axes) -> None:
 
 def whole_numbers(most_ticks: int = 10) -> MaxNLocator:
     return MaxNLocator(most_ticks, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1)
-
-
-def shortened(name: object, length: int = 40) -> str:
-    """A name on one line, without the control characters that an SVG file cannot hold."""
-    text = "".join(character if character.isprintable() else " " for character in str(name))
-    return text if len(text) <= length else f"{text[: length - 1]}…"

@@ -19,12 +19,11 @@ from rechw.plots.canvas import (
     VERBATIM,
     label,
     legend,
-    shortened,
     styled,
     whole_numbers,
 )
 from rechw.points.membership import cluster_members
-from rechw.profiles import Profile, readable
+from rechw.profiles import Profile, readable, shortened
 
 # Both ends are light enough to carry dark text.
 _SHADES = LinearSegmentedColormap.from_list("contrast", ["#5c9fdc", "white", "#f08a4b"])

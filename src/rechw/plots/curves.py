@@ -64,15 +64,14 @@ def choose_k_curves(choice: "KChoice", *, axes: Any = None) -> Any:
         _gridded(ax).plot(choice.ks, values, color=ACCENT, marker="o", markersize=3)
         if k := choice.favourites[index]:
             ax.plot(k, values[choice.ks == k][0], "o", color=ACCENT, markersize=9, mec="white")
-        if choice.k:
-            ax.axvline(choice.k, color=PALETTE[1], linewidth=1.2, zorder=1)
+        ax.axvline(choice.suggested, color=PALETTE[1], linewidth=1.2, zorder=1)
         ax.xaxis.set_major_locator(whole_numbers(15))
         ax.set_xlim(choice.ks[0] - margin, choice.ks[-1] + margin)
         label(ax, y=name)
         ax.set_title(f"{remark} K = {k}" if k else "", loc="right", color=MUTED, fontsize=9)
     if choice.sse[0] > 50 * choice.sse[-1] > 0:
         axes[0].set_yscale("log")
-    verdict = f"Recommended: K = {choice.k}" if choice.k else "No clear K"
+    verdict = choice.verdict
     label(axes[0], y="SSE", title=verdict)
     axes[-1].set_xlabel("Number of clusters, K", color=MUTED)
     return axes

@@ -18,12 +18,11 @@ from rechw.plots.canvas import (
     PALETTE,
     label,
     legend,
-    shortened,
     styled,
     whole_numbers,
 )
 from rechw.points.membership import cluster_members
-from rechw.profiles import cluster_numbers, column_names, profile
+from rechw.profiles import cluster_numbers, column_names, profile, shortened
 from rechw.result import Array
 from rechw.validation import Matrix, as_matrix, is_sparse
 from rechw.workers import row_blocks

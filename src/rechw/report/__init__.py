@@ -1,5 +1,5 @@
 """One self-contained HTML page about a clustering."""
 
-from rechw.report.page import render_report, write_report
+from rechw.report.page import Findings, render_report, write_report
 
-__all__ = ["render_report", "write_report"]
+__all__ = ["Findings", "render_report", "write_report"]

@@ -2,8 +2,9 @@
 
 `encoder.TableEncoder` is fitted once, and turns any table with the same columns into features.
 
-- Fitting decides: `roles` picks a kind from `columns` for each measurement, and `extra_rows`
-  finds totals and headings. `marks` finds the decimal mark where none is known.
-- Applying only reads: `numbers` parses the cells, and `blanks` settles those without a number.
+- Fitting decides: `planning` reads the options, `roles` picks a kind from `columns` for each
+  column, `extra_rows` finds totals and headings, and `scaling` prepares the numbers.
+- Applying only reads: `numbers`, `dates`, `categories` and `words` parse the cells, `blanks`
+  settles those without a value, and `drift` compares them with the fitted ones.
 - `features` runs these steps on a table in memory, and `folders` runs them piece by piece.
 """

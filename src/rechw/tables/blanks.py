@@ -1,13 +1,14 @@
-"""Cells without a number: an error, a row left out, or the column's mean."""
+"""Cells without a number: an error, a row left out, or a value filled in."""
 
 import re
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from rechw.blas import single_threaded_blas
 from rechw.errors import InputError
-from rechw.io.cells import is_blank
+from rechw.io.cells import NUMBER_LIKE, is_blank
 from rechw.io.table import Table, counted
 from rechw.result import Array
 from rechw.tables.encoder import Readout
@@ -16,7 +17,9 @@ from rechw.tables.roles import text_reason
 from rechw.validation import Matrix, is_sparse
 from rechw.workers import row_blocks
 
-MISSING = ("error", "drop", "mean")
+MISSING = ("auto", "error", "drop", "mean")
+# Up to this many indicators are quicker as a dense table.
+_MOST_DENSE_COLUMNS, _MOST_DENSE_CELLS = 128, 2**23
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,10 +27,11 @@ class Rows:
     """The rows of a table that can be used.
 
     Attributes:
-        X: (N, D) their features, in which the `n_gaps` blank cells are not yet filled in.
+        X: (N, M) their measures, in which the `n_gaps` blank cells are not yet filled in.
         kept: For each row of the table, whether it is among the N.
         weights: (N,) or None.
         notices: What was left out, and what is to be filled in.
+        indicators: Their other features: a sparse block for each category or text.
     """
 
     X: Matrix
@@ -35,21 +39,35 @@ class Rows:
     weights: Array | None
     n_gaps: int
     notices: list[str]
+    indicators: list[Any]
 
-    def filled(self, means: Array) -> Matrix:
-        if not self.n_gaps:
-            return self.X
-        return np.where(np.isfinite(self.X), self.X, means.astype(self.X.dtype))
+    def filled(self, fills: Array, may_be_sparse: bool = True) -> Matrix:
+        """(N, D) all features. They are sparse where indicators would make a large table."""
+        X = self.X
+        if self.n_gaps:
+            X = np.where(np.isfinite(X), X, fills.astype(X.dtype))
+        if not self.indicators:
+            return X
+        from scipy.sparse import csr_array, hstack
+
+        block = hstack(self.indicators, "csr", X.dtype)
+        width = X.shape[1] + block.shape[1]
+        is_large = (
+            block.shape[1] > _MOST_DENSE_COLUMNS or len(X) * block.shape[1] > _MOST_DENSE_CELLS
+        )
+        if may_be_sparse and is_large and 2 * (X.size + block.nnz) < len(X) * width:
+            return hstack([csr_array(X), block], "csr")
+        return np.hstack([X, block.toarray()])
 
     def known_sums(self) -> Array:
-        """(2, D) the weighted sum and the weight of each column's numbers, over 2^64."""
+        """(2, M) the weighted sum and the weight of each column's numbers, over 2^64."""
         # Dividing by a power of two changes no digit, and keeps the sums from overflowing.
         weights = np.ones(self.X.shape[0]) if self.weights is None else self.weights
         if is_sparse(self.X):
             return np.array([weights @ self.X, np.full(self.X.shape[1], weights.sum())]) / 2**64
         sums = np.zeros((2, self.X.shape[1]))
         with single_threaded_blas():  # The number of threads must change no bit.
-            for block in row_blocks(len(self.X), 2**16 // self.X.shape[1]):
+            for block in row_blocks(len(self.X), 2**16 // max(1, self.X.shape[1])):
                 X, shares = self.X[block], weights[block] / 2**64
                 if self.n_gaps:
                     sums += [shares @ np.where(np.isfinite(X), X, 0), shares @ np.isfinite(X)]
@@ -74,53 +92,77 @@ def usable_rows(readout: Readout, missing: str, kept: Array | None = None) -> Ro
     kept = np.ones(len(table), bool) if kept is None else kept.copy()
     name = readout.weights
     weights = None if name is None else _weights(readout, name, kept, missing, notices)
-    rows = np.arange(0) if is_sparse(X) else np.flatnonzero(kept & ~np.isfinite(X).all(axis=1))
-    is_gap = ~np.isfinite(X[rows]) if len(rows) else np.zeros((0, 1), bool)
-    if len(rows) and missing == "mean":
-        _check_fillable(readout, kept)
-        # Means for all of several features would invent a point.
-        if (is_void := is_gap.all(axis=1) & (X.shape[1] > 1)).any():
+    blanks = np.array([blank for _, blank in readout.indicators], bool).reshape(-1, len(table)).T
+    rows, is_gap = np.arange(0), np.zeros((0, 1), bool)
+    if not is_sparse(X):
+        rows = np.flatnonzero(kept & (~np.isfinite(X).all(axis=1) | blanks.any(axis=1)))
+        is_gap = np.hstack([~np.isfinite(X[rows]), blanks[rows]])
+    if len(rows) and missing in ("mean", "auto"):
+        _check_fillable(readout, kept, missing)
+        # Filling in most of a row would invent a point.
+        if missing == "auto":
+            # A blank category is an answer too, so such blanks alone must fill the whole row.
+            lacks_most = 2 * is_gap[:, : X.shape[1]].sum(axis=1) > X.shape[1]
+            is_void = lacks_most & (is_gap.mean(axis=1) > 0.5) | is_gap.all(axis=1)
+            lack = "mostly blank"
+        else:
+            is_void = is_gap.all(axis=1) & (X.shape[1] != 1 or bool(readout.indicators))
+            lack = "with no number at all"
+        if is_void.any():
             kept[rows[is_void]] = False
-            notices.append(f"Left out {table.listed_rows(rows[is_void])}, with no number at all.")
-        rows, is_gap = rows[~is_void], is_gap[~is_void]
+            lack = lack if X.shape[1] or len(readout.sources) > 1 else "with nothing to go by"
+            notices.append(f"Left out {table.listed_rows(rows[is_void])}, {lack}.")
+        is_gap = is_gap[~is_void, : X.shape[1]]  # A blank is a category of its own.
+        rows, is_gap = rows[~is_void][is_gap.any(axis=1)], is_gap[is_gap.any(axis=1)]
     if len(rows):
         first = _describe(table, rows[0], readout.owners[np.argmax(is_gap[0])])
         cells = counted(int(is_gap.sum()), "cell")
         if missing == "error":
             raise InputError(
-                f"{first}; in all, {cells} without a number. Leave such rows out with "
-                'missing="drop", or fill the blanks in with missing="mean"'
+                f"{first}; in all, {cells} without a value. Leave such rows out with "
+                'missing="drop", or fill the blanks in with missing="auto"'
             )
         if missing == "drop":
             kept[rows] = False
             notices.append(f"Left out {table.listed_rows(rows)}. First: {first}.")
         else:
-            n_gaps = int(is_gap.sum())
-            notices.append(f"Filled in {cells} with the column's mean. First: {first}.")
+            n_gaps, value = int(is_gap.sum()), "median" if missing == "auto" else "mean"
+            notices.append(f"Filled in {cells} with the column's {value}. First: {first}.")
     weights = None if weights is None else weights[kept]
-    return Rows(X if kept.all() else X[kept], kept, weights, n_gaps, notices)
+    indicators = [block if kept.all() else block[kept] for block, _ in readout.indicators]
+    return Rows(X if kept.all() else X[kept], kept, weights, n_gaps, notices, indicators)
 
 
-def _check_fillable(readout: Readout, kept: Array) -> None:
+def _check_fillable(readout: Readout, kept: Array, missing: str) -> None:
     """A mean in place of 10.2 p, or of a column of text, would hide that it was never read."""
-    table = readout.table
-    for name in () if table.is_matrix else readout.sources:
-        numbers = readout.numbers[name]
-        gaps = np.flatnonzero(np.isnan(numbers.values) & kept)
-        if not (len(gaps) and is_text(table.column(name))):
+    table, is_gap = readout.table, np.isnan(readout.X) & kept[:, None]
+    n_words = np.zeros(len(table), int)
+    for d in () if table.is_matrix else np.flatnonzero(is_gap.any(axis=0)):
+        name, gaps = readout.owners[d], np.flatnonzero(is_gap[:, d])
+        if not is_text(table.column(name)):
             continue
-        if held := text_reason(table, name, numbers, n_headings=int(kept.argmax())):
+        cells, numbers = table.column(name).gather(gaps).cast(str), readout.numbers[name]
+        if not len(odd := (~is_blank(cells)).arg_true()):
+            continue
+        n_words[gaps[odd.to_numpy()]] += 1
+        if (
+            2 * len(odd) > kept.sum() - len(gaps) + len(odd)
+            and not cells.str.contains(NUMBER_LIKE).any()
+        ):
+            held = text_reason(table, name, numbers, n_headings=int(kept.argmax()))
             raise InputError(
-                f'{table.source}, column {name!r} holds {held}; missing="mean" fills in blanks, '
-                "not a column of text"
+                f"{table.source}, column {name!r} holds {held}; blanks are filled in, but not a "
+                "column of text"
             )
-        cells = table.texts([name]).gather(gaps)
-        has_digit = cells.str.contains(r"\d") & ~is_blank(cells)
-        for row in gaps[has_digit.fill_null(False).to_numpy()][:1]:
+        for row in gaps[odd.filter(cells.gather(odd).str.contains(r"\d")).to_numpy()][:1]:
             raise InputError(
                 f"{_describe(table, row, name)}, and no blank to fill in. Mend it, leave such rows "
                 'out with missing="drop", or the column with exclude=...'
             )
+    # A row of words, such as a second header or an error message, is a sign of a damaged file.
+    for row in np.flatnonzero(2 * n_words > max(2, is_gap.shape[1]))[: missing == "auto"]:
+        name = readout.owners[is_gap[row].argmax()]
+        raise InputError(f'{_describe(table, row, name)}; missing="drop" leaves such rows out')
 
 
 def _weights(readout: Readout, name: str, kept: Array, missing: str, notices: list[str]) -> Array:
@@ -129,7 +171,7 @@ def _weights(readout: Readout, name: str, kept: Array, missing: str, notices: li
     if len(negative := np.flatnonzero((values < 0) & kept)):
         raise InputError(f"{table.place(negative[0], name)}: a weight cannot be negative")
     if len(blank := np.flatnonzero(~np.isfinite(values) & kept)):
-        if missing != "drop":
+        if missing not in ("drop", "auto"):
             raise InputError(
                 f'{_describe(table, blank[0], name)}; missing="drop" leaves out rows with no weight'
             )

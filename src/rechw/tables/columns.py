@@ -1,51 +1,43 @@
 """The kinds of column that give features.
 
-A kind is a frozen dataclass of what was fitted, with the members of `Column` and an entry in
-`KINDS`. `roles` decides which columns get it. Its fields are saved in the model as they are.
+A kind is a frozen dataclass of what was fitted, with a `name`, its `features` and an entry in
+`KINDS`. A measure can `encode` a column as dense numbers, with NaN where it has no value. The
+others give sparse `indicators`. `roles` decides which columns get which kind.
 """
 
 from dataclasses import dataclass
-from typing import ClassVar, Protocol
+from typing import ClassVar, get_args
 
 import numpy as np
 import polars as pl
 
 from rechw.errors import InputError
 from rechw.io.table import Table
+from rechw.profiles import Feature
 from rechw.result import Array
+from rechw.tables.categories import CategoryColumn
+from rechw.tables.dates import DateColumn
 from rechw.tables.numbers import Numbers
+from rechw.tables.words import TextColumn
 from rechw.validation import as_count
-
-
-class Column(Protocol):
-    kind: ClassVar[str]
-
-    @property
-    def name(self) -> str: ...
-
-    @property
-    def features(self) -> list[str]:
-        """The names of the W features that it gives."""
-
-    def encode(self, table: Table, source: str, numbers: Numbers) -> Array:
-        """(rows, W) from the table's column `source`, with NaN where it has no value."""
 
 
 @dataclass(frozen=True, slots=True)
 class NumberColumn:
-    """`unit` is the currency or percent sign of the fitted cells, or None if that is not known."""
+    """`unit` is the fitted cells' currency or percent sign, if known. A flag had only 0 and 1."""
 
     kind: ClassVar[str] = "number"
     name: str
     unit: str | None = ""
+    is_flag: bool = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.unit, str | None):
             raise TypeError(f"the unit of column {self.name!r} is not text")
 
     @property
-    def features(self) -> list[str]:
-        return [self.name]
+    def features(self) -> list[Feature]:
+        return [Feature(self.name, "flag" if self.is_flag else "number")]
 
     def encode(self, table: Table, source: str, numbers: Numbers) -> Array:
         return numbers.values[:, None]
@@ -64,8 +56,8 @@ class VectorColumn:
             raise InputError(f"the vectors of column {self.name!r} are too long")
 
     @property
-    def features(self) -> list[str]:
-        return [f"{self.name}[{position}]" for position in range(self.length)]
+    def features(self) -> list[Feature]:
+        return [Feature(self.name, "vector", str(position)) for position in range(self.length)]
 
     def encode(self, table: Table, source: str, numbers: Numbers) -> Array:
         cells = table.column(source)
@@ -82,7 +74,9 @@ class VectorColumn:
         return cells.cast(pl.Array(dtype, self.length)).to_numpy()
 
 
-KINDS: dict[str, type] = {kind.kind: kind for kind in (NumberColumn, VectorColumn)}
+Measure = NumberColumn | VectorColumn | DateColumn
+Column = Measure | CategoryColumn | TextColumn
+KINDS: dict[str, type] = {kind.kind: kind for kind in get_args(Column)}
 
 
 def vector_lengths(cells: pl.Series) -> pl.Series | None:

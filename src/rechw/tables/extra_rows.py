@@ -45,7 +45,7 @@ def count_headings(table: Table) -> int:
 
 def find_extra_rows(table: Table, names: list[str], X: Array, totals: str) -> dict[str, Array]:
     """The rows of each kind. X has the features of the columns `names`, with NaN for blanks."""
-    if table.header is None or table.is_matrix or len(table) < 3:
+    if table.header is None or table.is_matrix or len(table) < 3 or not names:
         return {}
     found = {"headings": _headings(table, names, X)}
     if totals == "keep":

@@ -8,16 +8,19 @@ import numpy as np
 
 from rechw.errors import InputError
 from rechw.io.atomic import Location
-from rechw.io.reading import as_table
-from rechw.io.table import Table, listed
-from rechw.preprocessing import SCALINGS, Scaling, fit_scaling
+from rechw.io.reading import READING_OPTIONS, as_table
+from rechw.io.table import Table
+from rechw.preprocessing import Scaling, fit_scaling
 from rechw.result import Array
 from rechw.tables import roles
 from rechw.tables.blanks import MISSING, Rows, usable_rows
+from rechw.tables.drift import drift_notices
 from rechw.tables.encoder import Readout, TableEncoder
 from rechw.tables.extra_rows import TOTALS, find_extra_rows
 from rechw.tables.labels import find_labels
-from rechw.tables.names import Lookup, Names
+from rechw.tables.planning import Plan, plan_fit
+from rechw.tables.scaling import fit_auto_scaling
+from rechw.tables.statistics import Sample
 from rechw.validation import Matrix, as_choice, as_matrix, is_sparse
 
 DOMINANT_SHARE = 0.9
@@ -38,6 +41,7 @@ class Features:
         truth: (N,) true labels, or None.
         skipped: Why each other column is not a feature.
         notices: What the user should know of all this.
+        text: The column of free text, which is clustered or describes the clusters.
     """
 
     table: Table
@@ -50,6 +54,7 @@ class Features:
     truth: Array | None
     skipped: dict[str, str]
     notices: list[str]
+    text: str | None = None
 
     @property
     def names(self) -> list[str]:
@@ -59,106 +64,115 @@ class Features:
     def scaling(self) -> Scaling:
         return self.encoder.scaling
 
+    @property
+    def usual_metric(self) -> str:
+        """Cosine for a text or its embedding, and otherwise Euclidean."""
+        are_words = all(column.kind in ("text", "vector") for column in self.encoder.columns)
+        return "cosine" if self.text and are_words else "euclidean"
+
     @cached_property
     def scaled(self) -> Matrix:
         return self.X if self.scaling.method == "none" else self.scaling.transform(self.X)
-
-
-def plan_fit(
-    table: Table,
-    skipped: dict[str, str],
-    *,
-    columns: Names | None = None,
-    exclude: Names | None = None,
-    weights: str | None = None,
-    scale: str | None = None,
-    encoder: TableEncoder | None = None,
-) -> tuple[TableEncoder, Readout, list[str]]:
-    """Choose the columns, or take those of a refit's `encoder`, and read them. Gives notices too.
-
-    Adds to `skipped` why each other column is left out.
-    """
-    as_choice(scale or "none", "scaling", SCALINGS)
-    lookup, notices = Lookup(table), list(table.notices)
-    for name in lookup.all([] if exclude is None else exclude):
-        skipped.setdefault(name, "excluded")
-    if weights := None if weights is None else lookup.one(weights):
-        skipped[weights] = "the weights"
-    if encoder is None:
-        chosen = None if columns is None else lookup.all(columns)
-        if chosen is None:
-            skipped |= {table.names[position]: "the index" for position in table.index}
-        encoder, readout = TableEncoder.choose(table, chosen, skipped, weights)
-        numbers = {} if chosen or table.is_matrix else readout.numbers
-        remarks = roles.doubts({name: numbers[name] for name in readout.sources if numbers})
-    elif columns is not None or scale not in (None, encoder.scaling.method):
-        raise InputError("a refit takes its columns and scaling from the model; leave those out")
-    else:
-        sources, remarks = encoder.match(table)
-        if taken := [name for name in sources if name in skipped]:
-            raise InputError(f"the model clusters by {listed(taken)}, which cannot be left out")
-        readout = encoder.read(table, sources, weights)
-    return encoder, readout, notices + roles.describe(table, readout.sources, skipped) + remarks
 
 
 def select_features(
     data: Any,
     *,
     truth: Location | int | None = None,
-    missing: str = "error",
+    missing: str | None = "error",
     totals: str = "auto",
-    scale: str | None = None,
-    encoder: TableEncoder | None = None,
+    scale: str | None = "none",
     **options: Any,
 ) -> Features:
     """Fit an encoder to a table, and apply it. `cluster_table` describes the options.
 
-    The `encoder` of an earlier fit keeps its columns and scaling, and learns only new means.
+    As there, None for `missing` or `scale` means "auto", or what the earlier fit had whose
+    `encoder` is given. That keeps its columns and scaling, and learns only what fills blanks.
     """
-    check_row_options(missing, totals)
+    as_choice(totals, "way to treat totals", TOTALS)
     table, labels, skipped = as_table(data), None, {}
     if truth is not None:
         name, labels = find_labels(table, str(truth), "truth")
         skipped = {name: "the true labels"} if name else {}
-    fitted, readout, notices = plan_fit(table, skipped, scale=scale, encoder=encoder, **options)
-    sources, kept = readout.sources, np.ones(len(table), bool)
-    for kind, extra in find_extra_rows(table, sources, readout.X, totals).items():
+    plan = plan_fit(table, skipped, missing=missing, scale=scale, **options)
+    readout, notices, kept = plan.readout, plan.notices, np.ones(len(table), bool)
+    measures = readout.sources[: len(readout.sources) - len(readout.indicators)]
+    for kind, extra in find_extra_rows(table, measures, readout.X, totals).items():
         kept[extra] = False
         notices += [f"Left out {table.listed_rows(extra)} of {kind}."] if len(extra) else []
-    rows = _some(usable_rows(readout, missing, kept), table)
+    rows = some_rows(readout, plan.encoder.missing, kept)
     if rows.weights is not None and not rows.weights.any():
         raise InputError(f"every weight in column {readout.weights!r} is zero")
-    fitted = fitted.with_means(rows.known_sums())
-    X, notices = as_matrix(rows.filled(fitted.means), table.source), notices + rows.notices
-    if encoder is None:
-        scaling = fit_scaling(X, scale or "none", sample_weight=rows.weights)
-        fitted = replace(fitted, scaling=scaling)
-        notices += [] if scale else dominance_notices(X, fitted.names)
+    encoder, X, choices = learn(plan, rows)
     labels = None if labels is None else labels[rows.kept]
     if labels is not None and labels.dtype == object and (labels == "").all():
         raise InputError(f"every true label in {str(truth)!r} is blank")
+    about = labels, skipped, notices + rows.notices + choices, plan.text
     return Features(
-        table, fitted, sources, readout.mark, X, rows.kept, rows.weights, labels, skipped, notices
+        table, encoder, readout.sources, readout.mark, X, rows.kept, rows.weights, *about
     )
 
 
-def apply_encoder(encoder: TableEncoder, data: Any, missing: str = "error") -> Features:
+def read_features(data: Any, **options: Any) -> Features:
+    """`select_features` with the commands' defaults, and with the options of `read_table` too."""
+    reading = {name: options.pop(name) for name in READING_OPTIONS if name in options}
+    options = {"missing": None, "scale": None, **options}
+    return select_features(as_table(data, **reading), **options)
+
+
+def learn(plan: Plan, rows: Rows) -> tuple[TableEncoder, Matrix, list[str]]:
+    """The encoder with what these rows teach it, their features, and notices of the scaling."""
+    encoder, table, notices = (
+        plan.encoder.with_means(rows.known_sums()),
+        plan.readout.table,
+        list[str](),
+    )
+    is_auto = plan.scale == "auto"
+    if not is_sparse(rows.X):
+        sample = Sample.drawn(rows.X, rows.weights, with_extremes=is_auto and not table.is_matrix)
+        encoder = encoder.with_quantiles(sample)
+    X = as_matrix(rows.filled(encoder.fills(encoder.missing)), table.source)
+    if plan.scale is None:
+        return encoder, X, []
+    if not is_auto:
+        return (
+            replace(encoder, scaling=fit_scaling(X, plan.scale, sample_weight=rows.weights)),
+            X,
+            [],
+        )
+    if not is_sparse(rows.X):
+        has_names = table.header is not None
+        levels = [block[sample.rows] @ np.arange(block.shape[1]) for block in rows.indicators]
+        scaling, notices = fit_auto_scaling(sample, levels, encoder.features, has_names, plan.how)
+        encoder = replace(encoder, scaling=scaling)
+    if encoder.scaling.method == "none":
+        notices += _dominance_notices(X, encoder.names)
+    return encoder, X, notices
+
+
+def apply_encoder(
+    encoder: TableEncoder, data: Any, missing: str | None = None, weights: str | None = None
+) -> Features:
     """The features of later rows. Nothing is decided anew, and only `missing` leaves a row out."""
-    check_row_options(missing)
+    missing = as_choice(missing or encoder.missing, "way to treat missing cells", MISSING)
     table = as_table(data)
     sources, remarks = encoder.match(table)
-    readout = encoder.read(table, sources)
-    rows = _some(usable_rows(readout, missing), table)
-    X = as_matrix(rows.filled(encoder.means), table.source)
+    readout = encoder.read(table, sources, weights)
+    rows = some_rows(readout, missing)
+    X = as_matrix(rows.filled(encoder.fills(missing)), table.source)
     notices = [*table.notices, *remarks, *roles.describe(table, sources, {}), *rows.notices]
-    return Features(table, encoder, sources, readout.mark, X, rows.kept, None, None, {}, notices)
+    notices += drift_notices(encoder, readout)
+    return Features(
+        table, encoder, sources, readout.mark, X, rows.kept, rows.weights, None, {}, notices
+    )
 
 
 def scaled_centers(encoder: TableEncoder, data: Any) -> Array:
     """From a table that has centres in the encoder's columns, and in original units."""
     table = as_table(data)
-    if table.header is not None and encoder.unnamed_width is None:
-        return apply_encoder(replace(encoder, decimal=None), table).scaled
+    has_indicators = encoder.n_measures < len(encoder.names) and table.names == encoder.names
+    if table.header is not None and encoder.unnamed_width is None and not has_indicators:
+        return apply_encoder(replace(encoder, decimal=None), table, "error").scaled
     if len(table.names) != len(encoder.names):
         raise InputError(
             f"the centres in {table.source} have {len(table.names)} columns, "
@@ -167,21 +181,18 @@ def scaled_centers(encoder: TableEncoder, data: Any) -> Array:
     return encoder.scaling.transform(select_features(table, columns=table.names, totals="keep").X)
 
 
-def check_row_options(missing: str, totals: str = "auto") -> None:
-    as_choice(missing, "way to treat missing cells", MISSING)
-    as_choice(totals, "way to treat totals", TOTALS)
-
-
-def _some(rows: Rows, table: Table) -> Rows:
+def some_rows(readout: Readout, missing: str, kept: Array | None = None) -> Rows:
+    """`usable_rows`, of which there must be one."""
+    table, rows = readout.table, usable_rows(readout, missing, kept)
     if not rows.kept.any():
         raise InputError(
-            f"every row of {table.source} has a blank cell; fill the blanks in with "
+            f"every row of {table.source} has blank cells; fill the blanks in with "
             'missing="mean", or leave sparse columns out with exclude=...'
         )
     return rows
 
 
-def dominance_notices(X: Matrix, names: list[str]) -> list[str]:
+def _dominance_notices(X: Matrix, names: list[str]) -> list[str]:
     """A notice if one column holds nearly all the variance."""
     if is_sparse(X) or len(names) < 2:
         return []

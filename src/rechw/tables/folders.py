@@ -6,7 +6,7 @@ scales and profiles a table in memory then gives exact results from those.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import dask
@@ -18,17 +18,21 @@ from rechw.errors import InputError
 from rechw.io.atomic import Location
 from rechw.io.folders import Folder, Piece, open_folder
 from rechw.io.reading import as_decimal_mark, refuse_options
-from rechw.io.table import Table
+from rechw.io.table import Table, listed
 from rechw.preprocessing import fit_scaling
 from rechw.profiles import profile
 from rechw.result import Array
 from rechw.tables.blanks import Rows, in_place, usable_rows
 from rechw.tables.encoder import TableEncoder
-from rechw.tables.features import check_row_options, plan_fit
-from rechw.validation import as_matrix
+from rechw.tables.extra_rows import TOTALS
+from rechw.tables.features import Features, apply_encoder, learn
+from rechw.tables.planning import plan_fit
+from rechw.validation import as_choice, as_matrix
 from rechw.workers import row_blocks
 
 SAMPLE_ROWS = 10_000
+# A piece is dense, so only the commonest levels of a category get an indicator.
+MOST_LEVELS = 16
 
 
 class StandIns(NamedTuple):
@@ -82,7 +86,7 @@ class PieceReader:
 
     def scaled(self, rows: Rows) -> tuple[Array, Array]:
         """The features in original units, and in those that are clustered."""
-        X = rows.filled(self.encoder.means)
+        X = rows.filled(self.encoder.fills(self.missing), may_be_sparse=False)
         return X, as_matrix(self.encoder.scaling.transform(X)) if len(X) else X
 
 
@@ -95,10 +99,18 @@ class FolderFeatures:
     reader: PieceReader
     skipped: dict[str, str]
     notices: list[str]
+    scale: str | None = None
 
     @property
     def encoder(self) -> TableEncoder:
         return self.reader.encoder
+
+    @cached_property
+    def sampled(self) -> Features:
+        """The features of the sample, for what needs no exact answer."""
+        reader = self.reader
+        found = apply_encoder(self.encoder, self.sample, _lenient(reader.missing), reader.weights)
+        return replace(found, skipped=self.skipped)
 
     def reduce(self, task: Callable[[PieceReader, Piece], Any], merge: Callable[..., Any]) -> Any:
         """One pass: `task` on each piece, and `merge` on lists of their results."""
@@ -127,47 +139,65 @@ class FolderFeatures:
 def plan_folder(
     path: Location,
     *,
-    missing: str = "error",
+    missing: str | None = None,
     totals: str = "auto",
     decimal: str | None = None,
     truth: Any = None,
+    text: str | None = None,
+    learns: bool = True,
     **options: Any,
 ) -> FolderFeatures:
-    """Choose the columns from a sample, or match those of `encoder`. It makes no pass."""
-    check_row_options(missing, totals)
-    refuse_options("a single file, not on a folder", truth=truth, totals=totals == "drop" or None)
+    """Choose the columns from a sample, or match those of `encoder`. It makes no pass.
+
+    If it `learns`, the sample gives the medians and the default scaling too.
+    """
+    as_choice(totals, "way to treat totals", TOTALS)
+    refused = {"truth": truth, "text": text, "totals": totals == "drop" or None}
+    refuse_options("a single file, not on a folder", **refused)
     folder, mark = open_folder(path), as_decimal_mark(decimal)
-    sample = replace(folder.load(SAMPLE_ROWS), decimal=mark)
-    encoder, readout, notices = plan_fit(sample, skipped := dict[str, str](), **options)
+    sample, skipped = replace(folder.load(SAMPLE_ROWS), decimal=mark), dict[str, str]()
+    plan = plan_fit(sample, skipped, missing=missing, most_levels=MOST_LEVELS, **options)
+    encoder, readout, notices = plan.encoder, plan.readout, plan.notices
+    if plan.text:
+        raise InputError("a model of text works on a single file, not on a folder")
+    rows = usable_rows(readout, _lenient(encoder.missing))
+    if learns and len(rows.X) and (rows.weights is None or rows.weights.any()):
+        encoder, _, choices = learn(plan, rows)
+        notices += choices
+    if cut := [c.name for c in encoder.columns if getattr(c, "has_others", False)]:
+        notices.append(f"Only the {MOST_LEVELS} commonest categories count in: {listed(cut)}")
     dtype = np.float32 if readout.X.dtype == np.float32 else np.float64
     # Found piece by piece, the mark could differ between them.
     mark = mark or (readout.mark if readout.mark == "," else None)
-    reader = PieceReader(encoder, readout.sources, readout.weights, missing, mark, dtype)
-    return FolderFeatures(folder, sample, reader, skipped, notices)
+    reader = PieceReader(encoder, readout.sources, readout.weights, encoder.missing, mark, dtype)
+    return FolderFeatures(folder, sample, reader, skipped, notices, plan.scale)
 
 
-def learn_statistics(features: FolderFeatures, scale: str | None) -> FolderFeatures:
-    """Learn the means if blanks need them, and any `scale`, in one pass each."""
+def learn_statistics(features: FolderFeatures) -> FolderFeatures:
+    """Learn the exact means if blanks need them, and a scaling that was named, in one pass each."""
     if features.reader.missing == "mean":
         sums = features.reduce(lambda reader, piece: reader.read(piece).known_sums(), sum)
         features = features._with(features.encoder.with_means(sums))
-    if scale is None:
+    if features.scale not in ("standard", "minmax", "max"):
         return features
-    rows, weights = np.zeros((1, len(features.encoder.names))), np.ones(1)
-    if scale not in ("none", "unit"):
-        shrink = StandIns.condensed if scale == "standard" else StandIns.extremes
-        rows, weights, _ = features.reduce(
-            partial(_stand_ins, shrink), lambda parts: shrink(StandIns.joined(parts))
-        )
-        if not len(rows):
-            raise InputError("every row has a blank cell or a weight of zero")
-    scaling = fit_scaling(rows, scale, sample_weight=weights)
+    shrink = StandIns.condensed if features.scale == "standard" else StandIns.extremes
+    rows, weights, _ = features.reduce(
+        partial(_stand_ins, shrink), lambda parts: shrink(StandIns.joined(parts))
+    )
+    if not len(rows):
+        raise InputError("every row has a blank cell or a weight of zero")
+    scaling = fit_scaling(rows, features.scale, sample_weight=weights)
     return features._with(replace(features.encoder, scaling=scaling))
+
+
+def _lenient(missing: str) -> str:
+    """For the sample. The pass over the pieces names a blank by its own file and row."""
+    return "drop" if missing == "error" else missing
 
 
 def _stand_ins(shrink: Callable[..., StandIns], reader: PieceReader, piece: Piece) -> StandIns:
     rows = reader.read(piece)
-    X = rows.filled(reader.encoder.means)
+    X = rows.filled(reader.encoder.fills(reader.missing), may_be_sparse=False)
     return shrink(StandIns(X, np.asarray(rows.weights), np.zeros(len(X), np.int32)))
 
 

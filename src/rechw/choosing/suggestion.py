@@ -1,0 +1,72 @@
+"""Weighs the K of a sweep by their use: clusters that are distinct, stable and not tiny."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from rechw.analysis.stability import cluster_stability
+from rechw.assign import Assigner
+from rechw.points.base import Points
+from rechw.result import Array
+from rechw.workers import Workers
+
+# Without natural groups, no more K than this are weighed: 2 to 8.
+N_SMALL = 7
+# A little above 2%, as the final fit's borders differ from the sweep's.
+LEAST_SHARE = 0.025
+# In a table, two clusters seldom say more than "high" and "low", so they must be clearly better.
+HALVES = 0.75
+_N_RESAMPLES = 10
+
+
+@dataclass(eq=False)
+class Divisions:
+    """A sweep's `centers` and `silhouettes` by K. It notes the `stability` of each K it weighs."""
+
+    points: Points
+    centers: dict[int, Array]
+    silhouettes: dict[int, float]
+    is_table: bool
+    metric: str
+    rng: np.random.Generator
+    workers: Workers
+    stability: dict[int, float] = field(default_factory=dict)
+
+    def useful(self) -> int:
+        """The best small K, for rows that fall into no clear groups."""
+        small = [k for k in self.centers if k > 1][:N_SMALL] or [1]
+        return self.best(small) or small[0]
+
+    def best(self, ks: Iterable[int]) -> int | None:
+        """Of those with no tiny cluster, the highest silhouette × (least stability)²."""
+        merits = {
+            k: np.nan_to_num(self.silhouettes[k]) * (HALVES if k == 2 and self.is_table else 1)
+            for k in ks
+        }
+        best, best_score = None, -np.inf
+        for k in sorted(merits, key=lambda k: -merits[k]):
+            if merits[k] <= best_score:  # Stability can only lower a score.
+                break
+            labels = Assigner(self.centers[k]).labels(self.points.rows, self.workers)
+            masses = np.bincount(labels, self.points.weights, k)
+            if masses.min() < LEAST_SHARE * masses.sum():
+                continue
+            if (score := merits[k] * self._least_stability(labels, k) ** 2) > best_score:
+                best, best_score = k, score
+        return best
+
+    def _least_stability(self, labels: Array, k: int) -> float:
+        if k not in self.stability:
+            found = cluster_stability(
+                self.points.rows,
+                labels,
+                k,
+                sample_weight=self.points.weights,
+                random_state=self.rng,
+                n_resamples=_N_RESAMPLES,
+                metric=self.metric,
+                n_jobs=self.workers.n_threads,
+            )
+            self.stability[k] = float(found.min())
+        return self.stability[k]

@@ -1,5 +1,7 @@
 """The elementary changes to a partition, which keep its sums, means and counts in step."""
 
+from typing import Any
+
 import numpy as np
 
 from rechw._numba import inline, kernel, routine
@@ -11,6 +13,7 @@ from rechw.kernels.partition import (
     leaving_gain,
     mean_length,
     row_length,
+    row_to_centers,
     update_mean,
 )
 from rechw.result import Array
@@ -19,11 +22,17 @@ from rechw.result import Array
 DUE = -1.0
 
 
+@inline
+def signed(index: Any) -> Any:
+    """Indices are unsigned where speed counts, as Numba checks signed ones for wrapping around."""
+    return np.int64(index)
+
+
 @routine
 def clear(part: Partition, cluster: int) -> None:
     """Empty a slot, whatever the labels say."""
     record = part.clusters[cluster]
-    record.mass = record.square = record.cost = 0.0
+    record.mass = record.peak_mass = record.square = record.cost = 0.0
     record.count = 0
     part.inverse_masses[cluster] = np.nan
     for column in range(part.sums.shape[1]):
@@ -43,7 +52,7 @@ def add(part: Partition, row: int, cluster: int, sign: int) -> None:
 def settle(part: Partition, cluster: int) -> None:
     """Update what is derived from a cluster's sum."""
     record = part.clusters[cluster]
-    record.is_stale = True
+    record.is_stale, record.peak_mass = True, max(record.peak_mass, record.mass)
     part.merge_costs[cluster] = 0
     has_center = record.count > 0 and cluster != part.tally[0].outliers
     part.inverse_masses[cluster] = 1.0 / record.mass if has_center else np.nan
@@ -61,12 +70,24 @@ def reassign(part: Partition, row: int, target: int) -> None:
 
 
 @routine
+def _add_up_one(part: Partition, cluster: int) -> None:
+    n_rows = part.clusters[cluster].count
+    clear(part, cluster)
+    for row in range(len(part.labels) if n_rows else 0):
+        if part.labels[row] == cluster:
+            add(part, row, cluster, 1)
+    part.tally[0].work += (n_rows > 0) * len(part.labels) / 2 + n_rows * part.tally[0].move_work
+
+
+@routine
 def move(part: Partition, row: int, target: int) -> None:
     """Move a row to another cluster."""
     source = part.labels[row]
     reassign(part, row, target)
-    if part.clusters[source].count == 0:
-        clear(part, source)
+    record = part.clusters[source]
+    # What a far heavier cluster leaves behind is mostly its rounding error.
+    if record.count == 0 or (record.mass / record.peak_mass) ** 4 < part.tally[0].epsilon:
+        _add_up_one(part, source)
     settle(part, source)
     settle(part, target)
     part.tally[0].moves += 1
@@ -135,7 +156,7 @@ def measure_rows(part: Partition, start: int, stop: int) -> None:
             stale = batch[place]
             part.row_costs[stale] = row_cost(part, stale, labels[stale])
             clusters[labels[stale]].cost += part.weights[stale] * part.row_costs[stale]
-        n_stale += np.int64(count)
+        n_stale += signed(count)
     part.tally[0].work += 0.7 * (stop - start) + n_stale * (3 + 5 * part.tally[0].distance_work)
 
 
@@ -157,10 +178,19 @@ def measure(part: Partition) -> float:
 
 @kernel
 def untrimmed_costs(part: Partition, costs: Array) -> None:
-    """Write what each row costs at its centre, and each trimmed row at its rival."""
+    """Write what each row costs at its centre, and each trimmed row at the cheapest one."""
+    tally = part.tally[0]
     for row in range(len(costs)):
-        is_trimmed = part.labels[row] == part.tally[0].outliers
-        costs[row] = row_cost(part, row, part.rivals[row] if is_trimmed else part.labels[row])
+        if part.labels[row] != tally.outliers:
+            costs[row] = row_cost(part, row, part.labels[row])
+            continue
+        row_to_centers(part, row)
+        costs[row], length = np.inf, row_length(part, row)
+        for cluster in range(tally.k):
+            away = float(part.scratch[cluster])
+            costs[row] = min(
+                costs[row], leaving_gain(part, away, 0.0, part.lengths[cluster], length)
+            )
 
 
 @kernel

@@ -103,6 +103,11 @@ def test_bare_numbers_and_a_shared_unit_keep_their_geometry(names):
     assert any("keep their geometry" in line for line in found.notices)
 
 
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_a_frame_around_an_array_is_bare_numbers(frame):
+    assert read_features(frame(table().to_numpy())).scaling.method == "none"
+
+
 def test_numbered_names_alone_are_no_shared_unit():
     assert read_features(table().rename({"age": "V1", "rate": "V2"})).scaling.method == "auto"
 
@@ -166,11 +171,20 @@ def test_blanks_are_filled_in_and_what_is_mostly_blank_is_left_out():
             "a": [1.0, None, 3, 900, None],
             "b": [5.0, 6, 7, 8, None],
             "seldom": [1.5, None, None, None, 2],
-            "plan": ["x", "x", None, "x", None],
+            "plan": ["x", "x", None, "y", None],
+            "ticked": [None, None, None, "yes", None],
         }
     )
     features = read_features(frame)
-    assert features.names == ["a", "b", "plan: x", "plan: blank"]
+    assert features.names == [
+        "a",
+        "b",
+        "plan: blank",
+        "plan: x",
+        "plan: y",
+        "ticked: blank",
+        "ticked: yes",
+    ]
     assert features.X[:, 0].tolist() == [1, 3, 3, 900] and features.skipped["seldom"] == "60% blank"
     assert "Left out 1 row (5), mostly blank." in features.notices
     assert read_features(frame, missing="drop", exclude="seldom").kept.sum() == 2

@@ -92,28 +92,17 @@ def usable_rows(readout: Readout, missing: str, kept: Array | None = None) -> Ro
     kept = np.ones(len(table), bool) if kept is None else kept.copy()
     name = readout.weights
     weights = None if name is None else _weights(readout, name, kept, missing, notices)
-    blanks = np.array([blank for _, blank in readout.indicators], bool).reshape(-1, len(table)).T
-    rows, is_gap = np.arange(0), np.zeros((0, 1), bool)
-    if not is_sparse(X):
-        rows = np.flatnonzero(kept & (~np.isfinite(X).all(axis=1) | blanks.any(axis=1)))
-        is_gap = np.hstack([~np.isfinite(X[rows]), blanks[rows]])
+    rows, is_gap = _gaps(readout, kept)
     if len(rows) and missing in ("mean", "auto"):
-        _check_fillable(readout, kept, missing)
-        # Filling in most of a row would invent a point.
-        if missing == "auto":
-            # A blank category is an answer too, so such blanks alone must fill the whole row.
-            lacks_most = 2 * is_gap[:, : X.shape[1]].sum(axis=1) > X.shape[1]
-            is_void = lacks_most & (is_gap.mean(axis=1) > 0.5) | is_gap.all(axis=1)
-            lack = "mostly blank"
-        else:
-            is_void = is_gap.all(axis=1) & (X.shape[1] != 1 or bool(readout.indicators))
-            lack = "with no number at all"
-        if is_void.any():
+        if not table.is_matrix:
+            _check_fillable(readout, kept, missing)
+        if (is_void := _are_void(is_gap, X.shape[1], missing)).any():
             kept[rows[is_void]] = False
-            lack = lack if X.shape[1] or len(readout.sources) > 1 else "with nothing to go by"
+            lack = "mostly blank" if missing == "auto" and X.shape[1] else "with nothing to go by"
             notices.append(f"Left out {table.listed_rows(rows[is_void])}, {lack}.")
-        is_gap = is_gap[~is_void, : X.shape[1]]  # A blank is a category of its own.
-        rows, is_gap = rows[~is_void][is_gap.any(axis=1)], is_gap[is_gap.any(axis=1)]
+        is_gap = is_gap[:, : X.shape[1]]  # A blank is a category of its own.
+        to_fill = ~is_void & is_gap.any(axis=1)
+        rows, is_gap = rows[to_fill], is_gap[to_fill]
     if len(rows):
         first = _describe(table, rows[0], readout.owners[np.argmax(is_gap[0])])
         cells = counted(int(is_gap.sum()), "cell")
@@ -133,11 +122,31 @@ def usable_rows(readout: Readout, missing: str, kept: Array | None = None) -> Ro
     return Rows(X if kept.all() else X[kept], kept, weights, n_gaps, notices, indicators)
 
 
+def _gaps(readout: Readout, kept: Array) -> tuple[Array, Array]:
+    """The kept rows that lack a value, and for each which of `readout.owners` it lacks."""
+    if is_sparse(X := readout.X):
+        return np.arange(0), np.zeros((0, 1), bool)
+    blanks = np.array([blank for _, blank in readout.indicators], bool).reshape(-1, len(X)).T
+    with np.errstate(all="ignore"):  # Sums find the rows without a mask as large as X.
+        rows = np.flatnonzero(kept & (~np.isfinite(X.sum(axis=1)) | blanks.any(axis=1)))
+    is_gap = np.hstack([~np.isfinite(X[rows]), blanks[rows]])
+    return rows[is_gap.any(axis=1)], is_gap[is_gap.any(axis=1)]
+
+
+def _are_void(is_gap: Array, n_measures: int, missing: str) -> Array:
+    """The rows that lack so much that filling them in would invent a point."""
+    if missing == "mean":
+        return is_gap.all(axis=1) & (is_gap.shape[1] > 1 or not n_measures)
+    # A blank category is an answer too, so such blanks alone must fill the whole row.
+    lacks_most = 2 * is_gap[:, :n_measures].sum(axis=1) > n_measures
+    return (lacks_most & (is_gap.mean(axis=1) > 0.5)) | is_gap.all(axis=1)
+
+
 def _check_fillable(readout: Readout, kept: Array, missing: str) -> None:
     """A mean in place of 10.2 p, or of a column of text, would hide that it was never read."""
     table, is_gap = readout.table, np.isnan(readout.X) & kept[:, None]
     n_words = np.zeros(len(table), int)
-    for d in () if table.is_matrix else np.flatnonzero(is_gap.any(axis=0)):
+    for d in np.flatnonzero(is_gap.any(axis=0)):
         name, gaps = readout.owners[d], np.flatnonzero(is_gap[:, d])
         if not is_text(table.column(name)):
             continue
@@ -145,10 +154,8 @@ def _check_fillable(readout: Readout, kept: Array, missing: str) -> None:
         if not len(odd := (~is_blank(cells)).arg_true()):
             continue
         n_words[gaps[odd.to_numpy()]] += 1
-        if (
-            2 * len(odd) > kept.sum() - len(gaps) + len(odd)
-            and not cells.str.contains(NUMBER_LIKE).any()
-        ):
+        is_mostly_odd = len(odd) > kept.sum() - len(gaps)
+        if is_mostly_odd and not cells.str.contains(NUMBER_LIKE).any():
             held = text_reason(table, name, numbers, n_headings=int(kept.argmax()))
             raise InputError(
                 f"{table.source}, column {name!r} holds {held}; blanks are filled in, but not a "
@@ -160,7 +167,8 @@ def _check_fillable(readout: Readout, kept: Array, missing: str) -> None:
                 'out with missing="drop", or the column with exclude=...'
             )
     # A row of words, such as a second header or an error message, is a sign of a damaged file.
-    for row in np.flatnonzero(2 * n_words > max(2, is_gap.shape[1]))[: missing == "auto"]:
+    if missing == "auto" and 2 * n_words.max() > max(2, is_gap.shape[1]):
+        row = int(n_words.argmax())
         name = readout.owners[is_gap[row].argmax()]
         raise InputError(f'{_describe(table, row, name)}; missing="drop" leaves such rows out')
 

@@ -50,7 +50,8 @@ class CategoryColumn:
         starts = np.r_[0, np.cumsum(places >= 0)]
         shape = len(cells), len(self.levels)
         matrix = csr_array((np.ones(starts[-1]), places[places >= 0], starts), shape)
-        return matrix, (levels == "").to_numpy()[which]
+        is_box = len(self.levels) == 2 and "" in self.levels  # Left empty, it says no.
+        return matrix, ((levels == "") & (not is_box)).to_numpy()[which]
 
     def unseen(self, cells: pl.Series) -> pl.Series:
         """The cells with a level that the fit did not have."""

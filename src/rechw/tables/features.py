@@ -141,7 +141,9 @@ def learn(plan: Plan, rows: Rows) -> tuple[TableEncoder, Matrix, list[str]]:
             [],
         )
     if not is_sparse(rows.X):
-        has_names = table.header is not None
+        # pandas and polars number the columns of an array.
+        numbers = [name.removeprefix("column_") for name in table.header or ()]
+        has_names = numbers != list(map(str, range(len(numbers))))
         levels = [block[sample.rows] @ np.arange(block.shape[1]) for block in rows.indicators]
         scaling, notices = fit_auto_scaling(sample, levels, encoder.features, has_names, plan.how)
         encoder = replace(encoder, scaling=scaling)

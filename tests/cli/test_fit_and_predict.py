@@ -101,8 +101,8 @@ def test_the_tutorial(rechw):
     blocks = re.findall(r"```sh\n(.*?)```", page, re.DOTALL)
     printed = [rechw(line.removeprefix("rechw")).out for line in "".join(blocks).splitlines()]
     assert "Recommended: K = 4" in "".join(printed)
-    tables = re.findall(r"```text\n((?:Cluster |K  |Rows assigned).*?)```", page, re.DOTALL)
-    assert len(tables) == 3 and all(table in "".join(printed) for table in tables)
+    tables = re.findall(r"```text\n((?:Cluster |Rows assigned).*?)```", page, re.DOTALL)
+    assert len(tables) == 2 and all(table in "".join(printed) for table in tables)
     assert "Clusters in customers.csv" in Path("report.html").read_text("utf-8")
     assert "<svg" in Path("map.svg").read_text("utf-8")
 

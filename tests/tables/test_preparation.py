@@ -175,7 +175,7 @@ def test_blanks_are_filled_in_and_what_is_mostly_blank_is_left_out():
             "ticked": [None, None, None, "yes", None],
         }
     )
-    features = read_features(frame)
+    features = read_features(pl.concat([frame] * 2))
     assert features.names == [
         "a",
         "b",
@@ -185,9 +185,19 @@ def test_blanks_are_filled_in_and_what_is_mostly_blank_is_left_out():
         "ticked: blank",
         "ticked: yes",
     ]
-    assert features.X[:, 0].tolist() == [1, 3, 3, 900] and features.skipped["seldom"] == "60% blank"
-    assert "Left out 1 row (5), mostly blank." in features.notices
-    assert read_features(frame, missing="drop", exclude="seldom").kept.sum() == 2
+    assert (
+        features.X[:, 0].tolist() == [1, 3, 3, 900] * 2
+        and features.skipped["seldom"] == "60% blank"
+    )
+    assert "Left out 2 rows (5, 10), mostly blank." in features.notices
+    assert read_features(features.table, missing="drop", exclude="seldom").kept.sum() == 4
+
+
+def test_durations_are_skipped_or_refused_by_name():
+    frame = table(wait=[datetime.timedelta(days=1)] * N)
+    assert read_features(frame).skipped == {"wait": "dates or times"}
+    with pytest.raises(InputError, match="'wait' holds Duration"):
+        read_features(frame, prepare="wait=category")
 
 
 def test_identifiers_and_free_text_are_no_categories():

@@ -49,7 +49,7 @@ class Difference(NamedTuple):
         if kind != "level":
             return self.subject
         speaks = sum(map(str.isalpha, level)) > 3 and level.lower() not in _PLAIN_ANSWERS
-        phrase = level if speaks else f"{column} {level}"
+        phrase = level if speaks else str(self.feature)
         return phrase if self.contrast > 0 else f"not {phrase}"
 
     def __str__(self) -> str:

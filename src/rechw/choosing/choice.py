@@ -230,7 +230,7 @@ def _choose(
         k=best,
         suggested=suggested,
         stability=divisions.stability,
-        reason=_reason(best, valleys, ks, is_exhaustive=not sse[-1])
+        reason=_reason(best, valleys, ks, is_exhaustive=not sse[-1] or ks[-1] < wanted[-1])
         + " Gaps between categories count too." * bool(best and has_categories),
         alternatives=tuple(
             k for k in clear if k <= _COARSER * (best or 0) and not valleys[k].joined

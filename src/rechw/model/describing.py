@@ -17,7 +17,8 @@ from rechw.tables.numbers import is_text, read_numbers
 from rechw.tables.words import TextColumn
 
 _MOST_COLUMNS, _MOST_LEVELS = 200, 100
-_N_TYPICAL, _LONGEST_LABEL, _LONGEST_TEXT = 3, 40, 200
+_N_TYPICAL, _LONGEST_LABEL, _LONGEST_TEXT = 3, 80, 200
+_N_CANDIDATES = 50
 
 
 def compare_other_columns(rows: Assignment) -> Comparison | None:
@@ -68,12 +69,16 @@ def typical_rows(rows: Assignment, are_numbered: bool) -> list[list[TypicalRow]]
         label = f"{table.names[0]} {label}" if label.replace(".", "").isdecimal() else label
         return TypicalRow(number, label, cell(texts, row, _LONGEST_TEXT))
 
-    found = []
+    # Equal texts are shown once, so more of them are looked at.
+    found, n_nearest = [], _N_TYPICAL if texts is None else _N_CANDIDATES
     for members in cluster_members(rows.labels + 1, len(rows.model.centers) + 1)[1:]:
-        if len(members) > _N_TYPICAL:
-            members = np.sort(members[np.argpartition(distances[members], _N_TYPICAL)[:_N_TYPICAL]])
-        nearest = members[np.argsort(distances[members], kind="stable")].tolist()
-        found.append([row for row in map(typical, nearest) if str(row)])
+        if len(members) > n_nearest:
+            members = np.sort(members[np.argpartition(distances[members], n_nearest)[:n_nearest]])
+        distinct: dict[object, TypicalRow] = {}
+        for row in members[np.argsort(distances[members], kind="stable")].tolist():
+            each = typical(row)
+            distinct.setdefault(each.text or row, each)
+        found.append([each for each in distinct.values() if str(each)][:_N_TYPICAL])
     return found
 
 

@@ -136,7 +136,7 @@ def _gaps(readout: Readout, kept: Array) -> tuple[Array, Array]:
 def _are_void(is_gap: Array, n_measures: int, missing: str) -> Array:
     """The rows that lack so much that filling them in would invent a point."""
     if missing == "mean":
-        return is_gap.all(axis=1) & (is_gap.shape[1] > 1 or not n_measures)
+        return np.logical_and(is_gap.all(axis=1), is_gap.shape[1] > 1 or not n_measures)
     # A blank category is an answer too, so such blanks alone must fill the whole row.
     lacks_most = 2 * is_gap[:, :n_measures].sum(axis=1) > n_measures
     return (lacks_most & (is_gap.mean(axis=1) > 0.5)) | is_gap.all(axis=1)

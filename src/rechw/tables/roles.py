@@ -73,10 +73,12 @@ def role(table: Table, name: str, numbers: Numbers, n_headings: int, rules: Rule
         if is_chosen or lengths.drop_nulls().n_unique() == 1:
             return VectorColumn(name, lengths.filter(lengths > 0)[0])
         return "lists of unequal length"
-    if cells.dtype.is_nested() or isinstance(cells.dtype, pl.Object | pl.Binary):
+    if cells.dtype.is_nested() or isinstance(cells.dtype, pl.Object | pl.Binary | pl.Duration):
         if is_chosen:
             raise InputError(f"column {name!r} holds {cells.dtype} values, which cannot be used")
-        return f"{cells.dtype.base_type()} values"
+        return (
+            "dates or times" if cells.dtype.is_temporal() else f"{cells.dtype.base_type()} values"
+        )
     cells = cells[n_headings:] if n_headings else cells
     if how == "text":
         return TextColumn.fit(cells)

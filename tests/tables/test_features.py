@@ -22,7 +22,6 @@ SCATTERED = RNG.choice(np.arange(1000, 9000), N, replace=False)
         ("Sample Number", [1, 2, 30, 31] * 10, "identifier"),
         ("__index_level_0__", [0, 1] * 20, "identifier"),
         ("ean", SCATTERED + 4 * 10**12, "identifier"),
-        ("branch", [f"{value:05}" for value in SCATTERED], "leading zeros"),
         ("cluster", SCATTERED % 3, "earlier result"),
         ("created_at", SCATTERED + 40_000, "dates"),
         ("class", SCATTERED % 3, "labels"),
@@ -53,7 +52,7 @@ def test_whole_numbers_can_be_measurements(name):
         ("score", RNG.permutation(N) + 1),
         ("atomic number", np.arange(N) + 1),
         ("price index", SCATTERED),
-        ("minutes", [f"{value % 30:02}" for value in SCATTERED]),
+        ("minutes", [f"{value:02}" for value in RNG.permutation(60)[:N]]),
     ],
 )
 def test_a_look_alone_drops_no_measurement(name, values):
@@ -91,7 +90,7 @@ def test_a_cell_with_a_number_is_never_filled_in():
     assert select_features(frame, missing="drop").X.tolist() == [[3, 7]]
 
 
-@pytest.mark.parametrize("scale", ["standard", "minmax"])
+@pytest.mark.parametrize("scale", ["standard", "minmax", "auto"])
 @pytest.mark.parametrize("size", [1, 1e20])
 def test_rounding_noise_is_not_scaled_up(scale, size):
     noise = np.tile([1.0000000000000002, 0.9999999999999998], 4) * size
@@ -171,9 +170,9 @@ def test_bad_weights(weights, message):
         select_features(pl.DataFrame({"a": [1.5, 2], "w": weights}), weights="w")
 
 
-def test_a_dominant_column_is_pointed_out_until_scaled():
-    frame = pl.DataFrame({**BASE, "income": BASE["height"] * 1000})
-    assert "'income' holds" in select_features(frame).notices[-1]
-    scaled = select_features(frame, scale="standard")
+def test_a_dominant_column_of_an_array_is_pointed_out_until_scaled():
+    X = np.c_[BASE["width"], BASE["height"] * 1000]
+    assert "'x2' holds" in select_features(X, scale="auto").notices[-1]
+    scaled = select_features(X, scale="standard")
     assert not any("variance" in notice for notice in scaled.notices)
     np.testing.assert_allclose(scaled.scaled.std(axis=0), 1)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from rechw.cli.loading import check_outputs, load_features, with_flags
-from rechw.cli.options import Columns, Data, Jobs, Json, Plot, Reading, Seed, option
+from rechw.cli.options import Columns, Data, Jobs, Json, Metric, Plot, Reading, Seed, option
 from rechw.cli.output import number, print_json, print_table, say
 from rechw.cli.progress import progress_bar
 from rechw.errors import InputError
@@ -29,6 +29,7 @@ def choose_k(
         int | None, option("--max-k", "K", "The largest K to try. Default: up to 128, by size.")
     ] = None,
     every_k: Annotated[bool, typer.Option("--all", help="List every K that was tried.")] = False,
+    metric: Metric = None,
     plot: Plot = None,
     as_json: Json = False,
     columns: Columns,
@@ -36,8 +37,8 @@ def choose_k(
     seed: Seed = 0,
     jobs: Jobs = None,
 ) -> None:
-    """Recommend a number of clusters, or say that there is no clear one."""
-    from rechw import choosing
+    """Find the number of natural groups, or else suggest a useful number of clusters."""
+    from rechw.choosing.choice import choose_for
 
     if max_k is not None and min_k > max_k:
         raise InputError(f"--min-k {min_k} is above --max-k {max_k}")
@@ -46,13 +47,13 @@ def choose_k(
         from rechw import plots
 
         plots.check_plot_path(plot)
-    features = load_features(data, reading, columns)
+    features = load_features(data, reading, columns, metric)
     with progress_bar("Trying each K") as update:
-        choice = choosing.choose_k(
-            features.scaled,
+        choice = choose_for(
+            features,
             max_k,
             min_k=min_k,
-            sample_weight=features.weights,
+            metric=metric,
             n_jobs=jobs,
             random_state=seed,
             progress=update,
@@ -66,6 +67,8 @@ def choose_k(
                 "columns": features.names,
                 "notices": list(map(with_flags, features.notices)),
                 "k": choice.k,
+                "suggested": choice.suggested,
+                "stability": choice.stability,
                 "reason": choice.reason,
                 "alternatives": choice.alternatives,
                 "favourites": choice.favourites,
@@ -80,7 +83,7 @@ def _describe(choice: "KChoice", every_k: bool, n_rows: int) -> None:
     from rechw.choosing.curves import SILHOUETTE_ROWS
 
     ks, favourites = choice.ks.tolist(), choice.favourites
-    notable = {choice.k, *choice.alternatives, *favourites.values()}
+    notable = {choice.k, choice.suggested, *choice.alternatives, *favourites.values()}
     shown = [
         every_k or len(ks) <= 20 or i < 10 or k == ks[-1] or bool(notable & {k - 1, k, k + 1})
         for i, k in enumerate(ks)
@@ -102,7 +105,8 @@ def _describe(choice: "KChoice", every_k: bool, n_rows: int) -> None:
     print_table(headers, rows, left=[5])
     if n_rows > SILHOUETTE_ROWS:
         say(f"The silhouette is estimated from {SILHOUETTE_ROWS:,} rows.")
-    say(f"\nRecommended: K = {choice.k}." if choice.k else "\nNo clear K.")
-    say(choice.reason)
+    say(f"\n{choice.verdict}.\n{choice.reason}")
+    if not choice.k:
+        say(choice.advice)
     if choice.alternatives:
         say(f"Also separated: K = {', '.join(map(str, choice.alternatives))}.")

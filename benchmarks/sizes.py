@@ -38,7 +38,8 @@ clock = getattr(time, sys.argv[5])
 began = clock()
 labels = KMeansConstrained(k, size_min=least, size_max=most, random_state=0).fit_predict(X)
 seconds = clock() - began
-print(json.dumps([sum(X[labels == j].var(0).sum() * (labels == j).sum() for j in range(k)), seconds]))
+sse = sum(X[labels == j].var(0).sum() * (labels == j).sum() for j in range(k))
+print(json.dumps([sse, seconds]))
 """
 
 

@@ -7,6 +7,8 @@ from rechw.assign import Assigner
 from rechw.local.solution import Solution
 from rechw.points.frame import Frame
 from rechw.points.membership import cluster_members
+from rechw.result import Array
+from rechw.validation import Matrix
 from rechw.workers import Workers
 
 
@@ -15,7 +17,14 @@ def finish_within(frame: Frame, solution: Solution, workers: Workers) -> Labelli
     centers, labels = frame.outward(solution.centers), solution.labels
     predicted, distances = Assigner(centers, solution.prices).nearest(frame.rows, workers)
     others = np.flatnonzero(predicted != labels)
-    for cluster, places in enumerate(cluster_members(labels[others], len(centers))):
-        if len(rows := others[places]):
-            distances[rows] = Assigner(centers[[cluster]]).nearest(frame.rows[rows], workers)[1]
+    distances[others] = to_own_centers(frame.rows[others], centers, labels[others], workers)
     return Labelling(centers, labels, float((frame.weights * distances).sum()), np.inf)
+
+
+def to_own_centers(rows: Matrix, centers: Array, labels: Array, workers: Workers) -> Array:
+    """The squared distance from each of a few rows to the centre that its label names."""
+    distances = np.empty(len(labels))
+    for cluster, members in enumerate(cluster_members(labels, len(centers))):
+        if len(members):
+            distances[members] = Assigner(centers[[cluster]]).nearest(rows[members], workers)[1]
+    return distances

@@ -71,8 +71,8 @@ def fit(
 
     from rechw.io.atomic import check_suffix
     from rechw.io.reading import is_folder, refuse_options
-    from rechw.io.writing import check_format
     from rechw.model import cluster_table
+    from rechw.model.assignment import check_output
 
     if is_folder(data):
         refuse_options("a single file, not on a folder", plot=plot, report=report)
@@ -91,7 +91,7 @@ def fit(
     def announce(features: Any) -> None:
         notices.extend(tell(features.notices))
         if output and not is_folder(data):
-            check_format(output, features.table)
+            check_output(output, features)
 
     with workers_for(data, scheduler, jobs):
         with progress_bar("Clustering") as update:

@@ -34,8 +34,8 @@ Output = Annotated[
         "--output",
         "-o",
         metavar="FILE",
-        help="Write every row with its cluster and distance: .csv, .tsv, .parquet or .xlsx. "
-        "A .txt, .npy or .pa file gets the labels alone.",
+        help="Write every row with its cluster and distance: .csv, .tsv, .parquet or .xlsx; "
+        "for places also .geojson. A .txt, .npy or .pa file gets the labels alone.",
     ),
 ]
 Plot = Annotated[
@@ -114,6 +114,10 @@ class Columns:
     ] = None
     text: Annotated[
         str | None, option("--text", "COLUMN", "Cluster this free text, or describe by it.")
+    ] = None
+    coordinates: Annotated[
+        str | None,
+        option("--coordinates", "LAT,LON", "Cluster these degrees on the sphere, in km."),
     ] = None
     missing: Missing = None
     totals: Annotated[

@@ -1,5 +1,6 @@
 """The options of `rechw fit` that choose the method and steer it."""
 
+import re
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -21,6 +22,18 @@ class Search:
     metric: Metric = None
     trim: Annotated[
         float | None, option("--trim", "SHARE", "Leave this share of the rows out as outliers.")
+    ] = None
+    min_size: Annotated[
+        str | None,
+        option("--min-size", "N[,N...]", "A cluster's least rows or weight: for all, or for each."),
+    ] = None
+    max_size: Annotated[
+        str | None,
+        option("--max-size", "N[,N...]", "A cluster's most rows or weight: for all, or for each."),
+    ] = None
+    balance: Annotated[
+        float | None,
+        option("--balance", "SHARE", "Keep sizes within this share of the mean; 0 is equal."),
     ] = None
     effort: Annotated[
         str | None, option("--effort", "LEVEL", "How hard to search: fast, normal or high.")
@@ -90,6 +103,8 @@ class Search:
             )
         if self.effort is not None and self.effort not in EFFORTS:
             raise InputError(f"unknown effort {self.effort!r}; choose from {', '.join(EFFORTS)}")
+        for name in given.keys() & {"min_size", "max_size"}:
+            given[name] = _sizes(given[name], name)
         return given
 
     def start(self) -> Any:
@@ -105,3 +120,13 @@ class Search:
             raise InputError(f"--init {init} is neither a file nor one of {', '.join(SEEDINGS)}")
         is_model = init.lower().endswith(".rechw") or is_model_file(init)
         return Model.load(init) if is_model else read_table(init)
+
+
+def _sizes(text: str, name: str) -> float | list[float]:
+    flag, parts = "--" + name.replace("_", "-"), text.split(",")
+    if any(re.fullmatch(r"0\d+", part) for part in parts):
+        raise InputError(f"{flag} takes commas only between clusters; write 1,000 as 1000")
+    try:
+        return list(map(float, parts)) if parts[1:] else float(text)
+    except ValueError:
+        raise InputError(f"{flag} takes a number, or one for each cluster; got {text!r}") from None

@@ -29,6 +29,7 @@ def print_summary(clustering: "Clustering", as_json: bool, **settings: Any) -> N
     say()
     _print_clusters(clustering)
     scaled = "" if facts["scale"] == "none" else f" after {facts['scale']} scaling"
+    scaled = " km²" if model.is_on_sphere else scaled
     say(
         f"\n{_cost_name(model)} {number(facts['sse'], 6)}{scaled}; "
         f"{facts['explained']:.1%} of the variance lies between the clusters."
@@ -73,10 +74,14 @@ def _apart(rows: Any) -> str:
 
 
 def _cost_name(model: Any) -> str:
-    return "SSE" if model.metric == "euclidean" else "Sum of 1 - cos"
+    return "SSE" if model.metric == "euclidean" or model.is_on_sphere else "Sum of 1 - cos"
 
 
 def _facts(clustering: "Clustering") -> dict[str, Any]:
+    import numpy as np
+
+    from rechw.sphere import kilometres
+
     model, result, profile = clustering.model, clustering.result, clustering.profile
     k, segments, choice = clustering.k, clustering.segments, clustering.choice
     # Where a centre has no plain way back to original units, its cluster's mean stands for it.
@@ -86,7 +91,9 @@ def _facts(clustering: "Clustering") -> dict[str, Any]:
         "n_dropped": clustering.rows.n_dropped,
         "n_trimmed": clustering.rows.n_trimmed,
         "metric": model.metric,
-        "cutoff": model.cutoff,
+        "cutoff": kilometres(np.float64(model.cutoff))
+        if model.is_on_sphere and model.trim
+        else model.cutoff,
         "columns": model.columns,
         "skipped": clustering.features.skipped,
         "scale": model.scaling.method,
@@ -94,6 +101,12 @@ def _facts(clustering: "Clustering") -> dict[str, Any]:
         "sse": result.inertia,
         "explained": profile.explained,
         "sizes": profile.sizes,
+        **dict(
+            zip(
+                ("weights", "min_size", "max_size"), clustering.workloads or [None] * 3, strict=True
+            )
+        ),
+        "prices": model.prices,
         "centers": profile.centers if is_bent else model.original_centers,
         "cluster_sse": profile.sse,
         "names": clustering.names,
@@ -140,7 +153,7 @@ def _print_clusters(clustering: "Clustering") -> None:
         return [fitted.features[d].shown(means[d], fitted.digits[d] + 1) for d in shown]
 
     headers = ["Cluster", "Rows", "Share", "Stability", *(str(fitted.features[d]) for d in shown)]
-    rows = [
+    rows: list[list[Any]] = [
         [
             each.number,
             f"{each.size:,}",
@@ -162,8 +175,17 @@ def _print_clusters(clustering: "Clustering") -> None:
         "",
     ]
     headers.append("Name" if k > MOST_DESCRIBED else "")
-    print_table(headers, [*rows, overall], left=[3, len(headers) - 1])
-    say(EXPLANATION)
+    model = clustering.model
+    # Stability is not measured under size limits, so they take its place.
+    if loads := clustering.workloads:
+        for j, row in enumerate(rows):
+            row[3] = loads.allowed(j) if model.size_options else row[3]
+            row[2:2] = [loads.total(j)] * model.was_weighted
+        headers[3] = "Allowed" * (loads.least is not None) if model.size_options else headers[3]
+        headers[2:2], overall[2:2] = ["Weight"] * model.was_weighted, [""] * model.was_weighted
+    print_table(headers, [*rows, overall], left=[headers.index("Share") + 1, len(headers) - 1])
+    if not model.size_options:
+        say(EXPLANATION)
     if k > MOST_CLUSTERS:
         say(f"These are the first {MOST_CLUSTERS} clusters; --json has all {k:,}.")
     if (

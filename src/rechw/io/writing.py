@@ -10,13 +10,14 @@ import polars as pl
 from rechw.errors import InputError
 from rechw.io.atomic import Location, atomic_write, check_destination
 from rechw.io.cells import parse_numbers
+from rechw.io.geojson import write_points
 from rechw.io.limits import check_width
 from rechw.io.table import Table, renamed
 from rechw.io.xlsx_writing import EXCEL_COLUMNS, EXCEL_DIGITS, EXCEL_ROWS, write_workbook
 from rechw.result import Array
 
 LABEL_FORMATS = (".txt", ".npy", ".pa")
-FORMATS = (".csv", ".tsv", ".parquet", ".xlsx", *LABEL_FORMATS)
+FORMATS = (".csv", ".tsv", ".parquet", ".xlsx", ".geojson", *LABEL_FORMATS)
 
 _FORMULA = r"(?s)^\s*([=@+]|-.*[^0-9.])"
 _NO_FORMULA = r"^\s*([+-][$€£¥₹]?[\d\s.,'’]*([eE][+-]?\d+)?\s*[%$€£¥₹]?|--)\s*$"
@@ -66,6 +67,16 @@ def write_table(
             frame = renamed(frame, own) if len(set(own)) == len(own) and all(own) else frame
             write_parquet(scratch, frame if table.arrow is None else table.arrow, added)
     return []
+
+
+def write_places(
+    path: Location, frame: pl.DataFrame, added: list[pl.Series], places: Array
+) -> None:
+    """Write a `typed_frame` and the `added` columns as GeoJSON points at these degrees."""
+    columns = [
+        cells.cast(pl.String) if cells.dtype == pl.Time else _as_text(cells) for cells in frame
+    ]
+    write_points(path, pl.DataFrame([*columns, *added]), places)
 
 
 def typed_frame(table: Table, numeric: Collection[str], mark: str) -> pl.DataFrame:

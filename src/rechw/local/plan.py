@@ -11,7 +11,7 @@ from rechw.result import Array
 from rechw.sizes import ROUNDING, SizeLimits
 from rechw.workers import Workers, row_blocks
 
-# The clusters that a row lists at first, and the most that all rows may list once lists are widened.
+# The clusters that a row lists at first, and the most that all rows may list in wider lists.
 _WIDTH, _MOST_LISTED = 5, 2**22
 # The border has this share of the rows, and at least this many for each cluster.
 _BORDER_SHARE, _BORDER_ROWS = 1 / 8, 32

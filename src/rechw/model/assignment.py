@@ -7,12 +7,22 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 import polars as pl
 
+from rechw.api.limited import to_own_centers
+from rechw.errors import InputError
 from rechw.io.atomic import Location
 from rechw.io.frames import is_pandas
 from rechw.io.table import free_name
-from rechw.io.writing import LABEL_FORMATS, check_format, typed_frame, write_labels, write_table
+from rechw.io.writing import (
+    LABEL_FORMATS,
+    check_format,
+    typed_frame,
+    write_labels,
+    write_places,
+    write_table,
+)
 from rechw.profiles import Profile, profile
 from rechw.result import Array
+from rechw.sphere import KM2_PER_COST, as_degrees, kilometres
 from rechw.tables.blanks import in_place
 from rechw.tables.columns import NumberColumn
 from rechw.tables.features import Features
@@ -34,6 +44,7 @@ class Totals(NamedTuple):
     @classmethod
     def of(cls, model: "Model", labels: Array, distances: Array, weights: Array | None) -> "Totals":
         costs = model.predictor.objective.row_costs(distances) * (1 if weights is None else weights)
+        costs = costs * KM2_PER_COST if model.is_on_sphere else costs
         n_bins = len(model.centers) + 1
         return cls(*(np.bincount(labels + 1, each, n_bins)[1:] for each in (None, costs)))
 
@@ -59,7 +70,20 @@ class Assignment:
     @cached_property
     def _nearest(self) -> tuple[Array, Array]:
         with Workers(self.n_jobs) as workers:
-            return self.model.predictor.locate(self.features.scaled, workers)
+            predictor, rows = self.model.predictor, self.features.scaled
+            labels, distances = predictor.locate(rows, workers)
+            if self.model.prices is None or self.fitted_labels is None:
+                return labels, distances
+            # Size limits may have put a row on a border in the other cluster.
+            others = np.flatnonzero(labels != self.fitted_labels)
+            if len(others):
+                rows, own = (
+                    predictor.objective.prepare(rows[others], workers)[0],
+                    self.fitted_labels[others],
+                )
+                squares = to_own_centers(rows, predictor.centers, own, workers)
+                distances[others] = predictor.objective.distances(np.sqrt(squares))
+            return self.fitted_labels, distances
 
     @property
     def kept_labels(self) -> Array:
@@ -73,8 +97,9 @@ class Assignment:
 
     @property
     def distances(self) -> Array:
-        """Each row's distance to its centre in scaled units, or NaN for a row left out."""
-        return in_place(self.features.kept, self._nearest[1], np.nan)
+        """Each row's distance to its centre in scaled units or km, or NaN for a row left out."""
+        distances = kilometres(self._nearest[1]) if self.model.is_on_sphere else self._nearest[1]
+        return in_place(self.features.kept, distances, np.nan)
 
     @property
     def sizes(self) -> Array:
@@ -113,11 +138,18 @@ class Assignment:
             sample_weight=features.weights,
             clustered=self.clustered,
         )
+        if self.model.is_on_sphere:  # A mean of longitudes is wrong across the date line.
+            middle = np.average(features.scaled, 0, features.weights)
+            found = replace(
+                found, centers=self.model.original_centers, mean=as_degrees(middle[None])[0]
+            )
         return replace(found, sse=self._totals.costs)
 
     @cached_property
     def clustered(self) -> Matrix:
         """The rows among which distances are Euclidean: scaled and, with cosine, of length 1."""
+        if self.model.is_on_sphere:
+            return self.features.scaled
         return self.model.predictor.objective.prepare(self.features.scaled, Workers(1))[0]
 
     @property
@@ -129,6 +161,7 @@ class Assignment:
             "columns": features.names,
             "sample_weight": features.weights,
             "clustered": clustered,
+            "on_sphere": self.model.is_on_sphere,
         }
 
     def with_model(self, model: "Model") -> Self:
@@ -157,12 +190,26 @@ class Assignment:
     def write(self, path: Location) -> list[str]:
         """Write `table`, or `labels`, in the format of the suffix. Returns notices of that."""
         features, table = self.features, self.features.table
-        if check_format(path, table) in LABEL_FORMATS:
+        if (suffix := check_output(path, features)) in LABEL_FORMATS:
             write_labels(path, self.labels)
             return []
         added = result_columns(table.names, self.labels, self.distances, self.model)
+        if suffix == ".geojson":
+            places = np.column_stack(
+                [in_place(features.kept, each, np.nan) for each in features.X.T]
+            )
+            write_places(path, typed_frame(table, self._numeric, features.mark), added, places)
+            return renaming_notices(table.names)
         notices = write_table(path, table, added, self._numeric, features.mark)
         return renaming_notices(table.names) + notices
+
+
+def check_output(path: Location, features: Features) -> str:
+    """The suffix of an output, if that format can hold these rows."""
+    suffix = check_format(path, features.table)
+    if suffix == ".geojson" and features.scaling.method != "sphere":
+        raise InputError("GeoJSON is for clusters of places; fit with coordinates=...")
+    return suffix
 
 
 def result_names(names: list[str]) -> list[str]:

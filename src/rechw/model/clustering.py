@@ -16,6 +16,7 @@ from rechw.io.atomic import Location, check_destination, check_suffix
 from rechw.model.assignment import Assignment
 from rechw.model.describing import compare_other_columns, typical_rows
 from rechw.model.model import Model, NewNames
+from rechw.model.workloads import Workloads
 from rechw.profiles import Profile
 from rechw.result import Array, Result
 from rechw.tables.features import Features
@@ -64,7 +65,7 @@ class Clustering:
 
     @property
     def distances(self) -> Array:
-        """Each row's distance to its centre in scaled units, or NaN for a row left out."""
+        """Each row's distance to its centre in scaled units or km, or NaN for a row left out."""
         return self.rows.distances
 
     @property
@@ -80,9 +81,19 @@ class Clustering:
     @cached_property
     def stability(self) -> Array:
         """(K,) from 0 to 1: how much of each cluster is found again when the rows are resampled."""
+        if self.rows.model.size_options:  # A resample has other sizes.
+            return np.full(self.k, np.nan)
         rows, options = self._in_memory, {**self.rows.model.objective_options, **self.running}
         X, weights = rows.features.scaled, rows.features.weights
         return cluster_stability(X, rows.kept_labels, self.k, sample_weight=weights, **options)
+
+    @cached_property
+    def workloads(self) -> Workloads | None:
+        """Each cluster's total weight beside its limits, for a file with weights or size limits."""
+        rows, options = self.rows, self.rows.model.size_options
+        if not isinstance(rows, Assignment) or not (options or rows.model.was_weighted):
+            return None
+        return Workloads.of(rows.kept_labels, rows.features.weights, self.k, options)
 
     @cached_property
     def comparisons(self) -> tuple[Comparison, Comparison | None]:
@@ -167,9 +178,15 @@ class Clustering:
         check_suffix(path, ".html")
         check_destination(path, [features.table.source])
         findings = Findings(
-            self.profile, self.segments, *self.comparisons, self.stability, self.remarks
+            self.profile,
+            self.segments,
+            *self.comparisons,
+            self.stability,
+            self.remarks,
+            self.workloads,
         )
         details = {"Scaling": model.scaling.method, "Metric": model.metric}
+        details = {"Distances": "km, on the sphere"} if model.is_on_sphere else details
         # The reader has no use for the writer's folders.
         source, name = features.table.source, Path(features.table.source).name
         notices = [line.replace(source, name) for line in options.pop("notices", self.notices)]

@@ -13,7 +13,9 @@ from rechw.model.assignment import Assignment
 from rechw.model.clustering import Clustering
 from rechw.model.model import Model, NewNames, checked_names, open_pieces
 from rechw.model.refitting import matched, refit_options
+from rechw.model.workloads import require_same_unit, size_options
 from rechw.result import Result
+from rechw.sphere import KM2_PER_COST
 from rechw.tables.encoder import TableEncoder
 from rechw.tables.features import Features, scaled_centers, select_features
 from rechw.tables.names import Names
@@ -33,6 +35,7 @@ def cluster_table(
     weights: str | None = None,
     truth: str | Location | None = None,
     text: str | None = None,
+    coordinates: Names | None = None,
     missing: str | None = None,
     totals: str = "auto",
     scale: str | None = None,
@@ -56,6 +59,8 @@ def cluster_table(
         truth: A column or file of true labels, which is then not a feature.
         text: A column of free text, which is clustered by TF-IDF and cosine. Beside `columns` or a
             column of vectors, it only describes the clusters.
+        coordinates: The columns of latitude and longitude, which are then clustered on the sphere.
+            Columns so named need no naming if they are the only features, or sizes are limited.
         missing: What a blank cell does: "auto" (the default) takes the column's median and leaves
             out what is mostly blank; "error", "drop" its row, or take the column's "mean".
         totals: Rows that sum others: "drop" them, "keep" them, or with "auto" drop those that are
@@ -70,18 +75,26 @@ def cluster_table(
             clusters keep their numbers and names.
         random_state: Fixed by default, as the command's is.
         before_fit: Called with the features once the columns are chosen, before the long work.
-        **options: Those of `read_table`, and those of `rechw.kmeans`, such as `metric`, `trim`
-            and `effort`.
+        **options: Those of `read_table`, and those of `rechw.kmeans`, such as `metric`, `trim`,
+            `max_size`, `balance` and `effort`.
     """
     reading = {name: options.pop(name) for name in READING_OPTIONS if name in options}
     earlier = init if isinstance(init, Model) else None
     options["random_state"] = random_state
     if earlier:
+        if not size_options(options):
+            require_same_unit(earlier.size_options, earlier.was_weighted, weights is not None)
         options = refit_options(earlier, options, is_in_memory=not is_folder(data))
     choices: dict[str, Any] = {"columns": columns, "exclude": exclude, "weights": weights}
     choices |= {"truth": truth, "text": text, "missing": missing, "totals": totals}
     choices |= {"scale": scale, "prepare": prepare, "metric": options.get("metric")}
-    choices["encoder"] = earlier and earlier.encoder
+    choices |= {"encoder": earlier and earlier.encoder, "coordinates": coordinates}
+    for name in size_options(options):
+        if is_folder(data):
+            raise InputError(f"{name} needs the rows in memory, and cannot be used on a folder")
+        if k is None and isinstance(init, str | None):
+            raise InputError(f"{name} needs the number of clusters; give K too")
+        choices["finds_places"] = "always"
 
     features: Features | FolderFeatures
     if is_folder(data):
@@ -111,17 +124,26 @@ def cluster_table(
     result = _fit(features, k, options)
 
     model, kept = Model.of_fit(features.encoder, result, options), None
+    model = replace(model, was_weighted=weights is not None)
+    if model.is_on_sphere:
+        result = _in_square_km(result)
     given = {name: value for name, value in reading.items() if value is not None}
     model = replace(model, reading=given)
     if earlier:
         X = _in_memory(features).scaled
         result, kept = matched(result, earlier, model, X, running["n_jobs"])
-        model = replace(model, centers=result.centers, reading={**earlier.reading, **given})
+        model = replace(model, centers=result.centers, prices=result.prices)
+        model = replace(model, reading={**earlier.reading, **given})
         model = replace(model, names=earlier.names, has_own_names=earlier.has_own_names)
     clustering = Clustering(
         _rows(data, features, model, result, options), result, choice, kept, running
     )
     return clustering if names is None else clustering.renamed(names)
+
+
+def _in_square_km(result: Result) -> Result:
+    history = tuple(step._replace(inertia=KM2_PER_COST * step.inertia) for step in result.history)
+    return replace(result, inertia=KM2_PER_COST * result.inertia, history=history)
 
 
 def _in_memory(features: "Features | FolderFeatures") -> Features:

@@ -17,6 +17,7 @@ from rechw.io.reading import as_table, is_folder, refuse_options
 from rechw.io.table import Table
 from rechw.model import storage
 from rechw.model.assignment import Assignment
+from rechw.model.workloads import size_options
 from rechw.objective import BY_METRIC
 from rechw.preprocessing import Scaling
 from rechw.result import Array, Result
@@ -46,6 +47,9 @@ class Model:
         has_own_names: Whether the user named any. Only then are the names written beside the rows.
         shares: (K,) of the fitted rows, if they are known.
         reading: The options of `read_table` that the fit was given.
+        size_options: The fit's `min_size`, `max_size` and `balance`, if it had any.
+        was_weighted: Whether those are on weights.
+        prices: With size limits, (K,) what each cluster adds to a row's cost.
     """
 
     encoder: TableEncoder
@@ -57,12 +61,21 @@ class Model:
     has_own_names: bool = False
     shares: Array | None = None
     reading: Mapping[str, Any] = field(default_factory=dict)
+    size_options: Mapping[str, Any] = field(default_factory=dict)
+    was_weighted: bool = False
+    prices: Array | None = None
 
     @classmethod
     def of_fit(cls, encoder: TableEncoder, result: Result, options: dict[str, Any]) -> Self:
         """From what the engine was asked, and what it found."""
         objective = {name: options[name] for name in OBJECTIVE_OPTIONS if name in options}
+        objective |= {"size_options": size_options(options), "prices": result.prices}
         return cls(encoder, result.centers, cutoff=result.cutoff, **objective)
+
+    @property
+    def is_on_sphere(self) -> bool:
+        """Whether its columns are a latitude and a longitude. Costs are then in square km."""
+        return self.scaling.method == "sphere"
 
     @property
     def objective_options(self) -> dict[str, Any]:
@@ -80,7 +93,7 @@ class Model:
     @cached_property
     def predictor(self) -> Predictor:
         """What labels scaled rows."""
-        return Predictor(self.centers, BY_METRIC[self.metric](), self.cutoff)
+        return Predictor(self.centers, BY_METRIC[self.metric](), self.cutoff, self.prices)
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -170,7 +183,11 @@ def checked_names(names: NewNames, k: int) -> dict[int, str]:
 def open_pieces(path: Location, reading: dict[str, Any], **options: Any) -> "FolderFeatures":
     """`plan_folder`, after the checks that need no Dask."""
     others = {name: value for name, value in reading.items() if name != "decimal"}
-    refuse_options("a single file, not on a folder", **others)
+    refuse_options(
+        "a single file, not on a folder", **others, coordinates=options.pop("coordinates", None)
+    )
+    if options["encoder"] and options["encoder"].scaling.method == "sphere":
+        raise InputError("a model of places works on a single file, not on a folder")
     require_dask()
     from rechw.tables.folders import plan_folder
 

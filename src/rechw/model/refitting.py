@@ -9,6 +9,7 @@ from rechw.analysis.stability import shared_weight
 from rechw.api.numbering import renumbered
 from rechw.errors import InputError
 from rechw.model.model import Model
+from rechw.model.workloads import size_options
 from rechw.result import Array, Result
 from rechw.validation import Matrix
 from rechw.workers import Workers
@@ -22,11 +23,18 @@ _SEARCHING = {"effort", "time_limit", "n_init"}
 def refit_options(model: Model, options: dict[str, Any], is_in_memory: bool) -> dict[str, Any]:
     """The engine's options: the model's objective, and a descent from its centres if possible."""
     options = {**model.objective_options, **options}
+    if not size_options(options):
+        options |= model.size_options
     if options["metric"] != model.metric:
         raise InputError(f"a refit takes its metric from the model, which has {model.metric}")
     if options.get("method", "kmeans") != "kmeans" or _SEARCHING & options.keys():
         return options
-    if is_in_memory and options["metric"] == "euclidean" and not options["trim"]:
+    if (
+        is_in_memory
+        and not size_options(options)
+        and options["metric"] == "euclidean"
+        and not options["trim"]
+    ):
         return {**options, "method": "voronoi-hartigan-wong"}
     return {**options, "effort": "fast"}
 
@@ -38,13 +46,15 @@ def matched(
     k, order = len(result.centers), np.arange(len(result.centers))
     with Workers(n_jobs) as workers:
         before, after = (model.predictor.labels(X, workers) for model in (earlier, later))
-    if k <= _MOST_MATCHED:
+    has_own_limits = any(map(np.ndim, later.size_options.values()))
+    if k <= _MOST_MATCHED and not has_own_limits:
         order = _best_order(shared_weight(before, after, k))
     if (order != np.arange(k)).any():
         labels, after = result.labels, renumbered(after, order)
         is_lazy = hasattr(labels, "map_blocks")
         labels = labels.map_blocks(renumbered, order) if is_lazy else renumbered(labels, order)  # type: ignore[attr-defined]
-        result = replace(result, centers=result.centers[order], labels=labels)
+        prices = None if result.prices is None else result.prices[order]
+        result = replace(result, centers=result.centers[order], labels=labels, prices=prices)
     return result, float(np.mean(before == after))
 
 

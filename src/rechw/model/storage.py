@@ -13,8 +13,10 @@ from rechw.io.atomic import Location, atomic_write, check_suffix
 from rechw.io.reading import READING_OPTIONS
 from rechw.limits import require_memory
 from rechw.methods import METRICS
+from rechw.model.workloads import size_options
 from rechw.preprocessing import SCALINGS, Scaling
 from rechw.result import Array
+from rechw.sphere import ON_SPHERE
 from rechw.tables.blanks import MISSING
 from rechw.tables.columns import KINDS, Measure
 from rechw.tables.encoder import TableEncoder
@@ -50,6 +52,9 @@ def write_model(path: Location, model: "Model") -> None:
         "missing": encoder.missing,
         "quantiles": _listed(encoder.quantiles),
         "cutoff": float(model.cutoff) if model.cutoff < np.inf else None,
+        "prices": _listed(model.prices),
+        "size_options": {name: np.nan_to_num(v).tolist() for name, v in model.size_options.items()},
+        "was_weighted": model.was_weighted,
         "means": encoder.means.tolist(),
         "scaling": encoder.scaling.method,
         "offset": encoder.scaling.offset.tolist(),
@@ -117,8 +122,9 @@ def _from_version_1(body: Any) -> Any:
     if not isinstance(body["columns"], list):
         raise ValueError("its columns are not a list")
     columns = [{"kind": "number", "name": name, "unit": None} for name in body["columns"]]
-    unknown = dict.fromkeys(["decimal", "separator", "cutoff", "shares", "quantiles"])
+    unknown = dict.fromkeys(["decimal", "separator", "cutoff", "shares", "quantiles", "prices"])
     usual = {"metric": "euclidean", "trim": 0, "missing": "error", "reading": {}}
+    usual |= {"size_options": {}, "was_weighted": False}
     return {**body, **unknown, **usual, "columns": columns, "names": [], "has_own_names": False}
 
 
@@ -141,10 +147,15 @@ def _model(body: Any) -> dict[str, Any]:
     if not (scale > 0).all():
         raise ValueError("its scale is not positive")
     dtype = as_choice(body["dtype"], "dtype", ("float32", "float64"))
-    centers = [_numbers(center, width, "centers", dtype) for center in body["centers"]]
+    is_on_sphere = body["scaling"] == "sphere" and width == n_measures == 2
+    centers = [
+        _numbers(center, width + is_on_sphere, "centers", dtype) for center in body["centers"]
+    ]
     as_count(len(centers), "the number of centres")
     unnamed, names, reading = body["unnamed_width"], body["names"], body["reading"]
-    scaling = Scaling(as_choice(body["scaling"], "scaling", ("auto", *SCALINGS)), offset, scale)
+    scaling: Scaling = ON_SPHERE
+    if not is_on_sphere:
+        scaling = Scaling(as_choice(body["scaling"], "scaling", ("auto", *SCALINGS)), offset, scale)
     if scaling.method == "auto":
         bends = (_numbers(body[key], n_measures, key) for key in _BENDS)
         scaling = AutoScaling("auto", offset, scale, *bends)
@@ -182,8 +193,21 @@ def _model(body: Any) -> dict[str, Any]:
         if body["shares"] is None
         else _numbers(body["shares"], len(centers), "shares"),
         "reading": reading,
+        "size_options": _size_options(dict(body["size_options"])),
+        "was_weighted": bool(body["was_weighted"]),
+        "prices": None
+        if body["prices"] is None
+        else _numbers(body["prices"], len(centers), "prices"),
         "cutoff": np.inf if body["cutoff"] is None else as_amount(body["cutoff"], "cutoff"),
     }
+
+
+def _size_options(saved: dict[str, Any]) -> dict[str, Any]:
+    """JSON has no infinity, so the largest number stands for it."""
+    largest, options = np.finfo(float).max, size_options(saved)
+    return size_options(
+        {n: np.where(np.equal(v, largest), np.inf, v).tolist() for n, v in options.items()}
+    )
 
 
 def _numbers(values: Any, length: int, name: str, dtype: str = "float64") -> Array:

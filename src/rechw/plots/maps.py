@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 from matplotlib.patches import Circle
 
+from rechw import sphere
 from rechw.errors import InputError
 from rechw.metrics.labels import as_cluster_numbers, as_labels
 from rechw.metrics.partition import as_centers
@@ -60,20 +61,26 @@ def cluster_map(
     columns: Sequence[str] | None = None,
     clustered: Any = None,
     sample_weight: Any = None,
+    on_sphere: bool = False,
     ax: Axes | None = None,
 ) -> Axes:
     """The rows by cluster, with each cluster's number at its mean. Outliers (-1) are grey.
 
     One or two columns are drawn as they are. More are projected on two principal components:
-    those of `clustered`, the rows as they were scaled for the fit, if it is given.
+    those of `clustered`, the rows as they were scaled for the fit, if it is given. With `on_sphere`
+    the columns are a latitude and a longitude, and the map has north up and true proportions.
     """
     rows = as_matrix(X)
     names = column_names(X, columns, rows.shape[1])
     if clustered is not None and rows.shape[1] > 2:
         rows = as_matrix(clustered, "clustered")
         names = tuple(f"Component {d + 1}" for d in range(rows.shape[1]))
-    means = profile(rows, labels, sample_weight=sample_weight).centers
     ax = styled(ax)
+    if on_sphere:
+        rows, means = _as_chart(ax, rows, labels, sample_weight)
+        names = "Longitude", "Latitude"
+    else:
+        means = profile(rows, labels, sample_weight=sample_weight).centers
     plane, colors = _scatter(ax, rows, labels, means, names)
     places = plane.project(means, np.arange(len(means)))
     if len(means) > MOST_NUMBERED:
@@ -85,6 +92,24 @@ def cluster_map(
         x, y = places[j]
         ax.text(x, y, str(j), ha="center", va="center", size=size, color=INK, bbox=badge)
     return ax
+
+
+def _as_chart(ax: Axes, degrees: Matrix, labels: Any, weights: Any) -> tuple[Array, Array]:
+    """Set up the axes for places. Returns x and y of the rows, and of the clusters' means."""
+    if is_sparse(degrees) or degrees.shape[1] != 2:
+        raise InputError("on_sphere takes two dense columns: the latitude, and the longitude")
+    means = profile(sphere.as_points(degrees), labels, sample_weight=weights).centers
+    edge, middle = (
+        sphere.western_edge(degrees[:, 1]),
+        (degrees[:, 0].min() + degrees[:, 0].max()) / 2,
+    )
+    ax.set_aspect(1 / np.cos(np.radians(np.clip(middle, -85, 85))), adjustable="datalim")
+    ax.xaxis.set_major_formatter(lambda x, _: f"{180 - (180 - x) % 360:z.8g}")
+    rows, centers = (
+        np.column_stack([sphere.east_of(edge, each[:, 1]), each[:, 0]])
+        for each in (degrees, sphere.as_degrees(means))
+    )
+    return rows, centers
 
 
 def partition(

@@ -19,6 +19,7 @@ from rechw.analysis.differences import Comparison
 from rechw.analysis.segments import Segment, describe
 from rechw.io.atomic import Location, atomic_write
 from rechw.metrics import silhouette_rows
+from rechw.model.workloads import Workloads
 from rechw.plots.canvas import PALETTE
 from rechw.plots.clusters import contrast_colors
 from rechw.profiles import Profile, profile, readable, shortened
@@ -40,6 +41,7 @@ class Findings(NamedTuple):
     others: Comparison | None = None
     stability: Array | None = None
     remarks: Sequence[str] = ()
+    workloads: Workloads | None = None
 
 
 def render_report(
@@ -49,6 +51,7 @@ def render_report(
     columns: Sequence[str] | None = None,
     sample_weight: Any = None,
     clustered: Any = None,
+    on_sphere: bool = False,
     title: str = "Clusters",
     details: Mapping[str, str] | None = None,
     notices: Sequence[str] = (),
@@ -62,6 +65,7 @@ def render_report(
         columns: Column names. By default a data frame's, or x1, x2 and so on.
         sample_weight: The fit's row weights.
         clustered: The rows as they were clustered, if they were scaled or rotated first.
+        on_sphere: Whether the columns are a latitude and a longitude.
         title: The page's heading, such as the name of the data file.
         details: Further facts to list, such as {"Scaling": "standard", "Source": "till"}.
         notices: What the reader should know of the data, such as a `Clustering`'s `notices`.
@@ -81,6 +85,7 @@ def render_report(
     members = np.flatnonzero(labels >= 0)
     fitted = as_matrix(fitted) if len(members) == len(labels) else as_matrix(fitted)[members]
     scores = silhouette_rows(fitted, labels[members], sample_size=max(_SILHOUETTE_ROWS, 10 * k))
+    rows["on_sphere"] = on_sphere
     figures = {"map": plots.cluster_map(X, labels, ax=plots.new_axes(_FIGURE_WIDTH, 4.8), **rows)}
     if not np.isnan(scores.mean):
         ax = plots.new_axes(_FIGURE_WIDTH, 2.6)
@@ -100,6 +105,7 @@ def render_report(
         n_rows=len(members),
         n_outliers=len(labels) - len(members),
         columns=list(dict.fromkeys(feature.column for feature in findings.fitted.features)),
+        on_sphere=on_sphere,
         is_scaled=clustered is not None,
         is_weighted=sample_weight is not None,
         shown=[findings.segments[j] for j in largest],

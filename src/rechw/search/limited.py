@@ -52,7 +52,7 @@ def settle_within(task: Task, part: Partition, tolerance: float) -> Partition:
 
 
 def are_loose(task: Task) -> bool:
-    """Whether the best clusters without the limits are worth finding first, as they may meet them."""
+    """Whether the best clusters without limits are worth finding first: they may meet them."""
     limits, points = _limits(task), task.points
     room = (limits.most - limits.least).sum() / points.weights.sum()
     return room > _LOOSE and points.n_rows > task.k

@@ -18,6 +18,7 @@ from rechw.tables.drift import drift_notices
 from rechw.tables.encoder import Readout, TableEncoder
 from rechw.tables.extra_rows import TOTALS, find_extra_rows
 from rechw.tables.labels import find_labels
+from rechw.tables.places import require_degrees
 from rechw.tables.planning import Plan, plan_fit
 from rechw.tables.scaling import fit_auto_scaling
 from rechw.tables.statistics import Sample
@@ -66,7 +67,9 @@ class Features:
 
     @property
     def usual_metric(self) -> str:
-        """Cosine for a text or its embedding, and otherwise Euclidean."""
+        """Cosine for a text or its embedding and for places, and otherwise Euclidean."""
+        if self.scaling.method == "sphere":
+            return "cosine"
         are_words = all(column.kind in ("text", "vector") for column in self.encoder.columns)
         return "cosine" if self.text and are_words else "euclidean"
 
@@ -94,6 +97,7 @@ def select_features(
     if truth is not None:
         name, labels = find_labels(table, str(truth), "truth")
         skipped = {name: "the true labels"} if name else {}
+    options.setdefault("finds_places", "alone")
     plan = plan_fit(table, skipped, missing=missing, scale=scale, **options)
     readout, notices, kept = plan.readout, plan.notices, np.ones(len(table), bool)
     measures = readout.sources[: len(readout.sources) - len(readout.indicators)]
@@ -160,6 +164,8 @@ def apply_encoder(
     table = as_table(data)
     sources, remarks = encoder.match(table)
     readout = encoder.read(table, sources, weights)
+    if encoder.scaling.method == "sphere":
+        require_degrees(readout)
     rows = some_rows(readout, missing)
     X = as_matrix(rows.filled(encoder.fills(missing)), table.source)
     notices = [*table.notices, *remarks, *roles.describe(table, sources, {}), *rows.notices]

@@ -8,7 +8,8 @@ from rechw.errors import InputError
 from rechw.io.reading import refuse_options
 from rechw.io.table import Table, listed
 from rechw.preprocessing import SCALINGS
-from rechw.tables import roles
+from rechw.sphere import ON_SPHERE
+from rechw.tables import places, roles
 from rechw.tables.blanks import MISSING
 from rechw.tables.columns import NumberColumn, vector_lengths
 from rechw.tables.drift import drift_notices
@@ -53,11 +54,32 @@ def plan_fit(
     metric: str | None = None,
     encoder: TableEncoder | None = None,
     most_levels: int | None = None,
+    coordinates: Names | None = None,
+    finds_places: str = "never",
 ) -> Plan:
     """Choose the columns, or take those of an earlier fit's `encoder`, and read them.
 
     Adds to `skipped` why each other column is left out.
+
+    Args:
+        finds_places: When columns that are named as coordinates are taken for `coordinates`:
+            "never", when they are "alone" among the features, or "always".
     """
+    given_skipped, is_plain = (
+        dict(skipped),
+        not (text or prepare or metric) and scale in (None, "auto"),
+    )
+    if coordinates is not None:
+        if encoder or columns is not None or not is_plain:
+            raise InputError(
+                "coordinates=... says what is clustered, and how; leave out columns=..., "
+                "text=..., scale=..., prepare=..., the metric and any model to start from"
+            )
+        columns, scale, finds_places = (
+            places.given_pair(Lookup(table), coordinates),
+            "none",
+            "never",
+        )
     as_choice(scale or "auto", "scaling", ("auto", *SCALINGS))
     missing = missing or (encoder.missing if encoder else "auto")
     as_choice(missing, "way to treat missing cells", MISSING)
@@ -110,6 +132,25 @@ def plan_fit(
         plain = [c.name for c in encoder.columns if isinstance(c, NumberColumn)]
         is_judged = columns is None and not table.is_matrix
         remarks = roles.doubts({name: readout.numbers[name] for name in plain if is_judged})
+        if finds_places != "never" and is_plain and (pair := places.named_pair(readout)):
+            if len(readout.sources) == 2 or (finds_places == "always" and columns is None):
+                skipped.clear()
+                skipped |= given_skipped
+                return plan_fit(
+                    table,
+                    skipped,
+                    exclude=exclude,
+                    weights=weights,
+                    missing=missing,
+                    coordinates=pair,
+                )
+            remarks.append(f'To cluster by place alone, give coordinates="{",".join(pair)}".')
+    if coordinates is not None:
+        encoder, scale = replace(encoder, scaling=ON_SPHERE), None
+        remarks.append("Clustered on the sphere: distances are in km, and centres in degrees.")
+    if encoder.scaling.method == "sphere":
+        places.require_degrees(readout)
+        missing = "drop" if missing == "auto" else missing  # The median place would be a wrong one.
     notices = [*table.notices, *roles.describe(table, readout.sources, skipped), *remarks]
     return Plan(replace(encoder, missing=missing), readout, scale, how, text, notices)
 

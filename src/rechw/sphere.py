@@ -1,0 +1,57 @@
+"""Places on the Earth: (N, 2) latitudes and longitudes in degrees, and points on a sphere."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rechw.preprocessing import Scaling, with_columns
+from rechw.result import Array
+
+EARTH_RADIUS_KM = 6371.0088  # The mean radius.
+# 1 - cos, times this, is the square of the straight distance in km.
+KM2_PER_COST = 2 * EARTH_RADIUS_KM**2
+
+
+@dataclass(frozen=True, eq=False)
+class SphereScaling(Scaling):
+    """From degrees to (N, 3) points in km from the Earth's centre, which cosine then clusters."""
+
+    def transform(self, X: Any) -> Array:
+        return as_points(np.asarray(with_columns(X, 2)))
+
+    def inverse_transform(self, centers: Any) -> Array:
+        return as_degrees(np.asarray(with_columns(centers, 3)))
+
+
+ON_SPHERE = SphereScaling("sphere", np.zeros(2), np.ones(2))
+
+
+def as_points(degrees: Array) -> Array:
+    latitudes, longitudes = np.radians(degrees, dtype=np.float64).T
+    rings = np.cos(latitudes)
+    points = rings * np.cos(longitudes), rings * np.sin(longitudes), np.sin(latitudes)
+    return EARTH_RADIUS_KM * np.column_stack(points)
+
+
+def as_degrees(points: Array) -> Array:
+    """The places above (N, 3) points, with longitudes from -180 to 180."""
+    x, y, z = points.T
+    return np.degrees(np.column_stack([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)]))
+
+
+def kilometres(cosine_distances: Array) -> Array:
+    """Along the great circle, for values of 1 - cos."""
+    return 2 * EARTH_RADIUS_KM * np.arcsin(np.sqrt(cosine_distances / 2).clip(max=1))
+
+
+def western_edge(longitudes: Array) -> float:
+    """The longitude in the middle of the widest gap between these, where a map is best cut."""
+    ordered = np.sort(longitudes % 360)
+    gaps = np.diff(ordered, append=ordered[0] + 360)
+    return float(ordered[gaps.argmax()] + gaps.max() / 2) % 360 - 360
+
+
+def east_of(edge: float, longitudes: Array) -> Array:
+    """The same longitudes, within the 360 degrees that start at an edge."""
+    return longitudes - 360 * np.floor((longitudes - edge) / 360)

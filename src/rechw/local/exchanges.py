@@ -102,28 +102,29 @@ def exchange_uneven(plan: Plan) -> int:
     return _exchange(plan, _nearest_exits(plan, _EXITS_PER_BORDER), np.inf)
 
 
-def repair(plan: Plan, stopping: Stopping) -> bool:
+def repair(plan: Plan, stopping: Stopping, firmness: float) -> bool:
     """Bring whole rows of uneven weight within the limits, or as near as it can. True if within.
 
     A cluster pays for its breach, and more in each round that it lasts. So it hands the breach on
-    to a neighbour, until one has room.
+    to a neighbour, until one has room. `firmness` scales the first charges.
     """
     part, points = plan.part, plan.points
     typical = points.measure(part) / plan.loads.sum()
-    penalties = np.abs(plan.prices) + (0.05 * typical or 1.0)
+    penalties = np.abs(plan.prices) + firmness * (0.05 * typical or 1.0)
+    patience = min(_PATIENCE, points.n_rows // 4 + 1)
     count, n_idle, lowest, best = _EXITS_PER_BORDER, 0, np.inf, part.labels
     while (breaches := plan.limits.breaches(plan.sizes())).any():
         n_idle += 1
         if breaches.sum() < lowest:
             lowest, best, n_idle = breaches.sum(), part.labels.copy(), 0
-        if n_idle > (1 if stopping.is_late else 3) * _PATIENCE:
+        if n_idle > (1 if stopping.is_late else 3) * patience:
             part.labels[:] = best
             points.add_up(part)
             return False
-        if n_idle and n_idle % _PATIENCE == 0 and count < 8 * _EXITS_PER_BORDER:
+        if n_idle and n_idle % patience == 0 and count < 8 * _EXITS_PER_BORDER:
             count *= 2
             plan.widen()
-        penalties[breaches > 0] *= 2 if n_idle < _PATIENCE else 4
+        penalties[breaches > 0] *= 2 if n_idle < patience else 4
         exits = _nearest_exits(plan, count, count > _EXITS_PER_BORDER)
         is_involved = (breaches > 0)[exits["source"]] | (breaches > 0)[exits["target"]]
         _exchange(plan, exits[is_involved], np.minimum(penalties, 1e200))

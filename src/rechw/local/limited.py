@@ -73,11 +73,13 @@ def _take_steps(plan: Plan, stopping: Stopping, bar: float) -> tuple[int, bool]:
     return n_rounds, False
 
 
-def fit_whole_rows(plan: Plan, stopping: Stopping, bar: float = np.inf) -> tuple[int, bool]:
-    """`descend` for rows of uneven weight, by moves and swaps alone."""
+def fit_whole_rows(
+    plan: Plan, stopping: Stopping, bar: float = np.inf, firmness: float = 1.0
+) -> tuple[int, bool]:
+    """`descend` for uneven rows, by moves and swaps alone. `firmness` is that of `repair`."""
     points, part, n_rounds = plan.points, plan.part, 0
     points.add_up(part, plan.workers)
-    if not repair(plan, stopping):
+    if not repair(plan, stopping, firmness):
         return 0, False
     cost = points.measure(part, plan.workers)
     while not stopping.is_due(n_rounds):
@@ -90,9 +92,14 @@ def fit_whole_rows(plan: Plan, stopping: Stopping, bar: float = np.inf) -> tuple
     return n_rounds, False
 
 
-def solution_within(plan: Plan, stopping: Stopping) -> Solution:
-    """`descend`, and then prices that suit the last centres."""
-    n_rounds, converged = descend(plan, stopping)
+def solution_within(plan: Plan, stopping: Stopping, is_fitted: bool = False) -> Solution:
+    """`descend`, and then prices that suit the last centres.
+
+    Args:
+        is_fitted: Whether a search has fitted these very rows together, which splitting would undo.
+    """
+    improve = fit_whole_rows if is_fitted and not plan.is_even else descend
+    n_rounds, converged = improve(plan, stopping)
     solution = Solution.of(plan.points, plan.part, n_rounds, converged, plan.workers)
     if not (converged and plan.is_even):
         plan.start()

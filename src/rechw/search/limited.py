@@ -1,6 +1,7 @@
 """The starts and the trials of a search under size limits."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +17,8 @@ from rechw.validation import as_floats
 
 # A trial changes at most this many neighbouring clusters.
 _REGION_CLUSTERS = 16
+# The share of trials that divide their region afresh.
+_BISECTED_SHARE = 0.2
 # The share of the weight beyond the limits, up to which clusters are a useful start.
 _MOST_SURPLUS = 0.08
 # Loose limits leave this share of the mean size between the least and the most.
@@ -171,29 +174,40 @@ def _neighbours(task: Task, member: Partition) -> Array:
 
 
 def _trial(task: Task, parent: Partition, stopping: Stopping) -> Partition | None:
-    """A better partition than the parent, which is charged the work, if one trial finds it."""
+    """A better partition than the parent, if one trial finds it. The parent is charged the work."""
     points, rng, k = task.points, task.rng, task.k
     before = plan_for(task, parent)
-    bar, prices, kind = _judge(before) * (1 - _LEAST_GAIN), before.prices.copy(), rng.random()
-    labels = points.labels(parent)
-    is_shaken = not before.is_even and kind > 0.6
-    if is_shaken:  # Split rows would lead back to where they were.
-        rows = rng.integers(len(labels), size=rng.integers(2, 7))
+    bar = _judge(before) * (1 - _LEAST_GAIN)
+    # The fewer rows a cluster has, the more depends on how uneven ones fit together.
+    is_shaken = not before.is_even and rng.random() < min(0.8, 8 * k / points.n_rows)
+    prices = np.zeros(k)
+    if is_shaken:
+        labels = points.labels(parent)
+        rows = rng.integers(len(labels), size=rng.integers(2, 12))
         labels[rows] = rng.integers(k, size=len(rows))
-    elif kind < 0.25:
-        labels, prices = bisected(task), np.zeros(k)
+    elif rng.random() < _BISECTED_SHARE:
+        labels = bisected(task)
         parent.tally["work"] += 2 * k * STEP_WORK
     else:
-        victim, seed = rng.integers(k), rng.integers(len(labels))
-        prices[victim] = prices[labels[seed]]
-        before.take_labels()
-        before.relist(all_rows=True)
-        labels[labels == victim] = before.network.candidates[labels == victim, 1]
-        labels[seed] = victim
+        labels, prices = _relocated(before, rng.integers(k), rng.integers(points.n_rows))
     child = points.partition(labels, k)
     child.notes["price"][:k] = prices
     after = plan_for(task, child)
-    (fit_whole_rows if is_shaken else descend)(after, stopping, bar)
+    if is_shaken:  # Split rows would lead back to where they were.
+        fit_whole_rows(after, stopping, bar, firmness=10 ** rng.uniform(0, 5))
+    else:
+        descend(after, stopping, bar)
     cost = _judge(after)
     parent.tally["work"] += child.tally["work"]
     return child if cost < bar else None
+
+
+def _relocated(plan: Plan, victim: Any, seed: Any) -> tuple[Array, Array]:
+    """The labels and the prices once a cluster has been moved to a row."""
+    labels, prices = plan.points.labels(plan.part), plan.prices.copy()
+    plan.take_labels()
+    plan.relist(all_rows=True)
+    prices[victim], is_evicted = prices[labels[seed]], labels == victim
+    labels[is_evicted] = plan.network.candidates[is_evicted, 1]
+    labels[seed] = victim
+    return labels, prices

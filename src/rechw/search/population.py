@@ -67,7 +67,8 @@ class Population:
         points, k = task.points, task.k
         member_bytes, member_work = points.partition_bytes(2 * k), start_work(task)
         n_finalists = min(budget.work / max(_FINALIST_WORK, 3 * member_work), N_TASKS)
-        self._n_finalists = _in_pairs(n_finalists)
+        # Trials under size limits are far fewer, so fewer members can share them.
+        self._n_finalists = 2 if task.limits else _in_pairs(n_finalists)
         affordable = min(
             _STARTS_SHARE * budget.work / member_work,
             budget.work / (_GENERATIONS * _LEAST_TURN),
@@ -131,20 +132,21 @@ class Population:
         """Whether the second half of the work so far has gained less than this share."""
         spent, lowest = self._history[-1]
         may_stop = "early-stop" in self._task.rules and not self._budget.is_timed
-        if may_stop and self._task.limits and len(self._history) > 1 and self._all_but_agree():
-            return True
+        if may_stop and self._task.limits:
+            # Rows of uneven weight fit together in many ways, which only many trials find.
+            may_stop = bool(np.ptp(self._task.points.weights) == 0)
+            if may_stop and len(self._history) > 1 and self._mostly_agree():
+                return True
         earlier = [cost for work, cost in self._history if work <= spent / 2]
         if may_stop and earlier and len(self._history) > _LEAST_GENERATIONS:
             return earlier[-1] <= lowest * (1 + least_gain)
         return not lowest > 0
 
-    def _all_but_agree(self) -> bool:
-        """Whether most of many members have the best cost. Uneven rows can agree by mistake."""
-        members, weights = self.members, self._task.points.weights
-        is_common = cost_of(members[len(members) // 2]) <= cost_of(members[0]) * (
-            1 + TOLERANCE / 10
-        )
-        return is_common and len(members) >= N_TASKS / 2 and weights.min() == weights.max()
+    def _mostly_agree(self) -> bool:
+        """Whether the members are many, and most of them have the best cost."""
+        best, middle = self.members[0], self.members[len(self.members) // 2]
+        is_common = cost_of(middle) <= cost_of(best) * (1 + TOLERANCE / 10)
+        return is_common and len(self.members) >= N_TASKS / 2
 
     def _take_turn(
         self, member: Partition, mates: Mates | None, work: float, tolerance: float, task: Task

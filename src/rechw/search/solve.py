@@ -72,7 +72,8 @@ def solve(
 
     part = search.run()
     if is_limited:
-        best = solution_within(plan_for(task, part), stopping)
+        is_fitted = any(level.rows == "all" for level in route.levels)
+        best = solution_within(plan_for(task, part), stopping, is_fitted)
         return Outcome(best, start_costs=search.start_costs, route=str(route))
     is_sampled = any(level.rows == "sample" for level in route.levels)
     if "far-rows" in route.rules and is_sampled and not route.final_tol:

@@ -135,8 +135,9 @@ def assert_contract(model, X, sample_weight, caught):
     _assert_trimmed(model, is_kept, predicted, least, weights, blur)
     if limits:
         assert [str(warning.message) for warning in caught] == []
-        _assert_priced(model, distances, weights, labels, predicted, blur)
-        _assert_within(model, limits, X, weights, labels, centers, rounding)
+        searched = max(precision, compact_precision)
+        _assert_priced(model, distances, weights, labels, predicted, blur, searched)
+        _assert_within(model, limits, X, weights, labels, centers, rounding, searched)
         return
 
     n_distinct = len({row.tobytes() for row in X[weights > 0] + 0.0})
@@ -163,14 +164,13 @@ def assert_contract(model, X, sample_weight, caught):
         assert may_stop or is_uneven or _is_coarse(model, centers[labels], weights)
 
 
-def _assert_priced(model, distances, weights, labels, predicted, blur):
+def _assert_priced(model, distances, weights, labels, predicted, blur, precision):
     """`predict` takes the least cost plus price. Rows of equal weight do too, but for ties."""
     prices, rows = model.prices_ * (2 if is_spherical(model) else 1), np.arange(len(labels))
     priced = distances + (prices - prices.min())
     least = priced.min(axis=1)
     assert (priced[rows, predicted] <= least * (1 + 1e-9) + blur).all()
     if np.ptp(weights[weights > 0]) == 0 and model.time_limit is None:
-        precision = float(np.finfo(model.cluster_centers_.dtype).eps)
         shift = precision * np.linalg.norm(dense(model.cluster_centers_), axis=1).max()
         rounding = (
             8 * shift * (shift + np.sqrt(distances[rows, labels] + distances[rows, predicted]))
@@ -179,7 +179,7 @@ def _assert_priced(model, distances, weights, labels, predicted, blur):
         assert (priced[rows, labels] <= least + allowed).all()
 
 
-def _assert_within(model, limits, X, weights, labels, centers, rounding):
+def _assert_within(model, limits, X, weights, labels, centers, rounding, precision):
     """The limits hold. If converged, no move or swap of equal rows gains within them."""
     k, sizes = len(centers), np.bincount(labels, weights, len(centers))
     assert (sizes > 0).all()
@@ -196,7 +196,7 @@ def _assert_within(model, limits, X, weights, labels, centers, rounding):
     X, labels, weights = X[weights > 0], labels[weights > 0], weights[weights > 0]
     if np.ptp(weights) or is_coarse:
         return
-    precision, weight = float(np.finfo(model.cluster_centers_.dtype).eps), weights[0]
+    weight = weights[0]
     worst = naive.squared_distances(X, centers)[np.arange(len(X)), labels].max()
     allowed = max(1e-9, 200 * precision) * (worst + np.ptp(model.prices_)) + 1e-12 * is_spherical(
         model

@@ -118,6 +118,27 @@ def open_network(net: Network, epsilon: float) -> int:
     return n_moved
 
 
+@kernel
+def count_gaps(net: Network, edges: Array, table: Array) -> None:
+    """Add each row's load to a (K, B) table: by its cheapest cluster, and by the gap to its next.
+
+    `edges` are the B bins' lower ends: 0, and then a geometric series.
+    """
+    per_step = 1 / math.log(edges[2] / edges[1])
+    for row in range(len(net.flows)):
+        best, least, second, load = 0, np.inf, np.inf, 0.0
+        for slot in range(net.flows.shape[1]):
+            priced = _priced(net, row, slot)
+            best = slot if priced < least else best
+            least, second = min(least, priced), min(second, max(least, priced))
+            load += net.flows[row, slot]
+        place = 0.0
+        if second - least > edges[1]:
+            place = min(1 + per_step * math.log((second - least) / edges[1]), len(edges) - 1)
+        table[net.candidates[row, best], int(place)] += load
+    net.work[0] += len(net.flows) * (10 + 2 * net.flows.shape[1])
+
+
 @routine
 def _gap(net: Network, member: int) -> float:
     """How much more a member would pay at its best other candidate."""

@@ -4,7 +4,16 @@ import numpy as np
 
 from rechw.kernels.candidates import cost_candidates, follow_flows, list_candidates
 from rechw.kernels.partition import Partition
-from rechw.kernels.transport import EDGE, NODE, QUEUED, Network, balance, open_network, shed
+from rechw.kernels.transport import (
+    EDGE,
+    NODE,
+    QUEUED,
+    Network,
+    balance,
+    count_gaps,
+    open_network,
+    shed,
+)
 from rechw.local.stopping import Stopping
 from rechw.points.base import CALL_WORK, Points
 from rechw.result import Array
@@ -17,6 +26,9 @@ _WIDTH, _MOST_LISTED = 5, 2**22
 _BORDER_SHARE, _BORDER_ROWS = 1 / 8, 32
 # Split rows stay this share of an average load within the limits.
 _ROUNDING_ROOM = 0.15
+# A path takes as long as looking at this many listed costs. So many times more paths than that
+# look would take are worth saving by bulk raises, until this many in a row have saved none.
+_PATH_ROWS, _MANY_PATHS, _IDLE_RAISES = 2000, 16, 4
 # What the interpreter adds to one step.
 STEP_WORK = 5e4
 
@@ -160,6 +172,9 @@ class Plan:
         net, is_done = self.network, False
         net.nodes["price"][: self.k], net.work[0] = self.prices, STEP_WORK
         n_changes = open_network(net, self.points.epsilon)
+        if n_changes > _MANY_PATHS * (self.k + net.flows.size / _PATH_ROWS):
+            self._raise_overfull()
+            open_network(net, self.points.epsilon)
         negligible = 0.0 if self.is_even else ROUNDING * self._total / self.k
         while not is_done:
             self.workers.checkpoint()
@@ -168,6 +183,25 @@ class Plan:
         self.prices[:] = net.nodes["price"][: self.k]
         self.part.tally["work"] += net.work[0]
         return n_changes > 0
+
+    def _raise_overfull(self) -> None:
+        """Raise each cluster's price until most of its excess leaves, while that saves paths."""
+        net, nodes, k = self.network, self.network.nodes[: self.k], self.k
+        widest = float(net.costs.max() + np.ptp(nodes["price"]))
+        edges = np.r_[0, widest * 2.0 ** np.arange(-24, 0, 1 / 4)]
+        worth = self._total / len(self.loads) * (k + net.flows.size / _PATH_ROWS)
+        excesses = [np.inf] * _IDLE_RAISES
+        while 0 < edges[1] < np.inf:
+            count_gaps(net, edges, table := np.zeros((k, len(edges))))
+            below, is_negative = table.cumsum(axis=1), nodes["price"] < 0
+            quotas = np.where(is_negative, nodes["least"], nodes["most"])
+            excess = (nodes["fixed"] + below[:, -1] - quotas).clip(0, below[:, -1] * 0.99)
+            excesses.append(min(excess.sum(), excesses[-1]))
+            if not excesses[-1 - _IDLE_RAISES] - excesses[-1] > worth < excesses[-1]:
+                return
+            raised = nodes["price"] + edges[(below < excess[:, None]).sum(axis=1)]
+            may_stop = is_negative & (nodes["least"] < nodes["most"])
+            nodes["price"] = np.where(may_stop, np.minimum(raised, 0), raised)
 
     def keep_flows(self) -> None:
         """Take over the border's flows, as `relist` and `labels` need."""

@@ -2,19 +2,23 @@
 
 python benchmarks/race.py --save race.json
 python benchmarks/race.py --tools normal sklearn --instances a3 letter --seeds 2
+python benchmarks/race.py --tools normal --drawn 7 --without trees
 python benchmarks/race.py --load race.json --plot docs/images/race.png
 """
 
 import argparse
 import json
+import os
 import sys
 from pathlib import Path
 
 from harness import Arena, describe_machine, outcome, print_table, verdict
 from instances import DATA_FOLDER, drawn_instances, held_out_instances, race_instances
 from standings import plot, print_standings
+from tools import WITHOUT_RULES
 
 from rechw.methods import EFFORTS
+from rechw.search.rules import RULES
 
 RIVALS = ("sklearn", "sklearn10", "intelex", "bkmeans", "flspp", "R")
 SLOW_TOOLS = ("high", "sklearn10", "bkmeans", "flspp", "R")
@@ -74,6 +78,9 @@ def parse_options():
     parser.add_argument("--data", type=Path, default=DATA_FOLDER, help="has race.csv and the sets")
     parser.add_argument("--held-out", action="store_true", help="race on other public sets")
     parser.add_argument("--drawn", type=int, metavar="SEED", help="race on generated data")
+    parser.add_argument(
+        "--without", nargs="+", default=[], choices=sorted(RULES), help="rules to switch off"
+    )
     parser.add_argument("--scaling", action="store_true", help="one thread against --threads")
     parser.add_argument("--save", type=Path, metavar="JSON")
     parser.add_argument("--load", type=Path, metavar="JSON", help="report a saved race")
@@ -96,6 +103,7 @@ def chosen_instances(options):
 
 def main():
     options = parse_options()
+    os.environ[WITHOUT_RULES] = " ".join(options.without)
     if options.scaling:
         efforts = [tool for tool in options.tools if tool in EFFORTS]
         print_table(

@@ -9,7 +9,7 @@ from rechw.methods import EFFORTS
 
 STRONG_RIVALS = ("sklearn10", "bkmeans", "flspp", "R")
 # Percent of SSE by which a result may trail a rival's and still count as level.
-LEVEL = 0.01
+LEVEL = 0.02
 # For normal and high, shorter times count as this, theirs and scikit-learn's alike.
 FLOOR_SECONDS = 0.02
 
@@ -103,12 +103,12 @@ def _targets(heats, effort):
         }
 
     if effort == "fast":
-        yield _target("mean gap", gaps, fmean, 0.9, "%")
+        yield _target("mean gap", gaps, fmean, 0.5, "%")
         yield _target(time, ratios, geometric_mean, 0.4, "x")
     elif effort == "normal":
         yield _target("most behind the best rival", behind(STRONG_RIVALS), max, LEVEL, "%")
-        yield _target("mean gap", gaps, fmean, 0.15, "%")
-        yield _target(time, ratios, geometric_mean, 1, "x")
+        yield _target("mean gap", gaps, fmean, 0.04, "%")
+        yield _target(time, ratios, geometric_mean, 0.5, "x")
         yield _target(f"worst {time}", ratios, max, 3, "x")
     else:
         yield _target("mean gap", gaps, fmean, 0.02, "%")

@@ -23,7 +23,7 @@ CASES = {
     "Pixels": (instances.pixels, 64, {}),
     "Narrow blobs": (lambda: _blobs(1_000_000, 8, 30, 2), 20, {}),
     "Wide blobs": (lambda: _blobs(300_000, 128, 40, 6, dtype=np.float32), 10, {}),
-    "Noise": (lambda: np.random.default_rng(0).normal(size=(300_000, 8)), 20, {}),
+    "Noise": (lambda: np.random.default_rng(0).normal(size=(1_000_000, 8)), 20, {}),
     "Small blobs, `high`": (lambda: _blobs(20_000, 16, 60, 2), 26, {"effort": "high"}),
     "Flat blobs, `rec-hw`": (lambda: _blobs(100_000, 2, 100, 0.1), 100, {"method": "rec-hw"}),
 }
@@ -37,8 +37,16 @@ def rows(counts):
         assert len({fit.inertia for fit, _ in fits}) == 1
         first, *others = (seconds for _, seconds in fits)
         rival = "" if options else f"{others[-1] / TOOLS['sklearn'].fit(X, k, 0)[1]:.2f}"
+        chain = f"1/{1 / fits[0][0].longest_chain:.1f}"
         shape = f"{len(X):,} × {X.shape[1]}, {k:,}"
-        yield name, shape, f"{first:.2f}", *(f"{first / other:.1f}" for other in others), rival
+        yield (
+            name,
+            shape,
+            f"{first:.2f}",
+            *(f"{first / other:.1f}" for other in others),
+            chain,
+            rival,
+        )
 
 
 def main():
@@ -48,7 +56,14 @@ def main():
     counts = sorted(set(parser.parse_args().threads))
     print_table(
         f"Speed-up over one thread ({describe_machine(most)})",
-        ["Data", "N × D, K", "1 thread, s", *map(str, counts), "Time / scikit-learn's"],
+        [
+            "Data",
+            "N × D, K",
+            "1 thread, s",
+            *map(str, counts),
+            "Longest chain",
+            "Time / scikit-learn's",
+        ],
         rows([1, *counts]),
     )
 

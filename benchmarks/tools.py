@@ -1,5 +1,6 @@
 """The programs that the benchmarks compare. Each maps (X, k, seed) to (centres, seconds)."""
 
+import os
 import shutil
 import subprocess
 import tempfile
@@ -15,6 +16,9 @@ from typing import NamedTuple
 import numpy as np
 
 from rechw.methods import EFFORTS
+from rechw.search import rules
+
+WITHOUT_RULES = "RECHW_BENCHMARK_WITHOUT"
 
 R_PROGRAM = """
 arguments <- commandArgs(TRUE)
@@ -42,6 +46,8 @@ def timed(function, *args, **kwargs):
 
 
 def estimator(module, name, X, k, seed, **options):
+    if module == "rechw":  # Through the environment, as each tool runs in a process of its own.
+        rules.RULES -= set(os.environ.get(WITHOUT_RULES, "").split())
     model = getattr(import_module(module), name)(n_clusters=k, random_state=seed, **options)
     with warnings.catch_warnings(action="ignore"):
         _, seconds = timed(model.fit, X)

@@ -46,7 +46,7 @@ def is_sparse(X: Any) -> bool:
 
 
 def as_matrix(X: Any, name: str = "X", n_jobs: int | None = 1, compact: bool = False) -> Matrix:
-    """X as a finite `Matrix`. Data that is one already is not copied, nor, if asked, compact data."""
+    """X as a finite `Matrix`. One already is not copied, nor, if asked, is a compact array."""
     if "numpy.ma" in sys.modules and np.ma.is_masked(X):
         raise InputError(f"{name} has masked values; fill or drop them first")
     matrix = X if is_sparse(X) else _numbers(X, name)

@@ -44,9 +44,10 @@ class Assigner:
     """
 
     def __init__(self, centers: Array, bias: Array | None = None) -> None:
-        centers = np.ascontiguousarray(centers, np.float64)
+        if centers.dtype != np.float32:
+            centers = centers.astype(np.float64, copy=False)
         self._scale = squaring_scale(magnitude(centers))
-        self._centers = read_only(centers if self._scale == 1 else centers * self._scale)
+        self._given = np.ascontiguousarray(centers if self._scale == 1 else centers * self._scale)
         self._bias = np.zeros(len(centers))
         if bias is not None:
             self._bias += (bias - bias.min()) * self._scale * self._scale
@@ -104,8 +105,13 @@ class Assigner:
         return table
 
     @cached_property
+    def _centers(self) -> Array:
+        """In float64, for exact distances."""
+        return read_only(self._given.astype(np.float64, copy=False))
+
+    @cached_property
     def products(self) -> Products:
-        return Products(self._centers, self._bias)
+        return Products(self._given, self._bias)
 
     @cached_property
     def _sparse(self) -> SparseCenters:
@@ -205,7 +211,7 @@ class Assigner:
 
     def _quantized_for(self, X: Array) -> QuantizedCenters | None:
         """The centres in 8 bits, if that is possible and would save time on these rows."""
-        k, n_columns = self._centers.shape
+        k, n_columns = self._given.shape
         is_large = k >= 2 * PANEL and k * n_columns >= _LEAST_QUANTIZED and len(X) >= PANEL
         return self._quantized if is_large and 32 <= n_columns <= MAX_COLUMNS else None
 
@@ -214,7 +220,7 @@ class Assigner:
         if (instructions := checked_instruction_set()) is None:
             return None
         products = self.products
-        centers = products.centers[: len(self._centers)]
+        centers = products.centers[: len(self._given)]
         quantized = QuantizedCenters(
             instructions, centers, products.squares, products.biased_squares
         )

@@ -28,7 +28,7 @@ class Products:
     def __init__(self, centers: Array, bias: Array | float = 0.0) -> None:
         k, n_columns = centers.shape
         # The median is not dragged away from the bulk by a centre on an outlier.
-        some = centers[:: -(-k // 31)]
+        some = centers[:: -(-k // 31)].astype(np.float64)
         origin = np.sort(some, axis=0)[len(some) // 2]
         if 1e-15 < np.abs(origin).max() < 1e15:
             origin = origin.astype(np.float32).astype(np.float64)

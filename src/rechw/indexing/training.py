@@ -64,7 +64,7 @@ def train_ivf(
     k = as_cluster_count(k, len(rows))
     require_memory(60 * len(rows) + 32 * k * rows.shape[1], f"Training {k:,} centres")
     with Workers(n_jobs) as workers:
-        rows, weights, _ = objective.counted(rows, np.ones(len(rows)), workers)
+        rows, weights, _ = objective.counted(rows, np.broadcast_to(1.0, len(rows)), workers)
         reduction = Reduction(rows, weights, objective, k, merge_duplicates=False)
         frame = reduction.frame
         if (n_distinct := frame.points.n_rows) <= k:
@@ -98,12 +98,13 @@ def _training_rows(
 
 def _even_cells(task: Task, tolerance: float) -> tuple[Array, Array]:
     """(K, D) centres, and the (K,) mean cost of each cell's rows."""
-    labels = rough_clusters(task, _BY_SIZE).labels
-    part = searchable(task, labels, task.k)
+    part = searchable(task, rough_clusters(task, _BY_SIZE).labels, task.k)
     descend_all(task, part, Stopping(tol=tolerance))
     task.points.measure(part, task.workers)
     clusters = part.clusters[: task.k]
-    return task.points.centers(part), clusters["cost"] / clusters["mass"]
+    return task.points.objective.centers(part.engine.centers[: task.k].copy()), clusters[
+        "cost"
+    ] / clusters["mass"]
 
 
 def _from_random_rows(task: Task) -> Partition:

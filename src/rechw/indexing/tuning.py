@@ -39,10 +39,13 @@ def tuned(task: Task, centers: Array, spreads: Array) -> Array:
     others = np.vstack(
         [points.take(_neighbours(points, chosen[:_N_QUERIES], workers)).rows, sample]
     )
-    direction, handicaps = _quietest_direction(sample), np.sqrt((spreads - np.quantile(spreads, _UNHANDICAPPED)).clip(0))
+    direction, handicaps = (
+        _quietest_direction(sample),
+        np.sqrt((spreads - np.quantile(spreads, _UNHANDICAPPED)).clip(0)),
+    )
 
     def moved(share: float) -> Array:
-        shifted = np.outer(handicaps, np.sqrt(share) * direction)
+        shifted = np.multiply(handicaps[:, None], np.sqrt(share) * direction, dtype=centers.dtype)
         shifted += centers
         return points.objective.centers(shifted)
 
@@ -98,8 +101,10 @@ def _scanned(centers: Array, queries: Array, others: Array, workers: Workers) ->
     cells = assigner.labels(others, workers)
     ranks = []  # For each query, the place of each other row's cell in its order of probing.
     for block in row_blocks(len(queries), 2**20 // len(centers)):
-        for distances in assigner.distances(queries[block], workers):
-            ranks.append(np.sort(distances).searchsorted(distances[cells]))
+        with single_threaded_blas():
+            scores = assigner.products.scores(queries[block])
+        for line in scores.products + scores.center_squares:
+            ranks.append(np.sort(line).searchsorted(line[cells]))
     needed = [own[n * _N_NEIGHBOURS :][:_N_NEIGHBOURS] for n, own in enumerate(ranks)]
     # A stretch of recalls about the target varies less from trial to trial than one.
     n_probes = np.quantile(needed, _RECALL + np.linspace(-0.05, 0.05, 5))

@@ -15,6 +15,7 @@ from rechw.kernels.argmin import first_least, keep_lesser
 from rechw.kernels.bookkeeping import DUE, can_leave, fill_empty, move, signed
 from rechw.kernels.partition import (
     BATCH_ROWS,
+    EXTRA_LINES,
     Partition,
     distance,
     distance_error,
@@ -154,7 +155,7 @@ def _rate_tile(part: Partition, first: int, clusters: Array, rule: int) -> None:
     The last lines of `table` get each row's squared distance to its own mean, the least cost of
     joining another cluster, and that cluster.
     """
-    table, line = part.table, len(part.clusters)
+    table, line = part.table, len(part.table) - EXTRA_LINES
     for lane in range(LANES):
         row = part.batch[np.uint64(first + lane)]
         table[line, lane] = part.labels[row]
@@ -183,7 +184,7 @@ def _rate_tile(part: Partition, first: int, clusters: Array, rule: int) -> None:
 @inline
 def _rate_listed(part: Partition, row: int, rule: int) -> None:
     """As `_rate_tile`, for one row and the clusters on its shortlist."""
-    own, line = part.labels[row], len(part.clusters)
+    own, line = part.labels[row], len(part.table) - EXTRA_LINES
     at_home, least, rival = np.inf, np.inf, own
     for place in range(part.shortlists.shape[1]):
         cluster = part.shortlists[row, place]
@@ -199,7 +200,12 @@ def _rate_listed(part: Partition, row: int, rule: int) -> None:
 @inline
 def _decide(part: Partition, row: int, lane: int, rule: int, mode: int) -> float:
     """Move a rated row to its rival, or else renew its bound. Returns the gain."""
-    tally, clusters, own, line = part.tally[0], part.clusters, part.labels[row], len(part.clusters)
+    tally, clusters, own, line = (
+        part.tally[0],
+        part.clusters,
+        part.labels[row],
+        len(part.table) - EXTRA_LINES,
+    )
     joining, rival = float(part.table[line + 1, lane]), np.uint32(part.table[line + 2, lane])
     if tally.cut < joining and own != tally.outliers:
         joining, rival = tally.cut, np.uint32(tally.outliers)

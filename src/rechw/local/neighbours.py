@@ -37,7 +37,7 @@ def descend_by_neighbours(
     least_gain, n_sweeps = max(stopping.tol, _LEAST_GAIN) * points.measure(part, workers), 0
     while not stopping.is_due(n_sweeps):
         if n_sweeps % _SWEEPS_FOR_A_GRAPH == 0:
-            centers = points.centers(part)
+            centers = points.objective.centers(part.engine.centers[: part.tally["k"][0]])
             graph = Assigner(centers).top(centers, neighbour_count(points.n_columns), workers)
             del centers
             # Among equal centres, or by rounding, a cluster may not be its own nearest.

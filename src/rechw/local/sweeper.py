@@ -55,7 +55,7 @@ class Sweeper:
             self.full_work = points.pass_work(graph.shape[1])
         self._expected_work = self.full_work
         self.was_cut_short = False
-        self._views: list[Partition] = []  # One for each task.
+        self._views: list[Partition] = []  # Those that no thread is using.
 
     def sweep(self) -> float:
         """Returns the gain of the last sweep made."""
@@ -86,16 +86,14 @@ class Sweeper:
         """Mark the rows that would gain by a move. Returns the sum of the gains, and the rows."""
         part, blocks = self._part, self._points.tasks(self._expected_work)
         update_drifts(part)
-        self._views += [self._points.for_thread(part) for _ in blocks[len(self._views) :]]
-
         graph, order = self._graph, np.empty(0, np.intp)
         if graph is not None:
             # Trimmed rows have no neighbours. Their slot is the last, and so they are left out.
             order = cluster_order(part.labels, len(part.clusters))
             order = order[: part.clusters["count"][: len(graph)].sum()]
 
-        def ask(job: tuple[Partition, slice]) -> tuple[float, float, Array]:
-            (own, block), gain = job, 0.0
+        def ask(block: slice) -> tuple[float, float, Array]:
+            own, gain = self._free_view(), 0.0
             own.tally[:] = part.tally
             if self._stopping.is_late:
                 self.was_cut_short = True
@@ -107,12 +105,22 @@ class Sweeper:
                 rows = np.flatnonzero(part.bounds[block] == WILLING) + block.start
             else:
                 rows = order[block][part.bounds[order[block]] == WILLING]
-            return gain, own.tally["work"][0] - part.tally["work"][0], rows
+            work = own.tally["work"][0] - part.tally["work"][0]
+            self._views.append(own)
+            return gain, work, rows
 
-        found = self._workers.map(ask, zip(self._views, blocks, strict=False))
+        found = self._workers.map(ask, blocks)
         gains, works, rows = zip(*found, strict=True)
         part.tally["work"] += sum(works)
         return sum(gains), np.concatenate(rows)
+
+    def _free_view(self) -> Partition:
+        try:
+            return self._views.pop()
+        except IndexError:
+            part, graph = self._part, self._graph
+            n_scanned = len(part.clusters) if graph is None else graph.shape[1]
+            return self._points.for_thread(part, 0 if part.shortlists.size else n_scanned)
 
     def _move(self, asked_gain: float, rows: Array) -> float:
         """Move the marked rows: all of them by Lloyd's rule, else those that still gain."""

@@ -120,25 +120,30 @@ class Points(ABC):
             spare=np.zeros(capacity, self.precision),
             numbers=np.arange(capacity, dtype=np.uint32),
             notes=np.zeros(capacity, NOTE),
-            **self._scratch(capacity),
+            **self._scratch(capacity, capacity),
             **state,
         )
 
-    def _scratch(self, capacity: int) -> dict[str, Array]:
+    def _scratch(self, capacity: int, n_scanned: int) -> dict[str, Array]:
         arrays = _carve(
             {
                 "scratch": ((capacity,), self.precision),
                 "batch": ((BATCH_ROWS + LANES,), np.uint32),
-                "table": ((capacity + EXTRA_LINES, LANES), self.precision),
+                "table": ((n_scanned + EXTRA_LINES, LANES), self.precision),
                 "tile": ((self.tile_lines, LANES), self.precision),
             }
         )
         del arrays["memory"]
         return arrays
 
-    def for_thread(self, part: Partition) -> Partition:
-        """The same partition for another thread to read, with a tally and scratch of its own."""
-        return part._replace(tally=part.tally.copy(), **self._scratch(len(part.clusters)))
+    def for_thread(self, part: Partition, n_scanned: int = 0) -> Partition:
+        """The same partition for another thread to read, with a tally and scratch of its own.
+
+        Its sweeps can compare a tile of rows with `n_scanned` clusters.
+        """
+        return part._replace(
+            tally=part.tally.copy(), **self._scratch(len(part.clusters), n_scanned)
+        )
 
     def partition(
         self, labels: Array | int, k: int, room: int = 0, workers: Workers | None = None

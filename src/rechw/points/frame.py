@@ -43,7 +43,9 @@ class Frame:
                 self.origin = mean.astype(dtype).astype(np.float64)
             if self.origin.any() or dtype != own:
                 rows = self._moved(dtype)
-        self.points = as_points(rows, np.maximum(weights, _LEAST_WEIGHT), objective)
+        if weights.min() < _LEAST_WEIGHT:
+            weights = np.maximum(weights, _LEAST_WEIGHT)
+        self.points = as_points(rows, weights, objective)
 
     def points_for(self, centers: Array, labels: Array, cost: float) -> Points:
         """The points, or a float64 copy if these clusters are too tight for float32.

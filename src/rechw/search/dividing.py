@@ -22,6 +22,8 @@ from rechw.summaries.sample import importance_sample
 _MAX_PARTS = 64
 # The parts are found in a sample of this many rows for each.
 _ROWS_PER_PART = 100
+# Sweeps move centres from tight parts to wide ones, which this power of the spread makes up for.
+_TIGHTNESS = 0.1
 # A part's descent only prepares the merging, so it ends early.
 _ROUGH_TOLERANCE = 1e-2
 
@@ -85,7 +87,9 @@ def rough_clusters(task: Task, division: Division = _BY_COST) -> Clusters:
     if len(groups) == 1:
         return Clusters.of(points, points.partition(0, 1))
     if division.by_size:
-        needs = np.array([points.weights[rows].sum() for rows in groups])
+        spreads = np.array([np.median(distances[rows]) for rows in groups])
+        spreads = np.maximum(spreads, 1e-6 * spreads.max()) + 1e-300
+        needs = np.array([points.weights[rows].sum() for rows in groups]) / spreads**_TIGHTNESS
     else:
         costs = points.weights * points.objective.capped(distances, points.weights)
         # In D dimensions, m clusters leave about m^(-2/D) of a part's SSE. So with these shares,

@@ -25,7 +25,7 @@ from rechw.workers import Workers, thread_count
 
 CASES = ["sentences:1024", "sentences:4096", "tokens:2048", "sift:4096", "sift:16384", "patches:1024"]
 N_QUERIES, N_NEIGHBOURS, RECALL = 1000, 10, 0.9
-# SuperKMeans is hierarchical by default on these sets. Flat, it takes 30% of the rows by default.
+# SuperKMeans is hierarchical by default on these sets. Its flat form is given all the rows.
 RIVALS = {
     "flat": {"hierarchical": False, "sampling_fraction": 1.0, "max_points_per_cluster": 2**30},
     "flat, 8-bit": {

@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 import rechw
 from rechw import InputError, KMeans, distributed
 from rechw.api.predicting import Predictor
-from rechw.distributed import blocks, budgets, summaries
+from rechw.distributed import blocks, budgets, fitting, summaries
 from rechw.errors import FewDistinctRowsWarning
 
 pytestmark = pytest.mark.usefixtures("in_process")
@@ -27,7 +27,7 @@ pytestmark = pytest.mark.usefixtures("in_process")
 @pytest.fixture
 def tiny_summaries(monkeypatch):
     """So that small data is summarised, and few of its rows are loose."""
-    monkeypatch.setattr(budgets, "ROWS_PER_CLUSTER", dict.fromkeys(rechw.methods.EFFORTS, 1))
+    monkeypatch.setattr(fitting, "summary_size", lambda k, *_: max(1 * max(k, 25), 16 * k))
 
 
 def blobs(n=600, k=5, d=3, seed=0):

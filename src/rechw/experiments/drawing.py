@@ -13,8 +13,8 @@ from rechw.datasets import Grid
 from rechw.experiments.dataset import Dataset
 from rechw.experiments.statistics import estimate
 from rechw.io.atomic import check_destination
-from rechw.profiles import shortened
 from rechw.plots.canvas import INK, PALETTE, RULE, VERBATIM, label, styled
+from rechw.profiles import shortened
 from rechw.result import Result
 
 Runs = dict[str, list[dict[str, Any]]]

@@ -1,13 +1,12 @@
 """The rows of a table in memory, each with its cluster."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
 
-from rechw.assign import Assigner
 from rechw.io.atomic import Location
 from rechw.io.frames import is_pandas
 from rechw.io.table import free_name
@@ -15,10 +14,28 @@ from rechw.io.writing import LABEL_FORMATS, check_format, typed_frame, write_lab
 from rechw.profiles import Profile, profile
 from rechw.result import Array
 from rechw.tables.blanks import in_place
+from rechw.tables.columns import NumberColumn
 from rechw.tables.features import Features
+from rechw.validation import Matrix
 from rechw.workers import Workers
 
+if TYPE_CHECKING:
+    from rechw.model.model import Model
+
 NO_CLUSTER = -1
+
+
+class Totals(NamedTuple):
+    """Each cluster's rows, and its part of the objective. Outliers count in neither."""
+
+    sizes: Array
+    costs: Array
+
+    @classmethod
+    def of(cls, model: "Model", labels: Array, distances: Array, weights: Array | None) -> "Totals":
+        costs = model.predictor.objective.row_costs(distances) * (1 if weights is None else weights)
+        n_bins = len(model.centers) + 1
+        return cls(*(np.bincount(labels + 1, each, n_bins)[1:] for each in (None, costs)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,44 +45,53 @@ class Assignment:
     Attributes:
         data: What the caller passed.
         features: The rows that were used.
-        centers: (K, D) in scaled units.
+        model: What labels them.
         n_jobs: Threads.
         fitted_labels: The cluster of each of those rows, if a fit has given them already.
     """
 
     data: Any
     features: Features
-    centers: Array
+    model: "Model"
     n_jobs: int | None = None
     fitted_labels: Array | None = None
 
     @cached_property
     def _nearest(self) -> tuple[Array, Array]:
         with Workers(self.n_jobs) as workers:
-            return Assigner(self.centers).nearest(self.features.scaled, workers)
+            return self.model.predictor.locate(self.features.scaled, workers)
 
     @property
-    def _kept_labels(self) -> Array:
+    def kept_labels(self) -> Array:
+        """The cluster of each row of `features`, or -1 for an outlier."""
         return self._nearest[0] if self.fitted_labels is None else self.fitted_labels
 
     @property
     def labels(self) -> Array:
-        """The cluster of each row of the table, or -1 for a row that was left out."""
-        return in_place(self.features.kept, self._kept_labels, NO_CLUSTER)
+        """The cluster of each row of the table, or -1 for an outlier or a row left out."""
+        return in_place(self.features.kept, self.kept_labels, NO_CLUSTER)
 
     @property
     def distances(self) -> Array:
         """Each row's distance to its centre in scaled units, or NaN for a row left out."""
-        return in_place(self.features.kept, np.sqrt(self._nearest[1]), np.nan)
+        return in_place(self.features.kept, self._nearest[1], np.nan)
 
     @property
     def sizes(self) -> Array:
-        return np.bincount(self._kept_labels, minlength=len(self.centers))
+        return self._totals.sizes
 
     @property
     def sse(self) -> float:
-        weights = 1.0 if self.features.weights is None else self.features.weights
-        return float(np.sum(weights * self._nearest[1]))
+        """The objective over the rows that are not outliers: with cosine, the sum of 1 - cos."""
+        return float(self._totals.costs.sum())
+
+    @property
+    def n_trimmed(self) -> int:
+        return len(self.kept_labels) - int(self.sizes.sum())
+
+    @cached_property
+    def _totals(self) -> "Totals":
+        return Totals.of(self.model, self.kept_labels, self._nearest[1], self.features.weights)
 
     @property
     def n_dropped(self) -> int:
@@ -78,30 +104,55 @@ class Assignment:
 
     @cached_property
     def profile(self) -> Profile:
-        return profile(
-            self.features.X,
-            self._kept_labels,
-            len(self.centers),
-            columns=self.features.names,
-            sample_weight=self.features.weights,
-            clustered=self.features.scaled,
-            centers=self.centers,
+        features = self.features
+        found = profile(
+            features.X,
+            self.kept_labels,
+            len(self.model.centers),
+            columns=features.names,
+            sample_weight=features.weights,
+            clustered=self.clustered,
         )
+        return replace(found, sse=self._totals.costs)
+
+    @cached_property
+    def clustered(self) -> Matrix:
+        """The rows among which distances are Euclidean: scaled and, with cosine, of length 1."""
+        return self.model.predictor.objective.prepare(self.features.scaled, Workers(1))[0]
+
+    @property
+    def for_plots(self) -> dict[str, Any]:
+        """What plots and the report take beside `features.X`."""
+        features = self.features
+        clustered = None if self.clustered is features.X else self.clustered
+        return {
+            "columns": features.names,
+            "sample_weight": features.weights,
+            "clustered": clustered,
+        }
+
+    def with_model(self, model: "Model") -> Self:
+        return replace(self, model=model)
 
     @cached_property
     def table(self) -> Any:
         """Every row with `cluster` and `distance`: pandas for pandas, and otherwise polars."""
         features, labels = self.features, self.labels
-        cluster, distance = result_columns(features.table.names, labels, self.distances)
+        added = result_columns(features.table.names, labels, self.distances, self.model)
         if isinstance(frame := self.data, pl.DataFrame):
-            return frame.hstack([cluster, distance])
+            return frame.hstack(added)
         if not is_pandas(frame):
-            frame = typed_frame(features.table, set(features.sources), features.mark)
-            return frame.hstack([cluster, distance])
-        frame = frame.assign(**{cluster.name: labels, distance.name: self.distances})
+            return typed_frame(features.table, self._numeric, features.mark).hstack(added)
+        cluster, *others = added
+        frame = frame.assign(**{cluster.name: labels}, **{c.name: c.to_numpy() for c in others})
         if cluster.has_nulls():
             frame[cluster.name] = frame[cluster.name].astype("Int32").mask(labels == NO_CLUSTER)
         return frame
+
+    @property
+    def _numeric(self) -> set[str]:
+        pairs = zip(self.features.sources, self.model.encoder.columns, strict=False)
+        return {source for source, column in pairs if isinstance(column, NumberColumn)}
 
     def write(self, path: Location) -> list[str]:
         """Write `table`, or `labels`, in the format of the suffix. Returns notices of that."""
@@ -109,8 +160,8 @@ class Assignment:
         if check_format(path, table) in LABEL_FORMATS:
             write_labels(path, self.labels)
             return []
-        added = result_columns(table.names, self.labels, self.distances)
-        notices = write_table(path, table, added, set(features.sources), features.mark)
+        added = result_columns(table.names, self.labels, self.distances, self.model)
+        notices = write_table(path, table, added, self._numeric, features.mark)
         return renaming_notices(table.names) + notices
 
 
@@ -120,13 +171,16 @@ def result_names(names: list[str]) -> list[str]:
     return [free_name(name, taken) for name in ("cluster", "distance")]
 
 
-def result_columns(names: list[str], labels: Array, distances: Array) -> list[pl.Series]:
+def result_columns(
+    names: list[str], labels: Array, distances: Array, model: "Model"
+) -> list[pl.Series]:
     """The columns to add beside `names`, with null for a row that has no cluster."""
     cluster, distance = result_names(names)
-    return [
-        pl.Series(cluster, labels).scatter(np.flatnonzero(labels == NO_CLUSTER), None),
-        pl.Series(distance, distances, nan_to_null=True),
-    ]
+    numbers = pl.Series(cluster, labels).scatter(np.flatnonzero(labels == NO_CLUSTER), None)
+    added = [numbers, pl.Series(distance, distances, nan_to_null=True)]
+    if model.has_own_names:
+        added.append(pl.Series(free_name("cluster_name", names), model.names).gather(numbers))
+    return added
 
 
 def renaming_notices(names: list[str]) -> list[str]:

@@ -1,23 +1,26 @@
-"""Tells a table's measurements from its other columns.
+"""Decides what kind each of a table's columns is, or why it is not a feature.
 
-A column of numbers is left out only for its name, for the file's metadata, or for being written as
-a key, such as 000417. The pattern of its values earns a notice at most.
+A column of numbers is left out only for its name or for the file's metadata. The look of its
+values earns a notice at most.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
 
 from rechw.errors import InputError
-from rechw.io.cells import is_blank, looks_numeric
+from rechw.io.cells import is_blank
 from rechw.io.table import Table, listed
 from rechw.result import Array
-from rechw.tables.columns import Column, NumberColumn, Readout, VectorColumn, vector_lengths
-from rechw.tables.numbers import Numbers, by_column, text_batches
+from rechw.tables.categories import CategoryColumn, levels_of
+from rechw.tables.columns import Column, NumberColumn, VectorColumn, vector_lengths
+from rechw.tables.dates import ORDERS, DateColumn, fitting_orders
+from rechw.tables.numbers import Numbers, is_text
+from rechw.tables.words import TextColumn
 
-SAMPLE_ROWS = 1000
 _THINGS = (
     "account|customer|cust|client|user|member|patient|subject|employee|student|participant"
     "|respondent|order|invoice|ticket|transaction|product|item|store|sample|specimen|record|case"
@@ -25,163 +28,204 @@ _THINGS = (
 )
 # How the name of a column of whole numbers ends. The second kind counts only if all of them differ.
 _IDENTIFYING = re.compile(
-    rf"^id |(^| )(({_THINGS}|u)?id|key|code|sku|ean|isbn|phone|zip|zipcode|postcode|plz"
-    rf"|({_THINGS}) ?(no|nr|num|number))$"
+    rf"^id |^(un)?named?$|(^| )(({_THINGS}|u)?id|key|code|sku|ean|isbn|phone|zip|zipcode|postcode"
+    rf"|plz|index level|dask index|({_THINGS}) ?(no|nr|num|number))$"
 )
 _NUMBERING = re.compile(rf"nummer$|^(no|nr|num|number|index|idx|rownames|ref|{_THINGS})$")
-_INDEX = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__|__null_dask_index__")
-_TIMING = re.compile(r"(^| )(joined|created|updated|since|datum|at|on)$")
-# The years 2000 to 2039, in the days that spreadsheets count.
-_SERIAL_DATES = (36526, 51135)
+_DATING = re.compile(r"(?<!to )\bdate\b|(^| )(joined|created|updated|since|datum|at|on)$")
 # Day numbers since 1927, yyyymmdd and timestamps are all above this; orders_to_date is not.
 _LEAST_DATE = 10_000
 
 
-def screen(table: Table, names: Sequence[str], n_headings: int) -> tuple[dict[str, str], list[str]]:
-    """A first look, at the types, the metadata and a sample of the rows.
+PREPARATIONS = ("number", "log", "raw", "category", "date", "day-first", "month-first")
+# More levels than this make a category only if each has five rows on average.
+_FEW_LEVELS = 30
+_LABELS = ("label", "class", "target")
+_DATES_BY_NAME = "dates, by its name"
 
-    Returns why some columns are not features, and the columns of text that seem to be numbers.
+
+@dataclass(frozen=True)
+class Rules:
+    """What a fit's options say of its columns.
+
+    Attributes:
+        is_auto: Whether categories and dates count too.
+        is_chosen: Whether the user named the columns, so that none may be skipped.
+        skips_sparse: Whether a column of numbers that is mostly blank is skipped.
+        how: By column, one of `PREPARATIONS` or "text".
+        most_levels: Of a category.
+        takes_labels: Whether a column with a name such as `class` gets a kind, as a category.
     """
-    reasons, texts = {table.names[position]: "the index" for position in table.index}, []
-    for name in [name for name in names if name not in reasons]:
-        dtype = (cells := table.column(name)).dtype
-        if dtype == pl.String:
-            texts.append(name)
-        elif dtype.is_temporal():
-            reasons[name] = "dates or times"
-        elif dtype in (pl.Boolean, pl.Categorical, pl.Enum):
-            reasons[name] = "categories"
-        elif not (dtype.is_numeric() or dtype == pl.Null or vector_lengths(cells) is not None):
-            reasons[name] = f"{dtype.base_type()} values"
-    n_rows = len(table) - n_headings
-    chosen = np.random.default_rng(0).choice(n_rows, min(n_rows, SAMPLE_ROWS), replace=False)
-    rows, numeric = np.sort(chosen) + n_headings, []
-    for batch, cells in text_batches(table, texts, rows):
-        n_numbers = by_column(is_number := looks_numeric(cells), batch).sum(axis=1)
-        is_word = by_column(~is_number & ~is_blank(cells), batch)
-        for i, name in enumerate(batch):
-            if (n_words := is_word[i].sum()) <= n_numbers[i]:
-                numeric.append(name)
-            elif n_words >= SAMPLE_ROWS / 10 and not n_numbers[i] and not table.mixed:
-                example = table.column(name)[int(rows[is_word[i].argmax()])]
-                reasons[name] = _text_reason(example, has_numbers=False)
-    return {name: reasons[name] for name in names if name in reasons}, numeric
+
+    is_auto: bool = False
+    is_chosen: bool = False
+    skips_sparse: bool = False
+    how: Mapping[str, str] = field(default_factory=dict)
+    most_levels: int | None = None
+    takes_labels: bool = False
 
 
-def role(readout: Readout, name: str, n_headings: int, is_chosen: bool) -> Column | str:
-    """A column's kind, or why it is not a feature. One that the user chose always has a kind."""
-    table, numbers = readout.table, readout.numbers[name]
-    if (lengths := vector_lengths(table.column(name))) is not None:
-        if is_chosen and lengths.max():
+def role(table: Table, name: str, numbers: Numbers, n_headings: int, rules: Rules) -> Column | str:
+    """A column's kind, or why it is not a feature. One that the user named always has a kind."""
+    cells, how = table.column(name), rules.how.get(name)
+    is_chosen = rules.is_chosen or how is not None
+    if (lengths := vector_lengths(cells)) is not None and lengths.max() and not how:
+        if is_chosen or lengths.drop_nulls().n_unique() == 1:
             return VectorColumn(name, lengths.filter(lengths > 0)[0])
-        is_even = lengths.drop_nulls().n_unique() == 1 and lengths.max()
-        return VectorColumn(name, lengths.drop_nulls()[0]) if is_even else "lists of unequal length"
-    reason = None if is_chosen else text_reason(table, name, numbers, n_headings)
-    if not (is_chosen or reason):
-        known = numbers.values[np.isfinite(numbers.values)]
-        reason = _other_role(table, name, known) if len(known) else "empty"
-    return reason or NumberColumn(name, numbers.unit)
+        return "lists of unequal length"
+    if cells.dtype.is_nested() or isinstance(cells.dtype, pl.Object | pl.Binary | pl.Duration):
+        if is_chosen:
+            raise InputError(f"column {name!r} holds {cells.dtype} values, which cannot be used")
+        return (
+            "dates or times" if cells.dtype.is_temporal() else f"{cells.dtype.base_type()} values"
+        )
+    cells = cells[n_headings:] if n_headings else cells
+    if how == "text":
+        return TextColumn.fit(cells)
+    if how == "category" or (rules.takes_labels and name.lower() in _LABELS):
+        return CategoryColumn.fit(cells, rules.most_levels)
+    if how in ORDERS:
+        return DateColumn(name, str(how))
+    found: Column | str | None = _no_number(table, name, numbers, n_headings)
+    if how == "date" or (rules.is_auto and not how and (found or len(numbers.word_rows))):
+        found = _date_or_category(cells, numbers, found, is_chosen, rules) or found
+    if isinstance(found, DateColumn | CategoryColumn) or (found and not is_chosen):
+        return found
+    if how == "date" or (isinstance(found, str) and "day-first" in found):
+        raise InputError(f"column {name!r} holds {found or 'no dates'}")
+    values = numbers.values
+    if not is_chosen and len(table.names) > 1:
+        n_blank = np.isnan(values).sum() if rules.skips_sparse else 0
+        if 2 * n_blank > len(values):
+            return f"{n_blank / len(values):.0%} blank"
+    is_flag = all(((v == 0) | (v == 1) | np.isnan(v)).all() for v in (values[:4], values))
+    return NumberColumn(name, numbers.unit, is_flag)
 
 
-def text_reason(table: Table, name: str, numbers: Numbers, n_headings: int = 0) -> str | None:
-    """What the column holds, if more of its cells are text than numbers."""
-    if not len(rows := numbers.text_rows[numbers.text_rows >= n_headings]):
+def _date_or_category(
+    cells: pl.Series, numbers: Numbers, reason: object, is_chosen: bool, rules: Rules
+) -> Column | str | None:
+    """For a column that is not simply numbers. None leaves it to the `reason`, if there is one."""
+    name, how = cells.name, rules.how.get(cells.name)
+    is_typed = cells.dtype in (pl.Date, pl.Datetime)
+    if cells.dtype.is_temporal() and not is_typed:
         return None
-    n_numbers = np.count_nonzero(~np.isnan(numbers.values))
-    if n_numbers and len(rows) - numbers.n_noted <= n_numbers + numbers.n_noted:
+    if not is_chosen and name.lower() in _LABELS:
+        return "labels, by its name"
+    if not is_chosen and re.fullmatch(r"(?i)cluster(_name)?(_\d+)?", name):
+        return "an earlier result"
+    is_written = is_text(cells) and len(numbers.word_rows) > 0
+    may_be_dates = is_written or reason == _DATES_BY_NAME or how == "date"
+    orders = ["year-first"] if is_typed else fitting_orders(cells) if may_be_dates else []
+    if len(orders) > 1:
+        return f'dates that need prepare="{name}=day-first" or prepare="{name}=month-first"'
+    is_category = is_written or cells.dtype in (pl.Boolean, pl.Categorical, pl.Enum)
+    is_category |= is_text(cells) and "text" in str(reason)
+    if not orders and (how or not is_category):
         return None
-    return _text_reason(table.column(name)[int(rows[0])], bool(n_numbers))
+    counts = cells.cast(pl.String).alias("cell").value_counts()
+    levels = levels_of(counts["cell"])
+    n_filled, filled = (
+        counts["count"].filter(levels != "").sum(),
+        levels.filter(levels != "").unique(),
+    )
+    # A box that is ticked or left empty is a yes/no column, however few ticked it.
+    if 2 * n_filled < len(cells) and len(filled) > 1 and not is_chosen:
+        return f"{1 - n_filled / len(cells):.0%} blank"
+    if orders:
+        return DateColumn(name, orders[0])
+    if not reason:  # Mostly numbers: a category only with few values such as 2, 3 and "5 or more".
+        n_words = np.isnan(numbers.values).sum() - (len(numbers.values) - n_filled)
+        if len(filled) > min(_FEW_LEVELS, n_filled) / 2 or 20 * n_words < n_filled:
+            return None
+    elif not is_chosen:
+        is_repeated = len(filled) <= n_filled / (2 if len(filled) <= _FEW_LEVELS else 5)
+        if not is_repeated or _are_sentences(filled):
+            return None
+    return CategoryColumn.fit(cells, rules.most_levels) if len(filled) else None
 
 
-def _text_reason(example: str, has_numbers: bool) -> str:
+def _are_sentences(texts: pl.Series) -> bool:
+    """The answers on a scale may be as long, but there are seven of them at most."""
+    return len(texts) > 7 and texts.str.count_matches(" ").sum() > 3 * len(texts)
+
+
+def text_reason(table: Table, name: str, numbers: Numbers, n_headings: int) -> str | None:
+    """What the column holds, if it has no number or most of its filled cells are words."""
+    rows, has_numbers = numbers.word_rows, not np.isnan(numbers.values).all()
+    if has_numbers and not len(rows := rows[rows >= n_headings]):
+        return None
+    cells = table.column(name)[n_headings:].cast(pl.String)
+    filled = cells.filter(~is_blank(cells))
+    if not len(filled) or (has_numbers and 2 * len(rows) <= len(filled)):
+        return None
+    example = cells[int(rows[0]) - n_headings] if has_numbers else filled[0]
     shown = example if len(example) <= 30 else f"{example[:27]}..."
     return f"{'mostly ' if has_numbers else ''}text, such as {shown!r}"
 
 
-def describe(table: Table, names: list[str], skipped: dict[str, str]) -> list[str]:
-    """Notices of the columns used and skipped. It is an error if none is used."""
-    reasons = [f"{name} ({skipped[name]})" for name in skipped if name in table.positions]
+def require_features(table: Table, names: list[str], skipped: dict[str, str]) -> None:
     if not names:
         raise InputError(
-            f"{table.source} has no column to cluster. Skipped: {listed(reasons)}. "
+            f"{table.source} has no column to cluster. Skipped: {_reasons(table, skipped)}. "
             "Name the features with columns=..., or check separator=... and decimal=..."
         )
+
+
+def describe(table: Table, names: list[str], skipped: dict[str, str]) -> list[str]:
+    """Notices of the columns used and skipped."""
     unnamed = " (the file names none)" if table.header is None and not table.is_matrix else ""
-    notices = [f"Columns used: {listed(names, 100 if table.header else 8)}{unnamed}"]
-    return notices + ([f"Columns skipped: {listed(reasons, 100)}"] if reasons else [])
+    used = f"Columns used: {listed(names, 100 if table.header else 8)}{unnamed}"
+    return (
+        [used, f"Columns skipped: {reasons}"] if (reasons := _reasons(table, skipped)) else [used]
+    )
 
 
-def doubts(readout: Readout, names: list[str]) -> list[str]:
-    """Notices of the features whose values look like something else."""
-    found: dict[str, list[str]] = {}
-    for name in names if len(names) > 1 else ():
-        values = readout.numbers[name].values
-        if not _are_whole(values) or len(values := values[np.isfinite(values)]) < 5:
-            continue
-        if _may_be_dates(values):
-            found.setdefault("a spreadsheet's dates", []).append(name)
-        elif _looks_like_codes(readout.table, name, values):
-            found.setdefault("identifiers", []).append(name)
-    return [
-        f"The numbers in {listed(doubtful)} could be {kind}; if so, use exclude=..."
-        for kind, doubtful in found.items()
-    ]
+def _reasons(table: Table, skipped: dict[str, str]) -> str:
+    return listed([f"{name} ({skipped[name]})" for name in table.names if name in skipped], 100)
 
 
-def _other_role(table: Table, name: str, values: Array) -> str | None:
-    """Why a column of numbers is not a feature, if it is not."""
-    position = table.positions[name]
+def doubts(numbers: dict[str, Numbers]) -> list[str]:
+    """A notice of the features whose values look like identifiers: whole, and all different."""
+    values = {name: each.values for name, each in numbers.items() if len(each.values) >= 20}
+    names = [name for name, each in values.items() if _are_whole(each) and _all_differ(each)]
+    notice = f"The numbers in {listed(names)} could be identifiers; if so, use exclude=..."
+    return [notice] if names and len(numbers) > 1 else []
+
+
+def _no_number(table: Table, name: str, numbers: Numbers, n_headings: int) -> str | None:
+    """Why a column is not a measurement, if it is not."""
+    dtype, position, values = table.column(name).dtype, table.positions[name], numbers.values
+    if not (isinstance(dtype, pl.String | pl.Null) or dtype.is_numeric()):
+        return "dates or times" if dtype.is_temporal() else "categories"
+    if reason := text_reason(table, name, numbers, n_headings):
+        return reason
+    if not np.isfinite(values).any():
+        return "empty"
     if len(table.names) == 1:
         return None
-    if _is_result(table, position, "cluster") or (
-        _is_result(table, position, "distance") and _is_result(table, position - 1, "cluster")
+    pair = " ".join(table.names[max(0, position - 1) : position + 1]).lower()
+    if re.fullmatch(r"(?i)cluster(_\d+)?", name) or re.fullmatch(
+        r"cluster\S* distance(_\d+)?", pair
     ):
         return "an earlier result"
     if not _are_whole(values):
         return None
     words = " ".join(re.findall(r"[A-Z]?[^\W\dA-Z_]+|[A-Z]+", name)).lower()
     is_unnamed = position == 0 and table.header and table.header[0].strip() in ("", "#")
-    if _IDENTIFYING.search(words) or is_unnamed or _INDEX.fullmatch(name):
+    is_numbering = _NUMBERING.search(words) and not re.search(r"\d", name) and _all_differ(values)
+    if _IDENTIFYING.search(words) or is_unnamed or is_numbering:
         return "an identifier, by its name"
-    if _NUMBERING.search(words) and not re.search(r"\d", name) and _all_differ(values):
-        return "an identifier, by its name"
-    if len(values) >= 10 and _is_zero_padded(table, name) and _all_differ(values):
-        return "a code: all different, with leading zeros"
-    if words in ("label", "class", "target"):
+    if words in _LABELS:
         return "labels, by its name"
-    is_dated = re.search(r"(?<!to )\bdate\b", words) and np.median(values) > _LEAST_DATE
-    if is_dated or (_TIMING.search(words) and _may_be_dates(values)):
-        return "dates, by its name"
-    return None
-
-
-def _is_zero_padded(table: Table, name: str) -> bool:
-    cells = table.column(name).head(SAMPLE_ROWS)
-    return cells.dtype == pl.String and any(
-        cell[0] == "0" and cell[1:].isdigit() for cell in cells.to_list() if cell
-    )
-
-
-def _looks_like_codes(table: Table, name: str, values: Array) -> bool:
-    if _is_zero_padded(table, name):
-        return True
-    is_regular = np.ptp(values) + 1 == len(values) or (np.diff(values) > 0).all()
-    # Identifiers tend to come first, so there fewer rows are evidence enough.
-    is_long = len(values) >= (10 if table.positions[name] == 0 else 100) or values.min() > 1e5
-    return bool(is_regular or is_long) and _all_differ(values)
-
-
-def _is_result(table: Table, position: int, word: str) -> bool:
-    return position >= 0 and bool(re.fullmatch(rf"(?i){word}(_\d+)?", table.names[position]))
+    is_dated = _DATING.search(words) and np.nanmin(values) > _LEAST_DATE
+    return _DATES_BY_NAME if is_dated else None
 
 
 def _are_whole(values: Array) -> bool:
     return not any((part > np.floor(part)).any() for part in (values[:100], values))
 
 
-def _may_be_dates(values: Array) -> bool:
-    return _SERIAL_DATES[0] <= values.min() < values.max() <= _SERIAL_DATES[1]
-
-
 def _all_differ(values: Array) -> bool:
-    return all(len(np.unique(part)) == len(part) for part in (values[:5000], values))
+    parts = (values[:5000], values)
+    return all(len(np.unique(part, equal_nan=False)) == len(part) for part in parts)

@@ -12,7 +12,7 @@ from rechw.result import Array
 from rechw.validation import as_floats
 from rechw.workers import row_blocks
 
-# Among more exits than this, equal rows are tried only once.
+# Among more exits than this, most of them with repeated bounds, equal rows are tried once.
 _MANY_EXITS = 2048
 # Rows of uneven weight that are tried from one cluster to another.
 _EXITS_PER_BORDER = 12
@@ -30,7 +30,7 @@ def exchange_even(plan: Plan, rows: Array) -> int:
         return 0
     np.maximum.at(allowances, exits["source"], -exits["bound"])
     exits = _exits(plan, rows, allowances)
-    if len(exits) > _MANY_EXITS:
+    if len(exits) > _MANY_EXITS and len(exits) > 2 * len(np.unique(exits["bound"])):
         twins = distinct_rows(as_floats(plan.points.rows[exits["row"]]))[1].astype(np.int64)
         ways = (twins * plan.k + exits["source"]) * plan.k + exits["target"]
         exits = exits[np.unique(ways, return_index=True)[1]]
@@ -72,7 +72,9 @@ def _exchange(plan: Plan, exits: Array, penalties: Array | float) -> int:
     partners[ranks[sources] < ranks[targets]] = 0
     longest = int((partners[:, 1] - partners[:, 0]).max(initial=1))
     n_made, part.tally["work"] = 0, part.tally["work"] + 2 * STEP_WORK + 100 * len(exits)
-    for block in row_blocks(len(exits), max(1, int(CALL_WORK / (longest * plan.points.move_work)))):
+    for block in row_blocks(
+        len(exits), max(1, int(CALL_WORK / (longest * (20 + plan.points.distance_work))))
+    ):
         plan.workers.checkpoint()
         n_made += exchange(part, exits, partners[block], plan.loads, sizes, block.start)
     return n_made

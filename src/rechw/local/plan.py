@@ -85,7 +85,8 @@ class Plan:
         """The partition, for so many tasks to read side by side."""
         if count == 1:
             return [self.part]
-        self._views += [self.points.for_thread(self.part) for _ in range(count - len(self._views))]
+        while len(self._views) < count:
+            self._views.append(self.points.for_thread(self.part, len(self.part.clusters)))
         return self._views[:count]
 
     def take_labels(self) -> None:

@@ -198,7 +198,9 @@ def _summaries(
         least = int(k * min(max(affordable, 16), effort.rows_per_cluster))
         enough = max(4 * k * effort.rows_per_cluster, _LEAST_SAMPLE)
         if is_limited:
-            work, least = work / _LIMITED_PASS, max(16 * k, least // 2)
+            # A mean of many columns needs more rows, or the last descent has far to go.
+            share = min(max(points.n_columns / 128, 0.5), 2)
+            work, least = work / _LIMITED_PASS, max(16 * k, int(share * least))
         kind, sizes = "sample", [max(least, min(rows_for(_SAMPLE_PASSES), enough))]
     levels = [Level(kind, size, points.n_columns) for size in sizes if 2 * size < points.n_rows]
     if len(levels) < len(sizes):

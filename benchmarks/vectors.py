@@ -23,7 +23,14 @@ import rechw
 from rechw.assign import Assigner
 from rechw.workers import Workers, thread_count
 
-CASES = ["sentences:1024", "sentences:4096", "tokens:2048", "sift:4096", "sift:16384", "patches:1024"]
+CASES = [
+    "sentences:1024",
+    "sentences:4096",
+    "tokens:2048",
+    "sift:4096",
+    "sift:16384",
+    "patches:1024",
+]
 N_QUERIES, N_NEIGHBOURS, RECALL = 1000, 10, 0.9
 # SuperKMeans is hierarchical by default on these sets. Its flat form is given all the rows.
 RIVALS = {

@@ -89,7 +89,7 @@ def test_high_effort_reaches_a_hartigan_optimum(seed, k, dtype, is_weighted):
     X = rng.standard_t(2, size=(500, 2)).round(1).astype(dtype)
     weights = rng.integers(4, size=500) * rng.random(500) if is_weighted else None
     with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(budgets.ROWS_PER_CLUSTER, "high", 1)
+        patch.setattr(fitting, "summary_size", lambda k, *_: max(25, 16 * k))
         result = distributed.fit(
             da.from_array(X, (170, 2)), k, sample_weight=weights, effort="high", random_state=seed
         )
@@ -197,7 +197,11 @@ def test_a_rare_far_row_gets_its_own_centre(tiny_summaries):
 
 
 def test_clusters_that_the_summary_missed_are_filled(monkeypatch, tiny_summaries):
-    monkeypatch.setattr(summaries, "summarize", lambda X, w, *_: (X[:1], w.sum(keepdims=True)))
+    monkeypatch.setattr(
+        summaries,
+        "summarize",
+        lambda points, *_: points.take([0], points.weights.sum(keepdims=True)),
+    )
     X = np.r_[np.zeros(500), 0.1, 0.2, 0.3][:, None]
     result = distributed.fit(da.from_array(X), 4, max_iter=1, random_state=0)
     assert_contract(X, result)

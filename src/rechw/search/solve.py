@@ -16,6 +16,7 @@ from rechw.search.budget import Budget
 from rechw.search.deadline import timetable
 from rechw.search.dividing import divided_start
 from rechw.search.levels import StandIn, stand_ins
+from rechw.search.line import is_a_line, solve_line
 from rechw.search.operators import cost_of, member_from, searchable
 from rechw.search.population import Population
 from rechw.search.regions import best_start, improve_by_regions
@@ -47,6 +48,8 @@ def solve(
         stretch: The task's points stand for this many times their rows.
     """
     points, k = task.points, task.k
+    if is_a_line(task) and (outcome := solve_line(task, stopping.deadline)):
+        return outcome
     if stopping.deadline < np.inf:
         budget, deadline = timetable(task, stopping.deadline, 3 if isinstance(init, Given) else 1)
         route = choose_route(points, k, effort, work=budget.work)

@@ -36,6 +36,12 @@ def benchmark_set(shared_data):
 
 
 @pytest.fixture
+def one_column_searched(monkeypatch):
+    """Sends one column to the general search. Padding would not do: sparse zeros are dropped."""
+    monkeypatch.setattr("rechw.search.solve.is_a_line", lambda task: False)
+
+
+@pytest.fixture
 def empty_folder(tmp_path, monkeypatch):
     """A working directory for programs that write files and draw plots."""
     monkeypatch.chdir(tmp_path)

@@ -188,3 +188,25 @@ def lowest_sse_on_a_line(values, k):
     for _ in range(k - 1):
         best = (best[:, None] + explained).max(axis=0)
     return (values**2).sum() - best[-1]
+
+
+def sse_of_values(values, weights):
+    """From the differences of all pairs, in which nothing cancels."""
+    values = np.asarray(values, float)
+    return weights @ (values[:, None] - values) ** 2 @ weights / (2 * weights.sum())
+
+
+def lowest_sses_on_a_line(values, weights):
+    """As `lowest_sse_on_a_line`, for any weights and for each k from 1 on."""
+    values, weights = np.asarray(values, float)[weights > 0], weights[weights > 0]
+    order, n = np.argsort(values), len(values)
+    values, weights = values[order], weights[order]
+    pairs = np.triu(weights[:, None] * weights * (values[:, None] - values) ** 2)
+    within = pairs[::-1].cumsum(axis=0)[::-1].cumsum(axis=1)
+    costs = np.full((n + 1, n + 1), np.inf)
+    for start in range(n):
+        costs[start, start + 1 :] = within[start, start:] / weights[start:].cumsum()
+    best = [costs[0]]
+    while len(best) < n:
+        best.append((best[-1][:, None] + costs).min(axis=0))
+    return np.array(best)[:, -1]

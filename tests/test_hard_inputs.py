@@ -19,6 +19,8 @@ from pytest import approx
 from rechw import HartiganWong, InputError, KMeans, Lloyd
 from rechw.methods import EFFORTS
 
+pytestmark = pytest.mark.usefixtures("one_column_searched")
+
 LONG_FORMS = {name: form for name, form in FORMS.items() if name != "gram"}
 every_long_form = pytest.mark.parametrize("form", LONG_FORMS.values(), ids=LONG_FORMS)
 

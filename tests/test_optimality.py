@@ -90,6 +90,7 @@ def test_kmeans_matches_exhaustive_search(form, effort, seed, n_rows, k, is_weig
     ],
     ids=str,
 )
+@pytest.mark.usefixtures("one_column_searched")
 def test_searches_come_close_to_the_exact_optimum_on_a_line(model, allowed_gap):
     rng = np.random.default_rng(0)
     for values, k in [(rng.random(300), 6), (rng.normal(size=500), 12), (rng.pareto(2, 400), 15)]:

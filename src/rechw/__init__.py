@@ -19,6 +19,7 @@ if TYPE_CHECKING:
         profiles,
         report,
     )
+    from rechw.api.batch import BatchResult, kmeans_batch
     from rechw.api.estimators import (
         GeneticPNN,
         HartiganWong,
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
     from rechw.result import Result
 
 __all__ = [
+    "BatchResult",
     "Clustering",
     "GeneticPNN",
     "HartiganWong",
@@ -54,6 +56,7 @@ __all__ = [
     "datasets",
     "experiments",
     "kmeans",
+    "kmeans_batch",
     "metrics",
     "plots",
     "preprocessing",
@@ -66,6 +69,7 @@ _HOMES = {
         ["GeneticPNN", "HartiganWong", "KMeans", "Lloyd", "NieKMeans", "RandomSwap", "RecHW"],
         "api.estimators",
     ),
+    **dict.fromkeys(["BatchResult", "kmeans_batch"], "api.batch"),
     **dict.fromkeys(["Clustering", "Model", "cluster_table"], "model"),
     "InputError": "errors",
     "Result": "result",

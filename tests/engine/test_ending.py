@@ -63,6 +63,7 @@ def test_rows_that_differ_in_their_last_bits_fill_every_cluster(make, form, dtyp
 
 
 @pytest.mark.parametrize(("n_columns", "k"), [(1, 1500), (3, 700)])
+@pytest.mark.usefixtures("one_column_searched")
 def test_extreme_weights_end_no_higher_than_scikit_learn(n_columns, k):
     rng = np.random.default_rng(0)
     X, weights = rng.normal(size=(3000, n_columns)), 10 ** rng.uniform(-15, 15, 3000)

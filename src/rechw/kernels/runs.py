@@ -145,3 +145,15 @@ def measure_runs(line: Line, borders: Array, means: Array) -> float:
         means[run] = origin + moment / mass
         cost += square - moment * (moment / mass)
     return cost
+
+
+@kernel
+def label_by_run(column: Array, firsts: Array, labels: Array) -> None:
+    """Find each value's run, by a binary search without branches among the runs' first values."""
+    for row in range(len(column)):
+        run, count = 0, len(firsts)
+        while count > 1:
+            half = count // 2
+            run += half * (firsts[np.uint64(run + half)] <= column[row])
+            count -= half
+        labels[row] = run

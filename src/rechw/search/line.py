@@ -11,12 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from rechw._numba import search_clock
-from rechw.kernels.runs import Line, extend_runs, measure_runs, trace_borders
+from rechw.kernels.runs import Line, extend_runs, label_by_run, measure_runs, trace_borders
 from rechw.local.solution import Solution
 from rechw.objective import SSE
 from rechw.result import Array
 from rechw.search.task import Outcome, Task
-from rechw.validation import is_sparse
+from rechw.validation import is_sparse, read_only
+from rechw.workers import row_blocks
 
 ROUTE = "the exact optimum of one column, by dynamic programming"
 
@@ -28,6 +29,8 @@ _COARSENING = 32
 _LEAST_PER_RUN, _LEAST_COARSE = 8, 512
 # A penalty of more than this many times the SSE would round its last digits away.
 _MOST_PENALTY = 16
+# Optimal runs are at rest after one or two of Lloyd's iterations, unless rounding makes them cycle.
+_MOST_ITERATIONS = 8
 
 
 class _Runs(NamedTuple):
@@ -69,9 +72,10 @@ def solve_line(task: Task, deadline: float) -> Outcome | None:
         best = _best_runs(line, k, checkpoint)
     except TimeoutError:
         return None
-    means, cost = _measured(line, best.borders)
-    firsts = line.values[best.borders[1:-1]].astype(column.dtype)
-    labels = firsts.searchsorted(column, side="right").astype(np.int32)
+    borders, means, cost = _at_nearest_means(line, best.borders)
+    firsts, labels = line.values[borders[:-1]], np.empty(len(column), np.int32)
+    for block in row_blocks(len(column), _CALL_VALUES):
+        label_by_run(read_only(column[block]), firsts, labels[block])
     task.report(0.9, cost)
     return Outcome(Solution(cost, means[:, None], labels, 1, True), route=ROUTE)
 
@@ -98,6 +102,21 @@ def _measured(line: Line, borders: Array) -> tuple[Array, float]:
     """The means of the runs, and their SSE."""
     means = np.empty(len(borders) - 1)
     return means, measure_runs(line, borders, means)
+
+
+def _at_nearest_means(line: Line, borders: Array) -> tuple[Array, Array, float]:
+    """Borders, means and SSE after Lloyd's iterations, which place values too light to count."""
+    means, cost = _measured(line, borders)
+    for _ in range(_MOST_ITERATIONS):
+        moved = borders.copy()
+        moved[1:-1] = line.values.searchsorted((means[:-1] + means[1:]) / 2, side="right")
+        if (moved == borders).all() or (moved[:-1] >= moved[1:]).any():
+            break
+        moved_means, moved_cost = _measured(line, moved)
+        if moved_cost > cost * (1 + 1e-12):  # Between adjacent floats, no midpoint exists.
+            break
+        borders, means, cost = moved, moved_means, moved_cost
+    return borders, means, cost
 
 
 def _at_penalty(line: Line, penalty: float, checkpoint: Callable[[], None]) -> _Runs:
@@ -130,6 +149,8 @@ def _best_runs(line: Line, k: int, checkpoint: Callable[[], None]) -> _Runs:
         if found.size == k:
             return found
         is_new, is_short = fewer.size < found.size < more.size, found.size < k
+        # At a far higher penalty, rounding may have hidden this gain.
+        is_new |= found.size == fewer.size and found.cost < fewer.cost * (1 - 1e-12)
         if not is_new and penalty == chord:
             borders = _spliced(fewer.borders, more.borders, k)
             return _Runs(borders, _measured(line, borders)[1], chord)

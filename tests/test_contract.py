@@ -92,6 +92,7 @@ def test_a_time_limit_returns_a_valid_result(form, time_limit):
 
 @every_estimator
 @every_form
+@pytest.mark.usefixtures("one_column_searched")
 def test_an_init_array_gives_the_clusters_their_numbers(make, form):
     X = np.repeat([0.0, 100, 200], [5, 20, 10])[:, None] + np.linspace(0, 1, 35)[:, None]
     init = dense(form(np.array([[190.0], [5], [120]])))

@@ -7,14 +7,13 @@ import numpy as np
 
 from rechw.assign import Assigner
 from rechw.kernels.partition import Partition
-from rechw.kernels.sweeps import HARTIGAN
-from rechw.local.descent import converge
 from rechw.local.stopping import Stopping
 from rechw.objective import OUTLIER
 from rechw.points.base import CALL_WORK
 from rechw.points.membership import cluster_members
 from rechw.result import Array
 from rechw.search.budget import Budget
+from rechw.search.descent import descend_all
 from rechw.search.operators import TOLERANCE, make_trials, member_from, searchable
 from rechw.search.relocation import halve_worst, relocate
 from rechw.search.route import REGION_CLUSTERS
@@ -43,7 +42,7 @@ def improve_by_regions(task: Task, part: Partition, n_rounds: int, budget: Budge
     points, workers = task.points, task.workers
     part = relocate(task, part, halve_worst, budget)
     for done in _rounds(n_rounds, budget):
-        converge(points, part, HARTIGAN, Stopping(_SWEEPS, 0.0, budget.deadline), workers)
+        descend_all(task, part, Stopping(_SWEEPS, TOLERANCE / 10, budget.deadline))
         task.report(done, points.measure(part, workers))
         if budget.is_late:
             break

@@ -7,13 +7,13 @@ import numpy as np
 
 from rechw.assign import Assigner
 from rechw.kernels.partition import Partition
-from rechw.local import LocalSearch
 from rechw.local.solution import Solution
 from rechw.local.stopping import UNLIMITED, Stopping
 from rechw.objective import OUTLIER
 from rechw.result import Array
 from rechw.search.budget import Budget
 from rechw.search.deadline import timetable
+from rechw.search.descent import descend_all
 from rechw.search.dividing import divided_start
 from rechw.search.levels import StandIn, stand_ins
 from rechw.search.line import is_a_line, solve_line
@@ -60,16 +60,22 @@ def solve(
             Budget(route.work),
             replace(stopping, tol=stopping.tol or route.final_tol),
         )
-    search = _Search(replace(task, rules=route.rules), route, budget, init, n_init)
+    task = replace(task, rules=route.rules)
+    search = _Search(task, route, budget, init, n_init)
 
-    part = searchable(task, search.labels(), k)
+    part = search.run()
     is_sampled = any(level.rows == "sample" for level in route.levels)
     if "far-rows" in route.rules and is_sampled and not route.final_tol:
         part = relocate(task, part, single_out_far_rows, Budget(0, stopping.deadline))
-    best = LocalSearch(stopping=stopping).improve(points, part, task.workers)
+    best = _descend(task, part, stopping)
     if isinstance(init, Given):
         best = _no_worse_than(task, best, init.centers, stopping)
     return Outcome(best, start_costs=search.start_costs, route=str(route))
+
+
+def _descend(task: Task, part: Partition, stopping: Stopping) -> Solution:
+    n_sweeps, converged = descend_all(task, part, stopping)
+    return Solution.of(task.points, part, max(1, n_sweeps), converged, task.workers)
 
 
 def _no_worse_than(task: Task, best: Solution, start: Array, stopping: Stopping) -> Solution:
@@ -80,8 +86,7 @@ def _no_worse_than(task: Task, best: Solution, start: Array, stopping: Stopping)
     labels[outliers], distances[outliers] = OUTLIER, 0
     if best.cost <= (points.weights * distances).sum():
         return best
-    part = searchable(task, labels, task.k)
-    return LocalSearch(stopping=stopping).improve(points, part, task.workers)
+    return _descend(task, searchable(task, labels, task.k), stopping)
 
 
 class _Search:
@@ -98,8 +103,8 @@ class _Search:
         self._seedings, self._n_init = [init] if init else [], n_init
         self.start_costs: list[float] = []
 
-    def labels(self) -> Array:
-        """Search all levels, and return the best labels for the task's own rows."""
+    def run(self) -> Partition:
+        """Search all levels, and return the best solution as a partition of the task's own rows."""
         task, levels = self._task, self._route.levels
         ranked = [np.zeros(task.points.n_rows, np.int32)]
         for level, stand_in in zip(levels, stand_ins(task, levels), strict=True):
@@ -113,8 +118,8 @@ class _Search:
             self._n_init = 0
             if level is levels[-1]:
                 best = self._seedings[0](task.points, task.k, task.rng, task.workers)
-                return labels_by(best, task.points, task.workers)
-        return ranked[0]
+                ranked = [labels_by(best, task.points, task.workers)]
+        return searchable(task, ranked[0], task.k)
 
     def _share(self, level: Level) -> float:
         """The share of the budget that is left for a level. Another level takes the rest."""

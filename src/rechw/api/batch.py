@@ -85,7 +85,7 @@ def kmeans_batch(
         + min(n_threads, n_problems) * (n_rows * (100 + 8 * n_columns) + 64 * k * n_columns),
         f"Finding {k:,} clusters in each of {n_problems:,} x {n_rows:,} x {n_columns:,} values",
     )
-    seeds = as_generator(random_state).integers(2**63, size=n_problems)
+    seeds: Array = as_generator(random_state).integers(2**63, size=(n_problems,))
     centers = np.empty((n_problems, k, n_columns), dtype)
     labels, inertia = np.empty((n_problems, n_rows), np.int32), np.empty(n_problems)
     n_distinct = np.empty(n_problems, np.int64)

@@ -27,7 +27,7 @@ def sum_by_nearest(bench: Partition, centers: Array, rows: Array, distances: Arr
     for first in range(0, len(rows), LANES):
         for lane in range(LANES):
             bench.batch[lane] = rows[min(first + lane, len(rows) - 1)]
-        rows_to_centers(bench, 0)
+        rows_to_centers(bench, 0, bench.numbers[:k])
         least, nearest, number = filled(table, np.inf), filled(table, 0), filled(table, 0)
         for cluster in range(np.uint64(k)):
             least, nearest = keep_lesser(load(table, (cluster, 0)), number, least, nearest)
@@ -35,5 +35,5 @@ def sum_by_nearest(bench: Partition, centers: Array, rows: Array, distances: Arr
         store(table, (0, 0), least)
         store(table, (1, 0), nearest)
         for lane in range(min(LANES, len(rows) - first)):
-            add(bench, bench.batch[lane], np.uint32(table[1, lane]), 1)
+            add(bench, bench.batch[lane], int(table[1, lane]), 1)
             distances[first + lane] = table[0, lane]

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rechw._numba import inline, kernel, routine
+from rechw.kernels.bookkeeping import signed
 from rechw.result import Array
 
 # The values of a block cost at most this share of the penalty, so they seldom hold a whole run.
@@ -60,13 +61,13 @@ def _choose_start(line: Line, end: int, low: int, high: int, penalty: float) -> 
     """Give a run that ends after the pivot its best start from `low` to `high`, both before it."""
     place = np.uint64(end)
     offset, inverse_mass = line.offsets[place], line.inverse_masses[place]
-    least, best = np.inf, np.uint64(low)
+    least, best = np.inf, low
     for start in range(np.uint64(low), np.uint64(high + 1)):
         gap = line.offsets[start] + offset
         total = gap * gap / (line.inverse_masses[start] + inverse_mass)
         total += line.totals[start] + line.costs[start]
         if total < least:
-            least, best = total, start
+            least, best = total, signed(start)
     line.totals[place], line.starts[place] = least + line.costs[place] + penalty, best
 
 

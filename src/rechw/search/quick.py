@@ -21,7 +21,7 @@ from rechw.search.task import Task
 # The work for trials: on a small problem, beyond that of its start, and on a large one's sample.
 _SMALL_TRIAL_WORK, _SAMPLE_TRIAL_WORK = 5e4, 1.5e6
 # A mini-batch has at least this many rows for each cluster, and this many in all.
-_ROWS_PER_CLUSTER, _LEAST_BATCH = 32, 4096
+_ROWS_PER_CLUSTER, _LEAST_BATCH = 24, 4096
 # Each mini-batch's step, as a multiple of Lloyd's. Lloyd's steps fall short where clusters overlap,
 # so the first overshoot. The last are small, which averages the noise away.
 _STEPS = 1.5 * 0.13 ** (np.linspace(0, 1, 20) ** 2)
@@ -59,16 +59,21 @@ def _by_mini_batches(task: Task) -> Solution | None:
     batch_rows = max(least_rows, -(-points.n_rows // len(_STEPS)))
     if pass_work(batch_rows, k, points.distance_work) > CALL_WORK / 2:  # Ctrl-C waits for kernels.
         return None
-    order = task.rng.permutation(points.n_rows)
-    sampled = replace(task, points=points.take(order[-least_rows // 2 :]))
+    chosen = task.rng.choice(points.n_rows, least_rows // 2, replace=False)
+    sampled = replace(task, points=points.take(chosen))
     start, bench = grown(sampled, 2 * k, _ROUGH_TOLERANCE), sampled.points.blank(2 * k)
     if start.tally["k"][0] < k:
         return None
     make_trials(sampled, start, bench, None, _SAMPLE_TRIAL_WORK, _ROUGH_TOLERANCE)
     centers, bench, distances = sampled.points.centers(start), points.blank(k), np.empty(batch_rows)
-    for step, rows in zip(_STEPS, np.resize(order, (len(_STEPS), batch_rows)), strict=True):
+    # Each batch takes one row from each stretch of the table, and reads them in order.
+    firsts = np.arange(batch_rows + 1) * points.n_rows // batch_rows
+    firsts, lengths = firsts[:-1], np.diff(firsts)
+    places = task.rng.integers(lengths)
+    for step in _STEPS:
         task.workers.checkpoint()
-        sum_by_nearest(bench, centers, rows, distances)
+        places = np.where(places + 1 < lengths, places + 1, 0)
+        sum_by_nearest(bench, centers, firsts + places, distances)
         if distances[distances > _FAR * distances.mean()].sum() > _FAR_SHARE * distances.sum():
             return None
         masses = bench.clusters["mass"][:k, None]

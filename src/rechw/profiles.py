@@ -21,8 +21,37 @@ from rechw.validation import as_count, as_matrix
 NOTABLE_CONTRAST = 0.5
 
 
+class Feature(NamedTuple):
+    """One of the D dimensions, and the table's column that it comes from.
+
+    Attributes:
+        column: The column's name.
+        kind: "number", "flag" (0 or 1), "date" (days since 1970), "level", "term" or "vector".
+        part: The category's level, the text's term or the position in the vector.
+    """
+
+    column: str
+    kind: str = "number"
+    part: str = ""
+
+    @property
+    def is_share(self) -> bool:
+        return self.kind in ("flag", "level")
+
+    def shown(self, value: float, digits: int = 3) -> str:
+        """A mean of this feature, for people."""
+        if np.isnan(value) or not (self.is_share or self.kind == "date"):
+            return readable(value, digits)
+        return f"{value:z.0%}" if self.is_share else str(np.datetime64(int(value), "D"))
+
+    def __str__(self) -> str:
+        if self.kind == "vector":
+            return f"{self.column}[{self.part}]"
+        return f"{self.column}: {self.part}" if self.part else self.column
+
+
 class Trait(NamedTuple):
-    """A column in which a cluster stands out."""
+    """A column in which a cluster stands out, with its mean there and that of all rows."""
 
     column: str
     center: float
@@ -77,8 +106,7 @@ class Profile:
     @property
     def digits(self) -> dict[str, int]:
         """The significant digits that show each column's differences: more for a latitude."""
-        level = np.abs(self.mean) / np.where(self.spread, self.spread, np.inf)
-        digits = 3 + np.log10(np.clip(level, 1, 1e12)).astype(int)
+        digits = significant_digits(self.mean, self.spread)
         return dict(zip(self.columns, digits.tolist(), strict=True))
 
     def traits(self, cluster: int, limit: int = 3) -> list[Trait]:
@@ -114,7 +142,7 @@ def profile(
 
     Args:
         X: (N, D) rows in original units.
-        labels: (N,) cluster numbers from 0.
+        labels: (N,) cluster numbers from 0, or -1 for an outlier, which is left out.
         k: The number of clusters, if the last ones may be empty.
         columns: Column names. By default a data frame's, or x1, x2 and so on.
         sample_weight: (N,) row weights.
@@ -126,11 +154,11 @@ def profile(
     rows, scale = in_safe_range(as_matrix(X))
     names = column_names(X, columns, rows.shape[1])
     weights, weight_scale = safe_weights(sample_weight, rows.shape[0])
-    labels = as_cluster_numbers(labels, rows.shape[0])
+    labels, is_member = cluster_numbers(labels, rows.shape[0])
     k = as_count(int(labels.max()) + 1 if k is None else k, "k", least=int(labels.max()) + 1)
     require_memory(64 * k * rows.shape[1], f"A profile of {k:,} clusters")
 
-    members = cluster_members(labels, k)
+    members = [each[is_member[each]] for each in cluster_members(labels, k)]
     original = cluster_moments(rows, weights, members)
     overall = original.pooled()
     fitted, total, fitted_scale = original, overall, scale
@@ -159,6 +187,27 @@ def profile(
         sse=unscaled(sse, fitted_scale, weight_scale),
         explained=float(max(0, 1 - sse.sum() / total_ss)) if total_ss else 0.0,
     )
+
+
+def cluster_numbers(labels: Any, n_rows: int) -> tuple[Array, Array]:
+    """Checked labels with 0 for an outlier, and whether each row is in a cluster."""
+    labels = np.asarray(labels)
+    is_member = labels != -1
+    if not is_member.any():
+        raise InputError("labels must put some row in a cluster")
+    return as_cluster_numbers(np.where(is_member, labels, np.zeros_like(labels)), n_rows), is_member
+
+
+def significant_digits(mean: Array, spread: Array) -> Array:
+    """How many digits show the differences within each column."""
+    level = np.abs(mean) / np.where(spread, spread, np.inf)
+    return 3 + np.log10(np.clip(level, 1, 1e12)).astype(int)
+
+
+def shortened(name: object, length: int = 40) -> str:
+    """A name on one line, without the control characters that an SVG file cannot hold."""
+    text = "".join(character if character.isprintable() else " " for character in str(name))
+    return text if len(text) <= length else f"{text[: length - 1]}…"
 
 
 def readable(value: float, digits: int = 3) -> str:

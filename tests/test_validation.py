@@ -149,6 +149,7 @@ def test_candidates_have_a_limit():
         kmeans(X, 2, method="lloyd", n_candidates=1001)
 
 
+@pytest.mark.usefixtures("one_column_searched")
 def test_starts_that_do_not_fit_side_by_side_are_refused(monkeypatch):
     monkeypatch.setattr("rechw.limits.memory_limit", lambda: 2**27)
     with pytest.raises(InputError, match="20,000 starts needs"):

@@ -27,6 +27,7 @@ def compact(dtype, n_rows, n_columns):
 def test_compact_vectors_keep_the_contract_and_predict_as_floats(dtype):
     X = compact(dtype, 6000, 41)
     model = fit_by_contract(KMeans(12), X)
+    fit_by_contract(KMeans(30), 8 * X[:700] if dtype == "float16" else X[:700])
     assert model.cluster_centers_.dtype == np.float64
     assert model.inertia_ == pytest.approx(KMeans(12, random_state=0).fit(X * 1.0).inertia_, 1e-3)
     np.testing.assert_array_equal(model.transform(X), model.transform(X.astype(float)))

@@ -65,8 +65,8 @@ class WatchesImports:
 sys.meta_path.insert(0, WatchesImports())
 def fit():
     if "{module}" == "sklearn":
-        return rechw.KMeans(2).fit([[0], [1], [10], [11]]).inertia_
-    return rechw.kmeans([[0], [1], [10], [11]], 2, init=[[0], [1]]).inertia
+        return rechw.KMeans(2).fit([[0, 0], [1, 0], [10, 0], [11, 0]]).inertia_
+    return rechw.kmeans([[0, 0], [1, 0], [10, 0], [11, 0]], 2, init=[[0, 0], [1, 0]]).inertia
 fork_during(fit, fit)
 """
     assert run(program) == "1.0\n"

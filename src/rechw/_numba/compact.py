@@ -24,12 +24,16 @@ def _as_single(builder: Any, stored: Any, dtype: Any) -> Any:
     def constant(kind: Any, value: float) -> Any:
         return kind([value] * LANES if is_vector else value)
 
-    # Not every processor can convert float16. So keep the sign, move the other bits to their
-    # places in float32, and multiply by the difference of the two formats' exponent biases.
-    bits = builder.and_(
-        builder.shl(builder.sext(stored, word), constant(word, 13)), constant(word, -0x70000001)
-    )
-    return builder.fmul(builder.bitcast(bits, single), constant(single, 2.0**112))
+    # Not every processor can convert float16. A normal number's bits move to their places in
+    # float32, whose exponent has a bias that is greater by 112. A subnormal one counts in 2^-24.
+    bits = builder.zext(stored, word)
+    size = builder.and_(bits, constant(word, 0x7FFF))
+    normal = builder.add(builder.shl(size, constant(word, 13)), constant(word, 112 << 23))
+    subnormal = builder.fmul(builder.sitofp(size, single), constant(single, 2.0**-24))
+    is_normal = builder.icmp_unsigned(">=", size, constant(word, 0x400))
+    unsigned = builder.select(is_normal, normal, builder.bitcast(subnormal, word))
+    sign = builder.shl(builder.xor(bits, size), constant(word, 16))
+    return builder.bitcast(builder.or_(unsigned, sign), single)
 
 
 @intrinsic

@@ -82,8 +82,9 @@ def stand_ins(task: Task, levels: tuple[Level, ...]) -> Iterator[StandIn]:
                 )
                 source = source if source.n_rows > task.k else points
             made[level.n_rows] = StandIn(source, source, hidden_cost)
-        in_single = _sparse_single if isinstance(points, SparsePoints) else _dense_single
-        yield in_single(made[level.n_rows], level, task)
+        exact = made[level.n_rows]
+        in_single = _sparse_single if isinstance(exact.source, SparsePoints) else _dense_single
+        yield in_single(exact, level, task)
 
 
 def _single_weights(source: Points) -> Array:

@@ -97,6 +97,17 @@ def test_one_cluster_and_one_for_each_row(k):
     fit_by_contract(KMeans(k, max_size=80), skewed(0, 12), np.arange(1, 13))
 
 
+@pytest.mark.parametrize("limits", LIMITS.values(), ids=LIMITS)
+def test_one_column(limits):
+    fit_by_contract(KMeans(6, **limits), skewed(n_columns=1))
+
+
+def test_far_groups_of_unequal_sizes_share_their_rows():
+    rng = np.random.default_rng(0)
+    X = rng.normal(0, 9, (20, 40))[rng.integers(20, size=30_000)] + rng.normal(size=(30_000, 40))
+    fit_by_contract(KMeans(20, balance=0), X)
+
+
 def test_limits_that_do_not_bind_cost_nothing():
     X = skewed()
     model = fit_by_contract(KMeans(6, max_size=400), X)

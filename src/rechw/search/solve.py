@@ -19,6 +19,7 @@ from rechw.search.descent import descend_all
 from rechw.search.dividing import divided_start
 from rechw.search.levels import StandIn, stand_ins
 from rechw.search.limited import adapted, are_loose, kept_within, plan_for
+from rechw.search.line import is_a_line, solve_line
 from rechw.search.operators import TOLERANCE, cost_of, make_trials, member_from, searchable
 from rechw.search.population import Population
 from rechw.search.regions import best_start, improve_by_regions
@@ -57,6 +58,8 @@ def solve(
         if within := kept_within(task, free.best, stopping):
             return free._replace(best=within)
         init = Given(points.centers(searchable(task, adapted(task, free.best.labels), k)))
+    if is_a_line(task) and (outcome := solve_line(task, stopping.deadline)):
+        return outcome
     if stopping.deadline < np.inf:
         budget, deadline = timetable(task, stopping.deadline, 3 if isinstance(init, Given) else 1)
         route = choose_route(points, k, effort, work=budget.work, is_limited=is_limited)

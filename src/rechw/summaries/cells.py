@@ -15,14 +15,16 @@ CELL_COLUMNS = 20
 
 
 def suits_cells(X: Matrix) -> bool:
-    return X.shape[1] <= CELL_COLUMNS and not is_sparse(X)
+    return X.shape[1] <= CELL_COLUMNS
 
 
 class Cells:
     """Micro-clusters, made by cutting the costliest cells in two. Far rows end up on their own."""
 
-    def __init__(self, rows: Array, weights: Array, objective: Objective, workers: Workers) -> None:
-        self._objective = objective
+    def __init__(
+        self, rows: Matrix, weights: Array, objective: Objective, workers: Workers
+    ) -> None:
+        self._objective, rows = objective, rows.toarray() if is_sparse(rows) else rows
         self._rows, self._weights, self._workers = read_only(rows), read_only(weights), workers
         self.labels = np.zeros(len(rows), np.uint32)
         self.means = rows[:1].astype(np.float64)

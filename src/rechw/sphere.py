@@ -40,7 +40,7 @@ def as_degrees(points: Array) -> Array:
     return np.degrees(np.column_stack([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)]))
 
 
-def kilometres(cosine_distances: Array) -> Array:
+def kilometres(cosine_distances: Any) -> Any:
     """Along the great circle, for values of 1 - cos."""
     return 2 * EARTH_RADIUS_KM * np.arcsin(np.sqrt(cosine_distances / 2).clip(max=1))
 

@@ -78,8 +78,6 @@ def _cost_name(model: Any) -> str:
 
 
 def _facts(clustering: "Clustering") -> dict[str, Any]:
-    import numpy as np
-
     from rechw.sphere import kilometres
 
     model, result, profile = clustering.model, clustering.result, clustering.profile
@@ -91,9 +89,7 @@ def _facts(clustering: "Clustering") -> dict[str, Any]:
         "n_dropped": clustering.rows.n_dropped,
         "n_trimmed": clustering.rows.n_trimmed,
         "metric": model.metric,
-        "cutoff": kilometres(np.float64(model.cutoff))
-        if model.is_on_sphere and model.trim
-        else model.cutoff,
+        "cutoff": kilometres(model.cutoff) if model.is_on_sphere and model.trim else model.cutoff,
         "columns": model.columns,
         "skipped": clustering.features.skipped,
         "scale": model.scaling.method,

@@ -105,7 +105,7 @@ class Plan:
 
     def widen(self) -> bool:
         """Let each row list up to twice the clusters, if there is room."""
-        n_rows, width = self._flows.shape
+        n_rows, width = len(self._flows), self._flows[0].size
         if (added := min(2 * width, self.k, _MOST_LISTED // n_rows) - width) <= 0:
             return False
         self._candidates = np.pad(self._candidates, [(0, 0), (0, added)])

@@ -11,12 +11,12 @@ import numpy as np
 from rechw.analysis.differences import Comparison
 from rechw.analysis.segments import Segment, describe
 from rechw.analysis.stability import cluster_stability
+from rechw.analysis.workloads import Workloads
 from rechw.errors import InputError
 from rechw.io.atomic import Location, check_destination, check_suffix
 from rechw.model.assignment import Assignment
 from rechw.model.describing import compare_other_columns, typical_rows
 from rechw.model.model import Model, NewNames
-from rechw.model.workloads import Workloads
 from rechw.profiles import Profile
 from rechw.result import Array, Result
 from rechw.tables.features import Features

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from rechw import distributed
+from rechw.analysis.workloads import require_same_unit, size_options
 from rechw.api.function import kmeans
 from rechw.errors import InputError
 from rechw.io.atomic import Location
@@ -13,7 +14,6 @@ from rechw.model.assignment import Assignment
 from rechw.model.clustering import Clustering
 from rechw.model.model import Model, NewNames, checked_names, open_pieces
 from rechw.model.refitting import matched, refit_options
-from rechw.model.workloads import require_same_unit, size_options
 from rechw.result import Result
 from rechw.sphere import KM2_PER_COST
 from rechw.tables.encoder import TableEncoder

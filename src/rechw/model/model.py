@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from rechw.analysis.workloads import size_options
 from rechw.api.predicting import Predictor
 from rechw.distributed import require_dask
 from rechw.errors import InputError
@@ -17,7 +18,6 @@ from rechw.io.reading import as_table, is_folder, refuse_options
 from rechw.io.table import Table
 from rechw.model import storage
 from rechw.model.assignment import Assignment
-from rechw.model.workloads import size_options
 from rechw.objective import BY_METRIC
 from rechw.preprocessing import Scaling
 from rechw.result import Array, Result

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from rechw.analysis.stability import shared_weight
+from rechw.analysis.workloads import size_options
 from rechw.api.numbering import renumbered
 from rechw.errors import InputError
 from rechw.model.model import Model
-from rechw.model.workloads import size_options
 from rechw.result import Array, Result
 from rechw.validation import Matrix
 from rechw.workers import Workers

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from rechw.analysis.workloads import size_options
 from rechw.errors import InputError
 from rechw.io.atomic import Location, atomic_write, check_suffix
 from rechw.io.reading import READING_OPTIONS
 from rechw.limits import require_memory
 from rechw.methods import METRICS
-from rechw.model.workloads import size_options
 from rechw.preprocessing import SCALINGS, Scaling
 from rechw.result import Array
 from rechw.sphere import ON_SPHERE

@@ -17,9 +17,9 @@ from rechw import plots
 from rechw.analysis import stability
 from rechw.analysis.differences import Comparison
 from rechw.analysis.segments import Segment, describe
+from rechw.analysis.workloads import Workloads
 from rechw.io.atomic import Location, atomic_write
 from rechw.metrics import silhouette_rows
-from rechw.model.workloads import Workloads
 from rechw.plots.canvas import PALETTE
 from rechw.plots.clusters import contrast_colors
 from rechw.profiles import Profile, profile, readable, shortened

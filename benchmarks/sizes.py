@@ -104,6 +104,14 @@ def rival(options):
     print_table("Against k-means-constrained", header, lines())
 
 
+def peak_megabytes(X, k, limits):
+    tracemalloc.start()
+    rechw.kmeans(X, k, random_state=0, **limits)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 1e6
+
+
 def large(options):
     rng, n_wide = np.random.default_rng(0), 200_000 if options.quick else 1_000_000
     cases = {
@@ -122,14 +130,11 @@ def large(options):
                 "balance=0.05, weighted": {"balance": 0.05, "sample_weight": demands},
             }.items():
                 _, seconds = timed(options, X, k, **limits)
-                tracemalloc.start()
-                rechw.kmeans(X, k, random_state=0, effort="fast", **limits)
-                peak = tracemalloc.get_traced_memory()[1] / 1e6
-                tracemalloc.stop()
+                peak = "" if options.quick else f"{peak_megabytes(X, k, limits):.0f}"
                 times = f"{plain:.2f}", f"{seconds:.2f} ({seconds / plain:.1f}x)"
-                yield name, k, about, *times, verdict(seconds <= 5 * plain), f"{peak:.0f}"
+                yield name, k, about, *times, verdict(seconds <= 5 * plain), peak
 
-    header = "Data", "K", "Limits", "Seconds without", "With", "", "MB at `fast`"
+    header = "Data", "K", "Limits", "Seconds without", "With", "", "Peak MB"
     print_table("Large data", header, lines())
 
 

@@ -53,7 +53,7 @@ class SizeLimits:
         least = np.maximum(self.least, lightest) * (1 - ROUNDING / 2)
         most = np.minimum(self.most, weights.sum()) * (1 + ROUNDING / 2)
         if lightest < weights.max():
-            return weights, SizeLimits(least, most)
+            return weights, replace(self, least=least, most=most)
         return np.ones(len(weights)), SizeLimits(np.ceil(least / lightest), most // lightest)
 
     def breaches(self, sizes: Array) -> Array:

@@ -104,13 +104,15 @@ def exchange_uneven(plan: Plan) -> int:
     return _exchange(plan, _nearest_exits(plan, _EXITS_PER_BORDER), np.inf)
 
 
-def repair(plan: Plan, stopping: Stopping, firmness: float) -> bool:
+def repair(plan: Plan, stopping: Stopping, firmness: float = 1.0, n_tries: int = 3) -> bool:
     """Bring whole rows of uneven weight within the limits, or as near as it can. True if within.
 
     A cluster pays for its breach, and more in each round that it lasts. So it hands the breach on
-    to a neighbour, until one has room. `firmness` scales the first charges.
+    to a neighbour, until one has room. `firmness` scales the first charges. Each further try looks
+    at more rows.
     """
     part, points = plan.part, plan.points
+    points.add_up(part, plan.workers)
     typical = points.measure(part) / plan.loads.sum()
     penalties = np.abs(plan.prices) + firmness * (0.05 * typical or 1.0)
     patience = min(_PATIENCE, points.n_rows // 4 + 1)
@@ -119,7 +121,7 @@ def repair(plan: Plan, stopping: Stopping, firmness: float) -> bool:
         n_idle += 1
         if breaches.sum() < lowest:
             lowest, best, n_idle = breaches.sum(), part.labels.copy(), 0
-        if n_idle > (1 if stopping.is_late else 3) * patience:
+        if n_idle > (1 if stopping.is_late else n_tries) * patience:
             part.labels[:] = best
             points.add_up(part)
             return False

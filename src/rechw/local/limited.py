@@ -17,6 +17,9 @@ _OPENING_ROUNDS = 6
 _CLOSING_ROUNDS = 60
 # With uneven weights, whole rows take over once a round of split ones gains less than this share.
 _LEAST_SPLIT_GAIN = 1e-5
+# Split rows stay this many average loads within the limits, and more if whole ones then do not
+# fit. Were all clusters full, a repair would have to reach far.
+_ROUNDING_ROOMS = 0.4, 1.5, 6
 # A descent is given up when this many rounds like the last one would not reach its bar.
 _PATIENCE = 3
 # Rounds without a gain, in which only prices change, before the search ends unconverged.
@@ -31,14 +34,25 @@ def descend(plan: Plan, stopping: Stopping, bar: float = np.inf) -> tuple[int, b
     Args:
         bar: The descent may end once it is unlikely to get below this cost.
     """
+    if plan.is_even:
+        _open(plan, stopping)
+        return _take_steps(plan, stopping, bar)
+    n_rounds, rough = 0, replace(stopping, tol=stopping.tol or _LEAST_SPLIT_GAIN)
+    for room in _ROUNDING_ROOMS:
+        plan.leave_room(room)
+        _open(plan, stopping)
+        n_rounds += _take_steps(plan, rough.after(n_rounds), bar)[0]
+        # A trial, which has a bar, is not worth another try.
+        if bar < np.inf or room == _ROUNDING_ROOMS[-1] or repair(plan, stopping, n_tries=1):
+            break
+    n_more, converged = fit_whole_rows(plan, stopping.after(n_rounds), bar)
+    return n_rounds + n_more, converged
+
+
+def _open(plan: Plan, stopping: Stopping) -> None:
     if not plan.start():
         plan.assign(replace(stopping, max_iter=_OPENING_ROUNDS))
         plan.follow(all_rows=True)
-    if plan.is_even:
-        return _take_steps(plan, stopping, bar)
-    n_rounds, _ = _take_steps(plan, replace(stopping, tol=stopping.tol or _LEAST_SPLIT_GAIN), bar)
-    n_more, converged = fit_whole_rows(plan, stopping.after(n_rounds), bar)
-    return n_rounds + n_more, converged
 
 
 def _take_steps(plan: Plan, stopping: Stopping, bar: float) -> tuple[int, bool]:
@@ -78,7 +92,6 @@ def fit_whole_rows(
 ) -> tuple[int, bool]:
     """`descend` for uneven rows, by moves and swaps alone. `firmness` is that of `repair`."""
     points, part, n_rounds = plan.points, plan.part, 0
-    points.add_up(part, plan.workers)
     if not repair(plan, stopping, firmness):
         return 0, False
     cost = points.measure(part, plan.workers)
@@ -98,10 +111,12 @@ def solution_within(plan: Plan, stopping: Stopping, is_fitted: bool = False) -> 
     Args:
         is_fitted: Whether a search has fitted these very rows together, which splitting would undo.
     """
-    improve = fit_whole_rows if is_fitted and not plan.is_even else descend
+    is_lost = plan.limits.is_strict and plan.limits.breaches(plan.sizes()).any()
+    improve = fit_whole_rows if is_fitted and not (plan.is_even or is_lost) else descend
     n_rounds, converged = improve(plan, stopping)
     solution = Solution.of(plan.points, plan.part, n_rounds, converged, plan.workers)
     if not (converged and plan.is_even):
+        plan.leave_room(0)
         plan.start()
         plan.assign(Stopping(_CLOSING_ROUNDS, deadline=stopping.deadline))
         if plan.is_even:

@@ -24,8 +24,6 @@ from rechw.workers import Workers, row_blocks
 _WIDTH, _MOST_LISTED = 5, 2**22
 # The border has this share of the rows, and at least this many for each cluster.
 _BORDER_SHARE, _BORDER_ROWS = 1 / 8, 32
-# Split rows stay this share of an average load within the limits.
-_ROUNDING_ROOM = 0.15
 # A path takes as long as looking at this many listed costs. So many times more paths than that
 # look would take are worth saving by bulk raises, until this many in a row have saved none.
 _PATH_ROWS, _MANY_PATHS, _IDLE_RAISES = 2000, 16, 4
@@ -55,21 +53,20 @@ class Plan:
         self.is_even = self.loads is not points.weights
         self.prices = part.notes["price"][: self.k]
         self._total = float(self.loads.sum())
-        self._flow_limits = self._with_room_to_round()
+        self._flow_limits = self.limits
         self._candidates = np.zeros((points.n_rows, min(self.k, _WIDTH)), np.uint32)
         self._flows = np.zeros(self._candidates.shape)
         self._gaps = np.empty(points.n_rows)
         self._has_moved = np.ones(self.k, bool)
         self._views: list[Partition] = []
 
-    def _with_room_to_round(self) -> tuple[Array, Array]:
-        """Limits for split rows. Were all clusters full, a repair would have to reach far."""
+    def leave_room(self, n_loads: float) -> None:
+        """Keep split rows this many average loads within the limits, as far as those allow."""
         least, most, total = self.limits.least, self.limits.most, self._total
-        if self.is_even:
-            return least, most
-        room = np.minimum(_ROUNDING_ROOM * total / len(self.loads), (most - least) / 4)
-        above, below = (most.sum() - total) / self.k / 2, (total - least.sum()) / self.k / 2
-        return least + np.minimum(room, below).clip(0), most - np.minimum(room, above).clip(0)
+        room = np.minimum(n_loads * total / len(self.loads), 0.4 * (most - least))
+        above, below = 0.8 * (most.sum() - total) / self.k, 0.8 * (total - least.sum()) / self.k
+        inner = least + np.minimum(room, below).clip(0), most - np.minimum(room, above).clip(0)
+        self._flow_limits = SizeLimits(*inner)
 
     def sizes(self) -> Array:
         """(K,) the loads of the partition's own clusters."""
@@ -97,11 +94,11 @@ class Plan:
     def start(self) -> bool:
         """Take the labels, and shed what breaks the limits. Returns whether they met them."""
         self.take_labels()
-        sizes, inner = self.sizes(), SizeLimits(*self._flow_limits)
+        sizes, inner = self.sizes(), self._flow_limits
         if inner.breaches(sizes).any():
             surpluses = sizes - inner.nearest(sizes, self._total, self.is_even)
             shed(self._candidates, self._flows, surpluses)
-        return not self.limits.breaches(sizes).any()
+        return not inner.breaches(sizes).any()
 
     def widen(self) -> bool:
         """Let each row list up to twice the clusters, if there is room."""
@@ -136,7 +133,7 @@ class Plan:
     def _network(self) -> Network:
         k, rows, nodes = self.k, self.border, np.zeros(self.k + 1, NODE)
         candidates, flows = self._candidates.take(rows, axis=0), self._flows.take(rows, axis=0)
-        nodes["least"][:k], nodes["most"][:k] = self._flow_limits
+        nodes["least"][:k], nodes["most"][:k] = self._flow_limits.least, self._flow_limits.most
         if len(rows) < len(self.loads):
             fixed = self.loads.copy()
             fixed[rows] = 0

@@ -106,14 +106,12 @@ def bisected(task: Task, shares: Array | None = None) -> Array:
     """Labels of about the allowed sizes, from halving the rows across their longer axes.
 
     Args:
-        shares: If given, each cluster gets an equal part of these instead.
+        shares: If given, each cluster gets an equal part of these, as far as the limits allow.
     """
     points, rng = task.points, task.rng
     loads, limits = _limits(task).for_rows(points.weights)
     total, is_even = loads.sum(), loads is not points.weights
     quotas = limits.nearest(np.full(task.k, total // task.k), total, is_even)
-    if shares is not None:
-        loads, quotas = shares, np.ones(task.k)
     labels = np.empty(points.n_rows, np.int32)
     groups = [(np.arange(points.n_rows), rng.permutation(task.k))]
     while groups:
@@ -131,7 +129,15 @@ def bisected(task: Task, shares: Array | None = None) -> Array:
         order = np.argsort(places, kind="stable")
         n_first = (len(clusters) + rng.integers(2)) // 2
         share = quotas[clusters[:n_first]].sum() / quotas[clusters].sum()
-        cut = (np.cumsum(masses[order]) - masses[order] / 2).searchsorted(share * masses.sum())
+        middles, mass = np.cumsum(masses[order]) - masses[order] / 2, masses.sum()
+        wanted = share * mass
+        if shares is not None:
+            running = np.cumsum(shares[rows[order]])
+            wanted = middles[running.searchsorted(running[-1] * n_first / len(clusters))]
+            first, second = limits.take(clusters[:n_first]), limits.take(clusters[n_first:])
+            wanted = max(wanted, first.least.sum(), mass - second.most.sum())
+            wanted = min(wanted, first.most.sum(), mass - second.least.sum())
+        cut = middles.searchsorted(wanted)
         cut = min(max(cut, n_first), len(rows) - len(clusters) + n_first)
         groups += [(rows[order[:cut]], clusters[:n_first]), (rows[order[cut:]], clusters[n_first:])]
     return labels

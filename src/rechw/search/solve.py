@@ -51,13 +51,15 @@ def solve(
         stretch: The task's points stand for this many times their rows.
     """
     points, k, is_limited = task.points, task.k, task.limits is not None
+    labels = None
     if is_limited and are_loose(task) and not isinstance(init, Given):
         halfway = replace(stopping, deadline=(search_clock() + stopping.deadline) / 2)
         unlimited = replace(task, limits=None, report=lambda *_: None)
         free = solve(unlimited, effort, init, n_init, halfway)
         if within := kept_within(task, free.best, stopping):
             return free._replace(best=within)
-        init = Given(points.centers(searchable(task, adapted(task, free.best.labels), k)))
+        labels = adapted(task, free.best.labels)
+        init = Given(points.centers(searchable(task, labels, k)))
     if is_a_line(task) and (outcome := solve_line(task, stopping.deadline)):
         return outcome
     if stopping.deadline < np.inf:
@@ -71,7 +73,7 @@ def solve(
             replace(stopping, tol=stopping.tol or route.final_tol),
         )
     task = replace(task, rules=route.rules, deadline=budget.deadline)
-    search = _Search(task, route, budget, init, n_init)
+    search = _Search(task, route, budget, init, n_init, labels)
 
     part = search.run()
     if is_limited:
@@ -106,16 +108,26 @@ def _no_worse_than(task: Task, best: Solution, start: Array, stopping: Stopping)
 class _Search:
     """The levels of a route, each started from the best solutions of the one before.
 
+    Args:
+        labels: Of the task's rows, if those that are nearest to `init` would break size limits.
+
     Attributes:
         start_costs: Of the separate starts on the first level.
         prices: Under size limits, those of the best solution so far, in the task's units.
     """
 
     def __init__(
-        self, task: Task, route: Route, budget: Budget, init: Seeding | None, n_init: int
+        self,
+        task: Task,
+        route: Route,
+        budget: Budget,
+        init: Seeding | None,
+        n_init: int,
+        labels: Array | None = None,
     ) -> None:
         self._task, self._route, self._budget = task, route, budget
         self._seedings, self._n_init = [init] if init else [], n_init
+        self._first_labels = labels
         self.start_costs: list[float] = []
         self.prices: Array | None = None
 
@@ -131,7 +143,7 @@ class _Search:
             if level is levels[-1] and stand_in.source is task.points:
                 break
             self._seedings = [Given(stand_in.centers(labels, task.k)) for labels in ranked]
-            self._n_init = 0
+            self._n_init, self._first_labels = 0, None
             if level is levels[-1]:
                 best = self._seedings[0](task.points, task.k, task.rng, task.workers)
                 ranked = [labels_by(best, task.points, task.workers, self.prices)]
@@ -161,6 +173,8 @@ class _Search:
         if self.prices is not None:
             task = replace(task, prices=self.prices * stand_in.scale**2)
         starts: list[Start] = [partial(_seeded, level, stand_in, each) for each in self._seedings]
+        if self._first_labels is not None and stand_in.source is self._task.points:
+            starts = [partial(_labelled, level, self._first_labels)]
         # A seeding alone would be far worse than a divided start. Centres may be better.
         is_warm = any(isinstance(each, Given) for each in self._seedings)
         if task.points.objective.trim:

@@ -11,6 +11,8 @@ from rechw.local.stopping import Stopping
 
 # Lloyd's steps on one border, before all rows are listed again, unless this share of it has moved.
 _BORDER_STEPS, _MOST_MOVED = 8, 0.08
+# For each cluster, in a round.
+_FEW_MOVES = 8
 # Rounds of listing that bring a start within the limits, before its centres move.
 _OPENING_ROUNDS = 6
 # And that price the last centres. Far fewer are the rule.
@@ -69,7 +71,8 @@ def _take_steps(plan: Plan, stopping: Stopping, bar: float) -> tuple[int, bool]:
                 break
             plan.transport()
         plan.keep_flows()
-        if plan.is_even and not n_moves:
+        # While many rows move the prices are rough, and would let in far too many swaps.
+        if plan.is_even and not n_moves and n_moved <= _FEW_MOVES * plan.k:
             if exchange_even(plan, np.arange(points.n_rows) if is_steady else plan.border):
                 plan.take_labels()
             elif is_steady:

@@ -20,8 +20,8 @@ from rechw.result import Array
 from rechw.sizes import ROUNDING, SizeLimits
 from rechw.workers import Workers, row_blocks
 
-# The clusters that a row lists at first, and the most that all rows may list in wider lists.
-_WIDTH, _MOST_LISTED = 5, 2**22
+# The clusters that a row lists at first, and at most, unless all lists together are this short.
+_WIDTH, _MOST_WIDTH, _MOST_LISTED = 5, 20, 2**22
 # The border has this share of the rows, and at least this many for each cluster.
 _BORDER_SHARE, _BORDER_ROWS = 1 / 8, 32
 # A path takes as long as looking at this many listed costs. So many times more paths than that
@@ -103,7 +103,7 @@ class Plan:
     def widen(self) -> bool:
         """Let each row list up to twice the clusters, if there is room."""
         n_rows, width = len(self._flows), self._flows[0].size
-        if (added := min(2 * width, self.k, _MOST_LISTED // n_rows) - width) <= 0:
+        if (added := min(2 * width, self.k, max(_MOST_WIDTH, _MOST_LISTED // n_rows)) - width) <= 0:
             return False
         self._candidates = np.pad(self._candidates, [(0, 0), (0, added)])
         self._flows = np.pad(self._flows, [(0, 0), (0, added)])
@@ -228,7 +228,7 @@ class Plan:
             is_whole = self.network.flows.shape == (len(self.loads), self.k)
             if is_whole or not has_changed or stopping.is_due(n_rounds):
                 return
-            if n_rounds % 4 == 0:  # Short lists can send the prices round in circles.
+            if n_rounds % 2 == 0:  # Short lists can send the prices round in circles.
                 self.widen()
 
     def labels(self) -> Array:

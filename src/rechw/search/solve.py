@@ -188,9 +188,12 @@ class _Search:
             best = (starts[0] if is_warm else bisected_start)(task)
             start_costs, budget.spent = [cost_of(best)], best.tally["work"][0]
             while self._route.effort.region_rounds and budget.used < 1:
-                make_trials(task, best, best, None, budget.work / 4, TOLERANCE)
+                bar = cost_of(best) * (1 - self._route.effort.least_gain)
+                make_trials(task, best, best, None, budget.work / 8, TOLERANCE)
                 budget.spent = best.tally["work"][0]
                 task.report(min(1.0, budget.used), cost_of(best))
+                if cost_of(best) > bar and not budget.is_timed:
+                    break
             ranked = [task.points.labels(best)]
         elif level.by_regions:
             starts = starts if self._n_init else starts[:1]

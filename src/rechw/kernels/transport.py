@@ -268,7 +268,7 @@ def _shortest_path(net: Network, source: int, negligible: float) -> int:
                 target, edge, cost = pool, -1, 0.0 if node.quota < node.most else np.inf
             else:
                 edge = node.first_edge + way - 1
-                target, cost = np.int64(net.edges[edge].target), net.edges[edge].cost
+                target, cost = int(net.edges[edge].target), net.edges[edge].cost
             other = nodes[target]
             total = distance + max(0.0, cost + (other.price - node.price))
             if total < min(other.distance, shortest):

@@ -11,6 +11,8 @@ from rechw.local.stopping import Stopping
 
 # Lloyd's steps on one border, before all rows are listed again, unless this share of it has moved.
 _BORDER_STEPS, _MOST_MOVED = 8, 0.08
+# In rows.
+_LARGE_CLUSTER = 8000
 # For each cluster, in a round.
 _FEW_MOVES = 8
 # Rounds of listing that bring a start within the limits, before its centres move.
@@ -53,6 +55,10 @@ def descend(plan: Plan, stopping: Stopping, bar: float = np.inf) -> tuple[int, b
 
 def _open(plan: Plan, stopping: Stopping) -> None:
     if not plan.start():
+        # A surplus that no list leads away moves row by row, which is slow in large clusters.
+        if plan.points.n_rows > _LARGE_CLUSTER * plan.k:
+            plan.widen()
+            plan.widen()
         plan.assign(replace(stopping, max_iter=_OPENING_ROUNDS))
         plan.follow(all_rows=True)
 

@@ -2,6 +2,7 @@
 
 import warnings
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,9 @@ from rechw.limits import require_memory
 from rechw.local.stopping import Stopping
 from rechw.methods import EFFORTS, METRICS
 from rechw.objective import BY_METRIC
+from rechw.points.dense import DensePoints
 from rechw.points.magnitudes import magnitude
+from rechw.points.membership import cluster_order
 from rechw.points.reduction import Reduction
 from rechw.result import Array
 from rechw.search.descent import descend_all
@@ -25,12 +28,14 @@ from rechw.search.operators import searchable
 from rechw.search.task import Task
 from rechw.seeding.random_rows import random_rows
 from rechw.validation import Matrix, as_choice, as_cluster_count, as_generator, as_matrix, is_sparse
-from rechw.workers import Workers
+from rechw.workers import Workers, row_blocks
 
 # By effort: the rows to train on for each centre, and the share of the cost that a sweep must gain.
 _SETTINGS = {"fast": (256, 1e-3), "normal": (512, 2e-4), "high": (1024, 2e-5)}
 # The descent within one part only prepares that over all rows.
 _PART_TOLERANCE = 5e-3
+# A cell's spread is taken from this many of its rows. Below this share of the widest, it is 0.
+_SPREAD_ROWS, _LEAST_SPREAD = 6, 1e-14
 
 
 def train_ivf(
@@ -75,7 +80,7 @@ def train_ivf(
             task = Task(frame.points, k, rng, workers)
             centers = frame.outward(tuned(task, *_even_cells(task, tolerance)))
     centers = reduction.outward(centers)
-    if magnitude(centers) > np.finfo(np.float32).max:
+    if magnitude(centers) > float(np.finfo(np.float32).max):
         raise InputError("X has values too large for float32 centres; scale it first")
     return centers.astype(np.float32, copy=False)
 
@@ -98,22 +103,44 @@ def _training_rows(
 
 def _even_cells(task: Task, tolerance: float) -> tuple[Array, Array]:
     """(K, D) centres, and the (K,) mean cost of each cell's rows."""
-    part = searchable(task, rough_clusters(task, _BY_SIZE).labels, task.k)
+    labels, means, _ = rough_clusters(task, _BY_SIZE)
+    task = _with_even_costs(task, labels, means)
+    del means
+    part = searchable(task, labels, task.k)
     descend_all(task, part, Stopping(tol=tolerance))
     task.points.measure(part, task.workers)
     clusters = part.clusters[: task.k]
-    return task.points.objective.centers(part.engine.centers[: task.k].copy()), clusters[
-        "cost"
-    ] / clusters["mass"]
+    centers = task.points.objective.centers(part.engine.centers[: task.k].copy())
+    return centers, clusters["cost"] / clusters["mass"]
 
 
 def _from_random_rows(task: Task) -> Partition:
-    """Random rows lie as densely as the data, and a descent leaves them about where they are."""
-    points, k = task.points, task.k
-    seeds = random_rows(points, k, task.rng, task.workers)
-    part = searchable(task, Assigner(seeds).labels(points.rows, task.workers), k)
-    reshape(part, k, k, 0, _PART_TOLERANCE, 0.0)
+    """Random rows lie as densely as the data."""
+    seeds = random_rows(task.points, task.k, task.rng, task.workers)
+    labels = Assigner(seeds).labels(task.points.rows, task.workers)
+    part = searchable(_with_even_costs(task, labels, seeds), labels, task.k)
+    reshape(part, task.k, task.k, 0, _PART_TOLERANCE, 0.0)
     return part
+
+
+def _with_even_costs(task: Task, labels: Array, centers: Array) -> Task:
+    """The task with each row's weight divided by the spread of its cell.
+
+    A wide cell then costs no more than a tight one of its size, so a descent has no reason to take
+    centres from where the rows are dense.
+    """
+    points, sizes = task.points, np.bincount(labels, minlength=len(centers))
+    order, firsts = cluster_order(labels, len(centers)), np.cumsum(sizes) - sizes
+    spreads = np.zeros(len(centers))
+    for block in row_blocks(len(centers), 2**18 // (_SPREAD_ROWS * points.n_columns)):
+        steps = sizes[block, None] * np.arange(_SPREAD_ROWS) // _SPREAD_ROWS
+        rows = points.rows[order.take(firsts[block, None] + steps, mode="clip")]
+        offsets = rows - centers[block, None]
+        spreads[block] = np.einsum("ijk,ijk->i", offsets, offsets)
+    # A cell of one row, or of copies of one, says nothing about the density around it.
+    spreads[spreads <= _LEAST_SPREAD * spreads.max()] = spreads.max() or 1
+    weights = points.weights * (spreads.min() / spreads)[labels]
+    return replace(task, points=DensePoints(points.rows, weights, points.objective))
 
 
 _BY_SIZE = Division(_from_random_rows, _from_random_rows, by_size=True)

@@ -1,5 +1,6 @@
 """What goes on around the compiling or loading of a kernel: a clock, a notice and a timer."""
 
+import gc
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -14,6 +15,7 @@ class _Pauses:
     under_way = 0
     stopped_at = 0.0  # What the clock shows while any is under way.
     total_seconds = 0.0
+    was_collecting = False
 
 
 def search_clock() -> float:
@@ -31,11 +33,17 @@ def preparing() -> Iterator[None]:
         with state_lock:
             _Pauses.stopped_at = search_clock()
             _Pauses.under_way += 1
+            # Numba makes so many objects that looking for garbage would take a tenth of its time.
+            _Pauses.was_collecting |= gc.isenabled()
+            gc.disable()
         try:
             yield
         finally:
             with state_lock:
                 _Pauses.under_way -= 1
+                if _Pauses.was_collecting and not _Pauses.under_way:
+                    _Pauses.was_collecting = False
+                    gc.enable()
                 _Pauses.total_seconds = time.perf_counter() - _Pauses.stopped_at
 
 

@@ -85,8 +85,9 @@ def move(part: Partition, row: int, target: int) -> None:
     source = part.labels[row]
     reassign(part, row, target)
     record = part.clusters[source]
+    left = record.mass / record.peak_mass
     # What a far heavier cluster leaves behind is mostly its rounding error.
-    if record.count == 0 or (record.mass / record.peak_mass) ** 4 < part.tally[0].epsilon:
+    if record.count == 0 or left * left * left * left < part.tally[0].epsilon:
         _add_up_one(part, source)
     settle(part, source)
     settle(part, target)

@@ -102,10 +102,8 @@ def size_limits(
     if min_size is None and max_size is None and balance is None:
         return None
     weights = weights[weights > 0]
-    least, most = (
-        _for_each(min_size, 0.0, k, "min_size"),
-        _for_each(max_size, np.inf, k, "max_size"),
-    )
+    least = _for_each(min_size, 0.0, k, "min_size")
+    most = _for_each(max_size, np.inf, k, "max_size")
     limits = SizeLimits(least, most)
     _require_possible(limits, weights)
     if balance is None:

@@ -75,10 +75,8 @@ def finish(
     """
     if not solution.converged:
         return label_rows(frame, frame.outward(solution.centers), workers), False
-    points, k = (
-        frame.points_for(solution.centers, solution.labels, solution.cost),
-        len(solution.centers),
-    )
+    points = frame.points_for(solution.centers, solution.labels, solution.cost)
+    k = len(solution.centers)
 
     def improved(labels: Array) -> Solution:
         return local_search.improve(points, points.partition(labels, k, workers=workers), workers)

@@ -32,10 +32,8 @@ class Products:
         origin = np.sort(some, axis=0)[len(some) // 2]
         if 1e-15 < np.abs(origin).max() < 1e15:
             origin = origin.astype(np.float32).astype(np.float64)
-        self._origin, self.scale = (
-            origin,
-            unit_scale(magnitude(some - origin) or magnitude(centers)),
-        )
+        self._origin = origin
+        self.scale = unit_scale(magnitude(some - origin) or magnitude(centers))
         self._fits_single = (
             1e-15 < self.scale < 1e15 and (origin == origin.astype(np.float32)).all()
         )

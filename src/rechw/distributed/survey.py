@@ -70,10 +70,8 @@ class Survey(NamedTuple):
 def survey_blocks(blocks: Blocks, candidates: list[Candidate], size: int) -> list[Survey]:
     """Survey each candidate, all in one pass, keeping at most `size` border rows for each."""
     gaps = [_gaps(candidate.centers) for candidate in candidates]
-    visit, merge = (
-        partial(_visit, blocks.objective, candidates, gaps, size),
-        partial(_merge, candidates, size),
-    )
+    visit = partial(_visit, blocks.objective, candidates, gaps, size)
+    merge = partial(_merge, candidates, size)
     return blocks.reduce(visit, merge).value
 
 

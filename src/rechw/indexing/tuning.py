@@ -39,10 +39,8 @@ def tuned(task: Task, centers: Array, spreads: Array) -> Array:
     others = np.vstack(
         [points.take(_neighbours(points, chosen[:_N_QUERIES], workers)).rows, sample]
     )
-    direction, handicaps = (
-        _quietest_direction(sample),
-        np.sqrt((spreads - np.quantile(spreads, _UNHANDICAPPED)).clip(0)),
-    )
+    direction = _quietest_direction(sample)
+    handicaps = np.sqrt((spreads - np.quantile(spreads, _UNHANDICAPPED)).clip(0))
 
     def moved(share: float) -> Array:
         shifted = np.multiply(handicaps[:, None], np.sqrt(share) * direction, dtype=centers.dtype)

@@ -52,12 +52,10 @@ def quantize(rows: Array, limit: int, offset: int, out: Codes) -> None:
             values = where_less(values, 0, values, 0 - values)
             negated = where_less(values, negated, values, negated)
         scale = max(-lowest(negated), np.float32(1e-18)) / np.float32(limit)
-        inverse, loss, values, codes = (
-            np.float32(1) / scale,
-            np.float32(0),
-            rows[row],
-            out.codes[row],
-        )
+        inverse = np.float32(1) / scale
+        loss = np.float32(0)
+        values = rows[row]
+        codes = out.codes[row]
         for column in range(width):
             code = np.rint(values[column] * inverse)
             codes[column] = np.int32(code) + np.int32(offset)

@@ -160,11 +160,9 @@ def _rate_tile(part: Partition, first: int, clusters: Array, rule: int) -> None:
         table[line + 1, lane] = part.weights[row] if rule == HARTIGAN else 0.0
         table[line + 2, lane] = row_length(part, row)
     rows_to_centers(part, first, clusters)
-    own, weights, lengths = (
-        load(table, (line, 0)),
-        load(table, (line + 1, 0)),
-        load(table, (line + 2, 0)),
-    )
+    own = load(table, (line, 0))
+    weights = load(table, (line + 1, 0))
+    lengths = load(table, (line + 2, 0))
     at_home = least = filled(table, np.inf)
     rivals = own
     for place in range(len(clusters)):
@@ -198,12 +196,10 @@ def _rate_listed(part: Partition, row: int, rule: int) -> None:
 @inline
 def _decide(part: Partition, row: int, lane: int, rule: int, mode: int) -> float:
     """Move a rated row to its rival, or else renew its bound. Returns the gain."""
-    tally, clusters, own, line = (
-        part.tally[0],
-        part.clusters,
-        part.labels[row],
-        len(part.table) - EXTRA_LINES,
-    )
+    tally = part.tally[0]
+    clusters = part.clusters
+    own = part.labels[row]
+    line = len(part.table) - EXTRA_LINES
     joining, rival = float(part.table[line + 1, lane]), np.uint32(part.table[line + 2, lane])
     if tally.cut < joining and own != tally.outliers:
         joining, rival = tally.cut, np.uint32(tally.outliers)
@@ -223,12 +219,10 @@ def sweep(part: Partition, start: int, stop: int, rule: int, mode: int) -> float
     share a partition if each has its own scratch and `tally`.
     """
     tally, clusters, batch, gain, n_visits = part.tally[0], part.clusters, part.batch, 0.0, 0
-    labels, rivals, bounds, n_listed = (
-        part.labels,
-        part.rivals,
-        part.bounds,
-        part.shortlists.shape[1],
-    )
+    labels = part.labels
+    rivals = part.rivals
+    bounds = part.bounds
+    n_listed = part.shortlists.shape[1]
     count, n_lanes = np.uint64(0), 1 if n_listed else LANES
     for block in range(start, stop, BATCH_ROWS // 2):
         end = min(block + BATCH_ROWS // 2, stop)

@@ -38,7 +38,7 @@ def with_shortlists(
         if stopping.is_late:
             return False
         scores = products.scores(points.rows[block])
-        draw_up_shortlists(points.for_thread(part), block.start, scores, inverse_masses, lengths)
+        draw_up_shortlists(points.for_thread(part, 0), block.start, scores, inverse_masses, lengths)
         return True
 
     with single_threaded_blas():

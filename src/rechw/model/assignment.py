@@ -77,10 +77,8 @@ class Assignment:
             # Size limits may have put a row on a border in the other cluster.
             others = np.flatnonzero(labels != self.fitted_labels)
             if len(others):
-                rows, own = (
-                    predictor.objective.prepare(rows[others], workers)[0],
-                    self.fitted_labels[others],
-                )
+                rows = predictor.objective.prepare(rows[others], workers)[0]
+                own = self.fitted_labels[others]
                 squares = to_own_centers(rows, predictor.centers, own, workers)
                 distances[others] = predictor.objective.distances(np.sqrt(squares))
             return self.fitted_labels, distances

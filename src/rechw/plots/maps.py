@@ -99,10 +99,8 @@ def _as_chart(ax: Axes, degrees: Matrix, labels: Any, weights: Any) -> tuple[Arr
     if is_sparse(degrees) or degrees.shape[1] != 2:
         raise InputError("on_sphere takes two dense columns: the latitude, and the longitude")
     means = profile(sphere.as_points(degrees), labels, sample_weight=weights).centers
-    edge, middle = (
-        sphere.western_edge(degrees[:, 1]),
-        (degrees[:, 0].min() + degrees[:, 0].max()) / 2,
-    )
+    edge = sphere.western_edge(degrees[:, 1])
+    middle = (degrees[:, 0].min() + degrees[:, 0].max()) / 2
     ax.set_aspect(1 / np.cos(np.radians(np.clip(middle, -85, 85))), adjustable="datalim")
     ax.xaxis.set_major_formatter(lambda x, _: f"{180 - (180 - x) % 360:z.8g}")
     rows, centers = (

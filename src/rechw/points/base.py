@@ -136,7 +136,7 @@ class Points(ABC):
         del arrays["memory"]
         return arrays
 
-    def for_thread(self, part: Partition, n_scanned: int = 0) -> Partition:
+    def for_thread(self, part: Partition, n_scanned: int) -> Partition:
         """The same partition for another thread to read, with a tally and scratch of its own.
 
         Its sweeps can compare a tile of rows with `n_scanned` clusters.
@@ -210,7 +210,7 @@ class Points(ABC):
             clusters["cost"][clusters["is_stale"]] = 0
 
             def added_costs(block: slice) -> Array:
-                own = self.for_thread(part)._replace(clusters=clusters.copy())
+                own = self.for_thread(part, 0)._replace(clusters=clusters.copy())
                 measure_rows(own, block.start, block.stop)
                 return own.clusters["cost"] - clusters["cost"]
 

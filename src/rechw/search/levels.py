@@ -71,9 +71,8 @@ def stand_ins(task: Task, levels: tuple[Level, ...]) -> Iterator[StandIn]:
             if level.rows == "cells":
                 cells = cells or Cells(points.rows, points.weights, points.objective, task.workers)
                 cells.refine(level.n_rows)
-                if (
-                    len(cells.means) > task.k
-                ):  # Otherwise rounding has hidden the rows' differences.
+                # With fewer, rounding has hidden the differences between the rows.
+                if len(cells.means) > task.k:
                     source = DensePoints(cells.means.copy(), cells.masses.copy(), points.objective)
                     hidden_cost = cells.sse
             elif level.rows == "sample" and task.limits:

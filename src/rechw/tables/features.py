@@ -126,11 +126,9 @@ def read_features(data: Any, **options: Any) -> Features:
 
 def learn(plan: Plan, rows: Rows) -> tuple[TableEncoder, Matrix, list[str]]:
     """The encoder with what these rows teach it, their features, and notices of the scaling."""
-    encoder, table, notices = (
-        plan.encoder.with_means(rows.known_sums()),
-        plan.readout.table,
-        list[str](),
-    )
+    encoder = plan.encoder.with_means(rows.known_sums())
+    table = plan.readout.table
+    notices = list[str]()
     is_auto = plan.scale == "auto"
     if not is_sparse(rows.X):
         sample = Sample.drawn(rows.X, rows.weights, with_extremes=is_auto and not table.is_matrix)

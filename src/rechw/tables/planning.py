@@ -65,21 +65,17 @@ def plan_fit(
         finds_places: When columns that are named as coordinates are taken for `coordinates`:
             "never", when they are "alone" among the features, or "always".
     """
-    given_skipped, is_plain = (
-        dict(skipped),
-        not (text or prepare or metric) and scale in (None, "auto"),
-    )
+    given_skipped = dict(skipped)
+    is_plain = not (text or prepare or metric) and scale in (None, "auto")
     if coordinates is not None:
         if encoder or columns is not None or not is_plain:
             raise InputError(
                 "coordinates=... says what is clustered, and how; leave out columns=..., "
                 "text=..., scale=..., prepare=..., the metric and any model to start from"
             )
-        columns, scale, finds_places = (
-            places.given_pair(Lookup(table), coordinates),
-            "none",
-            "never",
-        )
+        columns = places.given_pair(Lookup(table), coordinates)
+        scale = "none"
+        finds_places = "never"
     as_choice(scale or "auto", "scaling", ("auto", *SCALINGS))
     missing = missing or (encoder.missing if encoder else "auto")
     as_choice(missing, "way to treat missing cells", MISSING)

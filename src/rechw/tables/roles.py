@@ -125,10 +125,8 @@ def _date_or_category(
         return None
     counts = cells.cast(pl.String).alias("cell").value_counts()
     levels = levels_of(counts["cell"])
-    n_filled, filled = (
-        counts["count"].filter(levels != "").sum(),
-        levels.filter(levels != "").unique(),
-    )
+    n_filled = counts["count"].filter(levels != "").sum()
+    filled = levels.filter(levels != "").unique()
     # A box that is ticked or left empty is a yes/no column, however few ticked it.
     if 2 * n_filled < len(cells) and len(filled) > 1 and not is_chosen:
         return f"{1 - n_filled / len(cells):.0%} blank"

@@ -115,14 +115,10 @@ def _transpose(rows: Array, batch: Array, first: int, tile: Array) -> None:
     for start in range(0, width, LANES):
         column = min(start, width - LANES)
         for n in range(4):
-            a, b = (
-                values_at(rows, batch[first + n], column),
-                values_at(rows, batch[first + n + 4], column),
-            )
-            c, d = (
-                values_at(rows, batch[first + n + 8], column),
-                values_at(rows, batch[first + n + 12], column),
-            )
+            a = values_at(rows, batch[first + n], column)
+            b = values_at(rows, batch[first + n + 4], column)
+            c = values_at(rows, batch[first + n + 8], column)
+            d = values_at(rows, batch[first + n + 12], column)
             _interleave_four(a, b, c, d, tile, width + 4 * n)
         for n in range(4):
             a, b = load(tile, (width + n, 0)), load(tile, (width + n + 4, 0))

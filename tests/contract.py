@@ -198,9 +198,8 @@ def _assert_within(model, limits, X, weights, labels, centers, rounding, precisi
         return
     weight = weights[0]
     worst = naive.squared_distances(X, centers)[np.arange(len(X)), labels].max()
-    allowed = max(1e-9, 200 * precision) * (worst + np.ptp(model.prices_)) + 1e-12 * is_spherical(
-        model
-    )
+    allowed = max(1e-9, 200 * precision) * (worst + np.ptp(model.prices_))
+    allowed += 1e-12 * is_spherical(model)
     costs_of = naive.spherical_costs if is_spherical(model) else naive.hartigan_costs
     may_grow = sizes + weight <= limits.most
     savings, costs = costs_of(X, weights / weight, labels, k, may_grow)

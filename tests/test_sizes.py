@@ -108,6 +108,13 @@ def test_far_groups_of_unequal_sizes_share_their_rows():
     fit_by_contract(KMeans(20, balance=0), X)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_prices_settle_when_most_rows_share_one_direction(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(16_000, 3)) + 1e5 * rng.integers(3, size=(16_000, 1))
+    fit_by_contract(KMeans(11, metric="cosine", balance=0, random_state=seed), X)
+
+
 def test_limits_that_do_not_bind_cost_nothing():
     X = skewed()
     model = fit_by_contract(KMeans(6, max_size=400), X)

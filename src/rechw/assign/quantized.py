@@ -23,12 +23,8 @@ def gives_exact_sums(instructions: Any) -> bool:
     rng, limit = np.random.default_rng(0), instructions.row_limit
     rows = rng.integers(-limit, limit + 1, (TILE_ROWS, 36))
     centers = rng.integers(-127, 128, (PANEL, 36))
-    rows[0], rows[1], centers[0], centers[1] = (
-        limit,
-        -limit,
-        127,
-        -127,
-    )  # Where sums would saturate.
+    # Where sums would saturate.
+    rows[0], rows[1], centers[0], centers[1] = limit, -limit, 127, -127
     codes = (rows + instructions.row_offset).astype(np.uint8)
     out = np.empty((TILE_ROWS, PANEL), np.float32)
     multiply_tile(

@@ -92,7 +92,9 @@ def _take_steps(plan: Plan, stopping: Stopping, bar: float) -> tuple[int, bool]:
         if cost >= before and (n_stalls := n_stalls + 1) % 4 == 0:
             points.add_up(part, plan.workers)
             cost = points.measure(part, plan.workers)
+            # Prices go round in circles while the rows that would stop them are not listed.
             plan.widen()
+            plan.border_share *= 2
     return n_rounds, False
 
 

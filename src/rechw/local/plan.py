@@ -42,6 +42,7 @@ class Plan:
         is_even: Whether all rows weigh the same.
         prices: (K,) a view of those in the partition's notes.
         border: The rows of the last `relist` that may move.
+        border_share: The least share of the rows that `relist` puts in the border.
     """
 
     def __init__(
@@ -52,6 +53,7 @@ class Plan:
         self.loads, self.limits = limits.for_rows(points.weights)
         self.is_even = self.loads is not points.weights
         self.prices = part.notes["price"][: self.k]
+        self.border_share = _BORDER_SHARE
         self._total = float(self.loads.sum())
         self._flow_limits = self.limits
         self._candidates = np.zeros((points.n_rows, min(self.k, _WIDTH)), np.uint32)
@@ -121,7 +123,8 @@ class Plan:
             list_candidates(own, block.start, prices, *lists)
 
         self.workers.map(relist, zip(self.views(len(blocks)), blocks, strict=True))
-        count = int(max(_BORDER_SHARE * len(gaps), _BORDER_ROWS * self.k, 6 * (gaps <= 0).sum()))
+        n_unsettled = (gaps <= 0).sum()
+        count = int(max(self.border_share * len(gaps), _BORDER_ROWS * self.k, 6 * n_unsettled))
         if all_rows or 2 * count > len(gaps):
             self.border = np.arange(len(gaps))
         else:

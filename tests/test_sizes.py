@@ -6,6 +6,7 @@ import naive
 import numpy as np
 import pytest
 from contract import assert_same_bits, blobs, every_form, fit_by_contract
+from scipy import sparse
 from scipy.optimize import linear_sum_assignment
 
 import rechw
@@ -113,6 +114,14 @@ def test_prices_settle_when_most_rows_share_one_direction(seed):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(16_000, 3)) + 1e5 * rng.integers(3, size=(16_000, 1))
     fit_by_contract(KMeans(11, metric="cosine", balance=0, random_state=seed), X)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_tied_sparse_rows_come_to_an_end(seed):
+    rng = np.random.default_rng(seed)
+    X = sparse.csr_array(100 + rng.normal(size=(34, 21)) * (rng.random((34, 21)) < 0.03))
+    model = KMeans(10, balance=0, random_state=seed).fit(X)
+    assert set(np.bincount(model.labels_)) == {3, 4}
 
 
 def test_limits_that_do_not_bind_cost_nothing():

@@ -28,6 +28,8 @@ _ROUNDING_ROOMS = 0.4, 1.5, 6
 _PATIENCE = 3
 # Rounds without a gain, in which only prices change, before the search ends unconverged.
 _MOST_STALLS = 24
+# A gain below this share of the cost counts only if it holds on fresh sums.
+_SMALL_GAIN = 1e-6
 
 
 def descend(plan: Plan, stopping: Stopping, bar: float = np.inf) -> tuple[int, bool]:
@@ -66,6 +68,7 @@ def _open(plan: Plan, stopping: Stopping) -> None:
 def _take_steps(plan: Plan, stopping: Stopping, bar: float) -> tuple[int, bool]:
     points, part = plan.points, plan.part
     cost, n_rounds, n_stalls = points.measure(part, plan.workers), 0, 0
+    lowest = np.inf
     while not stopping.is_due(n_rounds) and n_stalls < _MOST_STALLS:
         n_rounds += 1
         plan.relist()
@@ -89,9 +92,14 @@ def _take_steps(plan: Plan, stopping: Stopping, bar: float) -> tuple[int, bool]:
             break
         if cost - _PATIENCE * (before - cost) > bar:
             break
-        if cost >= before and (n_stalls := n_stalls + 1) % 4 == 0:
-            points.add_up(part, plan.workers)
-            cost = points.measure(part, plan.workers)
+        if before - cost > _SMALL_GAIN * cost:
+            continue
+        # Among tied rows, the rounding of running sums alone can lower the cost for ever.
+        points.add_up(part, plan.workers)
+        cost = points.measure(part, plan.workers)
+        if cost < lowest:
+            lowest = cost
+        elif (n_stalls := n_stalls + 1) % 4 == 0:
             # Prices go round in circles while the rows that would stop them are not listed.
             plan.widen()
             plan.border_share *= 2

@@ -12,7 +12,7 @@ from rechw.classic import random_swap
 from rechw.local import descent
 from rechw.points import base
 from rechw.points.dense import DensePoints
-from rechw.search import dividing, levels, route, solve
+from rechw.search import dividing, level_search, levels, route
 from rechw.workers import Workers
 
 refine = import_module("rechw.seeding.refine")
@@ -24,7 +24,7 @@ PATHS = {
     "gram": ((120, 60, 6), levels, "GramPoints"),
     "projection": ((1000, 144, 4), levels, "principal_components"),
     "shortlists": ((300, 150, 50), descent, "with_shortlists"),
-    "regions": ((600, 24, 70), solve, "improve_by_regions"),
+    "regions": ((600, 24, 70), level_search, "improve_by_regions"),
 }
 
 

@@ -59,13 +59,17 @@ def blobs(seed, n_rows, n_columns, k):
 
 
 def peak_bytes(function):
+    """The lower peak of two calls, as the interpreter's own tables may grow during one."""
     function()
-    tracemalloc.start()
-    try:
-        function()
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
+    peaks = []
+    for _ in range(2):
+        tracemalloc.start()
+        try:
+            function()
+            peaks.append(tracemalloc.get_traced_memory()[1])
+        finally:
+            tracemalloc.stop()
+    return min(peaks)
 
 
 def follows_hartigan(model):

@@ -173,9 +173,14 @@ def _assert_priced(model, distances, weights, labels, predicted, blur, precision
     prices, rows = model.prices_ * (2 if is_spherical(model) else 1), np.arange(len(labels))
     priced = distances + (prices - prices.min())
     least = priced.min(axis=1)
+    # A price can make a far centre the cheapest, and rounding a row changes its distance more.
+    compared = np.maximum(distances[rows, predicted], distances[rows, priced.argmin(axis=1)])
+    blur = blur + is_spherical(model) * 10 * precision * np.sqrt(compared)
     assert (priced[rows, predicted] <= least * (1 + 1e-9) + blur).all()
     if np.ptp(weights[weights > 0]) == 0 and model.time_limit is None:
-        shift = precision * np.linalg.norm(dense(model.cluster_centers_), axis=1).max()
+        # A mean is rounded to its type, and so is each step of the sum that gave it.
+        lengths = np.linalg.norm(dense(model.cluster_centers_), axis=1)
+        shift = max(precision, 1e-14) * lengths.max()
         rounding = (
             8 * shift * (shift + np.sqrt(distances[rows, labels] + distances[rows, predicted]))
         )

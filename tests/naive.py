@@ -112,9 +112,15 @@ def spherical_costs(X, weights, labels, k, may_grow=True):
     aligned, turns = lengths[labels] - weights[:, 0], turns[rows, labels]
     rest = np.sqrt(aligned**2 + turns)
     savings = np.where(aligned > 0, turns / (aligned + rest + (aligned <= 0)), rest - aligned)
-    return savings * (masses[labels] > weights[:, 0]), costs.min(
-        axis=1, where=may_grow, initial=np.inf
-    )
+    # Those formulas cancel for a row that is nearly all of its cluster, so sum the others afresh.
+    for row in np.flatnonzero(weights[:, 0] > 0.9 * masses[labels]):
+        others = (labels == labels[row]) & (rows != row)
+        without, weight = weights[others, 0] @ X[others], weights[row, 0]
+        length = np.linalg.norm(without)
+        turn = length * weight * np.square(X[row] - without / (length or 1)).sum()
+        savings[row] = turn / (length + weight + lengths[labels[row]])
+    cheapest = costs.min(axis=1, where=may_grow, initial=np.inf)
+    return savings * (masses[labels] > weights[:, 0]), cheapest
 
 
 def spherical_cost(X, weights, labels):

@@ -35,10 +35,8 @@ class Avx512Vnni(InstructionSet):
     features = ("avx512vnni",)
     lanes = 16
     vectors = 4  # For each row of a tile, as many sums as the registers can hold.
-    row_limit, row_offset = (
-        127,
-        128,
-    )  # A row's codes lie within the limit, and have the offset added.
+    # A row's codes lie within the limit, and have the offset added.
+    row_limit, row_offset = 127, 128
 
     @classmethod
     def add_products(cls, builder: Any, sums: Any, row: Any, centers: Any) -> Any:

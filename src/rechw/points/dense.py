@@ -31,7 +31,7 @@ class DensePoints(Points):
         self.has_columns = not is_compact(rows)
         if rows.dtype == np.float16:
             self.kernel_rows = self.rows.view(np.uint16)
-        self.epsilon = 1e-6 if self.precision == np.float32 else 1e-13
+        self.epsilon = 2.5e-7 if self.precision == np.float32 else 1e-13
         self.distance_work = dense_distance_work(self.n_columns, self.precision.itemsize)
         self.move_work = 60 + (2.5 if self.is_narrow else 1.0) * self.n_columns
 

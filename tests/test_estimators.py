@@ -18,7 +18,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_checks
 
-from rechw import HartiganWong, InputError, KMeans, Lloyd, RecHW, kmeans
+from rechw import HartiganWong, InputError, KMeans, Lloyd, MiniBatchKMeans, RecHW, kmeans
 from rechw.methods import METHODS
 
 X = blobs(0, 200, 3, 6)
@@ -28,7 +28,7 @@ ONE_OF_EACH = [make() for name, make in ESTIMATORS.items() if name not in ("fast
 
 @pytest.mark.filterwarnings("ignore::rechw.errors.FewDistinctRowsWarning")
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
-@pytest.mark.parametrize("model", ONE_OF_EACH, ids=str)
+@pytest.mark.parametrize("model", [*ONE_OF_EACH, MiniBatchKMeans()], ids=str)
 def test_scikit_learns_checks(model):
     reason = "random draws from weighted and from repeated rows differ, as in scikit-learn's own"
     estimator_checks.check_estimator(

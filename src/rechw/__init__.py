@@ -20,6 +20,7 @@ if TYPE_CHECKING:
         report,
     )
     from rechw.api.batch import BatchResult, kmeans_batch
+    from rechw.api.compatible import MiniBatchKMeans, k_means, kmeans_plusplus
     from rechw.api.estimators import (
         GeneticPNN,
         HartiganWong,
@@ -46,6 +47,7 @@ __all__ = [
     "InputError",
     "KMeans",
     "Lloyd",
+    "MiniBatchKMeans",
     "Model",
     "NieKMeans",
     "RandomSwap",
@@ -56,8 +58,10 @@ __all__ = [
     "cluster_table",
     "datasets",
     "experiments",
+    "k_means",
     "kmeans",
     "kmeans_batch",
+    "kmeans_plusplus",
     "metrics",
     "plots",
     "preprocessing",
@@ -72,6 +76,7 @@ _HOMES = {
         "api.estimators",
     ),
     **dict.fromkeys(["BatchResult", "kmeans_batch"], "api.batch"),
+    **dict.fromkeys(["MiniBatchKMeans", "k_means", "kmeans_plusplus"], "api.compatible"),
     **dict.fromkeys(["Clustering", "Model", "cluster_table"], "model"),
     "InputError": "errors",
     "Result": "result",

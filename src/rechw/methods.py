@@ -6,6 +6,9 @@ EFFORTS = ("fast", "normal", "high")
 
 METRICS = ("euclidean", "cosine")
 
+# Each has kernels of its own. Other integers are clustered as float64.
+INPUT_KINDS = ("float64", "float32", "sparse", "uint8", "int8", "float16")
+
 SEEDINGS = (
     "random",
     "maximin",

@@ -41,6 +41,7 @@ class Result:
         cutoff: With `trim`, the distance beyond which a row is an outlier; otherwise infinity.
         prices: Under size limits, (K,) what each cluster adds to a row's cost; otherwise None.
         route: What the default search did, in words.
+        masses: (K,) the total weight of each cluster's rows.
         longest_chain: The share of the fit's work that no number of threads could have divided.
     """
 
@@ -57,6 +58,7 @@ class Result:
     route: str = ""
     longest_chain: float = 1.0
     prices: Array | None = None
+    masses: Array | None = None
 
     @property
     def sizes(self) -> Array:

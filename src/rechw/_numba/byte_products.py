@@ -8,8 +8,10 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from llvmlite import binding, ir
-from numba import config, types
+from numba import types
 from numba.extending import intrinsic
+
+from rechw._numba.processors import features
 
 # One call multiplies this many rows by a panel of this many centres.
 TILE_ROWS, PANEL = 6, 64
@@ -83,23 +85,8 @@ class ArmDotProduct(InstructionSet):
 @cache
 def usable_instruction_sets() -> tuple[Any, ...]:
     """Those of the processor that Numba compiles for, the fastest first."""
-    features = _features()
     kinds = Avx512Vnni, AvxVnni, Avx2, ArmDotProduct
-    return tuple(kind() for kind in kinds if features.issuperset(kind.features))
-
-
-def _features() -> set[str]:
-    if config.CPU_FEATURES is not None:
-        return {name[1:] for name in config.CPU_FEATURES.split(",") if name.startswith("+")}
-    if binding.get_process_triple().startswith(("aarch64", "arm64")):
-        # LLVM does not list this feature, but has it in its model of each processor that it knows.
-        from numpy._core._multiarray_umath import __cpu_features__
-
-        is_known = (config.CPU_NAME or binding.get_host_cpu_name()) != "generic"
-        return {"dotprod"} if is_known and __cpu_features__.get("ASIMDDP") else set()
-    if not config.ENABLE_AVX:
-        return set()
-    return {name for name, is_there in binding.get_host_cpu_features().items() if is_there}
+    return tuple(kind() for kind in kinds if features().issuperset(kind.features))
 
 
 @intrinsic

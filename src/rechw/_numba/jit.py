@@ -81,6 +81,10 @@ with suppress(ImportError, AttributeError):  # Either path can do without.
     import_module("rechw._numba.locks")
 
 
+def is_on_safe_path() -> bool:
+    return _compiler.path is safe
+
+
 def _let_kernels_call(name: Function, choose: Callable[..., Any], *, inline: bool) -> Function:
     """In kernels, `name` stands for the function that `choose` picks by the argument types."""
     _compiler.declare(methodcaller("define", name, choose, inline=inline))

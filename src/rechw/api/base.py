@@ -1,6 +1,7 @@
 """What the estimators share: scikit-learn's protocol around one call of `kmeans`."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Self
 from weakref import WeakKeyDictionary
 
@@ -14,6 +15,7 @@ from sklearn.base import (
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from rechw import distributed
+from rechw.api import onnx
 from rechw.api.function import kmeans
 from rechw.api.predicting import Predictor
 from rechw.errors import InputError
@@ -49,6 +51,7 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
     # As fitted. The defaults serve centres that were set by hand, or saved without them.
     _metric, cutoff_ = "euclidean", np.inf
     prices_: Array | None = None
+    _masses: Array | None = None
 
     def __init__(
         self, n_clusters: int, n_jobs: int | None, random_state: Any, verbose: int
@@ -65,9 +68,7 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of X: an (N, D) array, data frame or sparse matrix. y is ignored."""
         self._match_column_names(X, reset=True)
-        options = {name: getattr(self, name) for name in METHODS[self._method]}
-        if callable(options["init"]):
-            options["init"] = self._call_init(options["init"], X)
+        options = self._options_for(X)
         result = self._search(
             X,
             sample_weight=sample_weight,
@@ -90,6 +91,7 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         self.prices_ = result.prices
         self.route_ = result.route
         self.longest_chain_ = result.longest_chain
+        self._masses = result.masses
         self._metric = options.get("metric", "euclidean")
         if self.verbose:
             if result.route:
@@ -148,6 +150,16 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
             )
         return kmeans(X, self.n_clusters, method=self._method, **arguments)
 
+    def _options(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in METHODS[self._method]}
+
+    def _options_for(self, X: Any) -> dict[str, Any]:
+        """The method's options, with any `init` function replaced by its centres."""
+        options = self._options()
+        if callable(options["init"]):
+            options["init"] = self._call_init(options["init"], X)
+        return options
+
     def _call_init(self, init: Callable[..., Any], X: Any) -> Any:
         """scikit-learn's convention: `init(X, n_clusters, random_state=RandomState)`."""
         if not distributed.is_dask(X):
@@ -175,12 +187,24 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         if distributed.is_dask(X):
             return X
         X = as_matrix(X, n_jobs=self.n_jobs, compact=True)
-        if X.shape[1] != (expected := self.cluster_centers_.shape[1]):
+        self._require_columns(X, self.cluster_centers_.shape[1])
+        return X
+
+    def _require_columns(self, X: Matrix, expected: int) -> None:
+        if X.shape[1] != expected:
             raise InputError(
                 f"X has {X.shape[1]} features, but {type(self).__name__} "
                 f"is expecting {expected} features as input."
             )
-        return X
+
+    def onnx_shape_calculator(self) -> Callable[..., None]:
+        """For skl2onnx: the function that gives the shapes of the labels and the distances."""
+        check_is_fitted(self)
+        return onnx.set_shapes
+
+    def onnx_converter(self) -> Callable[..., None]:
+        """For skl2onnx: the function that writes `predict` and `transform` as a graph."""
+        return partial(onnx.add_graph, self._predictor())
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()

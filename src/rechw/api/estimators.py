@@ -8,11 +8,12 @@ from typing import Any
 
 from rechw import distributed
 from rechw.api.base import Clusterer
+from rechw.api.streaming import StreamingClusterer
 from rechw.result import Result
 from rechw.validation import as_choice
 
 
-class KMeans(Clusterer):
+class KMeans(StreamingClusterer):
     """Near-optimal k-means, in place of `sklearn.cluster.KMeans`.
 
     It recombines a population of solutions, each refined by Hartigan's rule. X may be a Dask
@@ -38,8 +39,6 @@ class KMeans(Clusterer):
         copy_x: Accepted for scikit-learn's sake. X is never changed.
         algorithm: Accepted for scikit-learn's sake. "lloyd" and "elkan" change nothing.
     """
-
-    _method = "kmeans"
 
     def __init__(
         self,

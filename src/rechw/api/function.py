@@ -109,10 +109,10 @@ def kmeans(
             outcome, local_search = run_method(task, method, options, search_started, frame.origin)
             found, converged = finish(frame, outcome.best, local_search, workers)
 
+        masses = np.bincount(found.labels + 1, frame.weights, k + 1)[1:]
         if limits and not limits.are_alike:
             order = np.arange(k)
         elif start is None or n_distinct < k:
-            masses = np.bincount(found.labels + 1, frame.weights, k + 1)[1:]
             order = by_falling_size(found.centers, masses)
         elif method in LOCAL_SEARCHES and n_distinct > k:
             order = np.arange(k)
@@ -152,6 +152,7 @@ def kmeans(
         ),
         cutoff=cutoff,
         prices=prices,
+        masses=reduction.outward_weights(masses[order]),
         route=outcome.route,
         longest_chain=workers.longest_chain,
         n_searches=outcome.n_searches,

@@ -106,6 +106,13 @@ def checked_options(method: str, given: dict[str, Any], k: int, n_columns: int) 
     return options
 
 
+def require_plain(options: dict[str, Any], way: str) -> None:
+    """Refuse the checked options that a summary of the rows cannot honour."""
+    for name in ("trim", *SIZE_OPTIONS):
+        if options[name] != METHODS["kmeans"][name]:
+            raise InputError(f"{name} needs the rows in memory, and cannot be used with {way}")
+
+
 def _require_room(options: dict[str, Any], k: int, n_columns: int) -> None:
     """Refuse a count whose records cannot all be kept."""
     solution = 3000 + 24 * k * n_columns  # With its start, its `Run` and its random stream.

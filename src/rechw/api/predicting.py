@@ -31,24 +31,24 @@ class Predictor:
         prices: Array | None = None,
     ) -> None:
         self.centers = np.array(centers)  # The caller may change its own.
-        self.objective, self._cutoff = objective, cutoff
-        self._prices = None if prices is None else np.array(prices, np.float64)
-        bias = None if self._prices is None else self._prices / objective.cost_unit
+        self.objective, self.cutoff = objective, cutoff
+        self.prices = None if prices is None else np.array(prices, np.float64)
+        bias = None if self.prices is None else self.prices / objective.cost_unit
         self._assigner = Assigner(self.centers, bias)
 
     def __reduce__(self) -> tuple[type, tuple[Array, Objective, float, Array | None]]:
-        return Predictor, (self.centers, self.objective, self._cutoff, self._prices)
+        return Predictor, (self.centers, self.objective, self.cutoff, self.prices)
 
     def is_for(self, centers: Array, objective: Objective, cutoff: float, prices: Any) -> bool:
         """Whether it was made from these."""
-        is_alike = objective == self.objective and cutoff == self._cutoff
-        if prices is not None or self._prices is not None:
-            is_alike = is_alike and np.array_equal(prices, self._prices)  # type: ignore[arg-type]
+        is_alike = objective == self.objective and cutoff == self.cutoff
+        if prices is not None or self.prices is not None:
+            is_alike = is_alike and np.array_equal(prices, self.prices)  # type: ignore[arg-type]
         return is_alike and np.array_equal(centers, self.centers)
 
     def labels(self, X: Matrix, workers: Workers) -> Array:
         """(N,) int32: each row's nearest centre, or OUTLIER."""
-        if self.objective.ignores_origin and self._cutoff == np.inf:
+        if self.objective.ignores_origin and self.cutoff == np.inf:
             return self._assigner.labels(X, workers)
         return self.locate(X, workers)[0]
 
@@ -60,7 +60,7 @@ class Predictor:
             distances[block] = self.objective.distances(euclidean)
             if is_zero is not None:
                 labels[block][is_zero], distances[block][is_zero] = 0, 1
-        labels[distances > self._cutoff] = OUTLIER
+        labels[distances > self.cutoff] = OUTLIER
         return labels, distances
 
     def cost(self, X: Matrix, weights: Array, workers: Workers) -> float:

@@ -11,14 +11,6 @@ from rechw.distributed.blocks import FAN_IN, Place
 from rechw.search.route import EFFORTS
 
 GATHERED_BYTES = 2**26
-# More than a sample in memory has, as the finishing passes cost far more.
-ROWS_PER_CLUSTER = {"fast": 100, "normal": 400, "high": 1000}
-
-
-def summary_size(k: int, n_columns: int, effort: str) -> int:
-    """How many rows the summary aims for. It may hold twice as many."""
-    wanted = ROWS_PER_CLUSTER[effort] * max(k, 25)
-    return max(min(wanted, GATHERED_BYTES // (8 * n_columns)), 16 * k)
 
 
 def quota(size: int, place: Place) -> int:

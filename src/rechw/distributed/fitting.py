@@ -9,24 +9,20 @@ from typing import Any
 import numpy as np
 
 from rechw._numba import search_clock
-from rechw.api.finishing import one_center_for_each
 from rechw.api.numbering import by_falling_size, like
-from rechw.api.options import checked_options, objective_of, seeding_of
+from rechw.api.options import checked_options, objective_of, require_plain
 from rechw.api.predicting import Predictor
+from rechw.api.summarized import search_summary
 from rechw.distributed.assigning import lazy_labels
 from rechw.distributed.blocks import Blocks
-from rechw.distributed.budgets import Border, Limits, summary_size
+from rechw.distributed.budgets import GATHERED_BYTES, Border, Limits
 from rechw.distributed.finishing import passes, weighed
 from rechw.distributed.summaries import summarize_blocks
-from rechw.errors import FewDistinctRowsWarning, InputError
+from rechw.errors import FewDistinctRowsWarning
 from rechw.limits import require_memory
-from rechw.local.solution import Solution
 from rechw.local.stopping import Stopping
-from rechw.methods import SIZE_OPTIONS
-from rechw.points.reduction import Reduction
-from rechw.result import Array, Result, Step
-from rechw.search.solve import solve
-from rechw.search.task import Outcome, Task
+from rechw.result import Result, Step
+from rechw.summaries.summary import summary_size
 from rechw.validation import as_cluster_count, as_generator
 from rechw.workers import Workers
 
@@ -53,16 +49,12 @@ def fit_blocks(
     n_rows, n_columns = blocks.array.shape
     k = as_cluster_count(k, n_rows if n_rows > 0 else sys.maxsize)  # NaN if it is unknown.
     options = checked_options("kmeans", options, k, n_columns)
-    if options["trim"]:
-        raise InputError("trim needs the rows in memory, and cannot be used with Dask data")
-    for name in SIZE_OPTIONS:
-        if options[name] is not None:
-            raise InputError(f"{name} needs the rows in memory, and cannot be used with Dask data")
+    require_plain(options, "Dask data")
     objective = blocks.objective = objective_of(options)
     rng = as_generator(random_state)
     deadline = np.inf if options["time_limit"] is None else search_started + options["time_limit"]
     given = options["init"] if isinstance(options["init"], np.ndarray) else None
-    size = summary_size(k, n_columns, options["effort"])
+    size = summary_size(k, options["effort"], GATHERED_BYTES // (8 * n_columns))
     require_memory(48 * size * (n_columns + 4), f"A summary for {k:,} clusters")
     history: list[Step] = []
 
@@ -79,15 +71,17 @@ def fit_blocks(
         # Keep back time for two finishing passes, each taken to last as long as the first pass.
         now = search_clock()
         stopping = Stopping(deadline=now + 0.9 * (deadline - now - 2 * (now - search_started)))
-        reduction = Reduction(rows, weights, objective, k)
-        task = Task(
-            reduction.frame.points,
+        centers, outcome = search_summary(
+            rows,
+            weights,
             k,
+            options,
+            stopping,
+            min(n_rows / len(rows), _MOST_ROWS_A_SUMMARY_ROW),
             rng,
             workers,
-            lambda done, cost: report(0.25 + 0.25 * done, reduction.outward_cost(cost)),
+            lambda done, inertia: report(0.25 + 0.25 * done, inertia),
         )
-        centers, outcome = _search(task, reduction, n_rows, stopping, options)
         if given is not None:
             centers = centers[like(given.astype(np.float64), centers, workers)]
 
@@ -113,7 +107,8 @@ def fit_blocks(
     if not latest.masses.all():
         warnings.warn(FewDistinctRowsWarning.about(int((latest.masses > 0).sum()), k), stacklevel=3)
     order = by_falling_size(latest.centers, latest.masses)
-    centers = latest.centers[order] if given is None else latest.centers
+    order = order if given is None else np.arange(k)
+    centers = latest.centers[order]
     return Result(
         centers,
         lazy_labels(blocks.array, Predictor(centers, objective)),
@@ -121,29 +116,8 @@ def fit_blocks(
         n_passes,
         latest.converged,
         tuple(history),
+        masses=latest.masses[order],
         n_searches=outcome.n_searches,
         n_agreeing=outcome.n_agreeing,
         route=f"a summary of {len(rows):,} rows, then {outcome.route or 'its rows'}",
     )
-
-
-def _search(
-    task: Task, reduction: Reduction, n_rows: int, stopping: Stopping, options: dict[str, Any]
-) -> tuple[Array, Outcome]:
-    """Centres for the summary, in the units of the data."""
-    frame = reduction.frame
-    if task.points.n_rows <= task.k:
-        found = one_center_for_each(frame, task.k)
-        centers, outcome = (
-            found.centers,
-            Outcome(Solution(0.0, found.centers, found.labels, 1, True)),
-        )
-    else:
-        init = options["init"]
-        init = frame.inward(reduction.inward(init)) if isinstance(init, np.ndarray) else init
-        stretch = min(n_rows / task.points.n_rows, _MOST_ROWS_A_SUMMARY_ROW)
-        outcome = solve(
-            task, options["effort"], seeding_of(init), options["n_init"], stopping, stretch
-        )
-        centers = frame.outward(outcome.best.centers)
-    return frame.objective.centers(reduction.outward(centers)), outcome

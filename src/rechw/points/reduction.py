@@ -82,6 +82,14 @@ class Reduction:
         whole[:, self._columns] = centers
         return whole
 
+    def outward_rows(self, rows: Matrix) -> Matrix:
+        """Dense or sparse rows like the frame's points, as the caller's."""
+        if not is_sparse(rows):
+            return self.outward(self.frame.outward(rows))
+        columns = rows.indices if self._columns is None else self._columns[rows.indices]
+        shape = rows.shape[0], self._n_columns
+        return type(rows)((rows.data / self._scale, columns, rows.indptr), shape)
+
     def inward_limits(self, limits: SizeLimits) -> SizeLimits:
         return limits.scaled(self._weight_scale)
 

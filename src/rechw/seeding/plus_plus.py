@@ -24,6 +24,13 @@ def plus_plus(
     n_candidates: int | None = None,
 ) -> Array:
     """(k, D) seeds, each the best of `n_candidates` rows."""
+    return points.dense_rows(plus_plus_rows(points, k, rng, workers, n_candidates))
+
+
+def plus_plus_rows(
+    points: Points, k: int, rng: np.random.Generator, workers: Workers, n_candidates: int | None
+) -> Array:
+    """(k,) the row numbers of those seeds."""
     n_candidates = n_candidates or candidate_count(k)
     bench = points.blank(n_candidates)
     bench.row_costs.fill(np.inf)
@@ -34,4 +41,4 @@ def plus_plus(
         workers.checkpoint()
         draws = rng.random((turns.stop - turns.start, n_candidates))
         extend_seeds(bench, draws, cumulative, candidates, seeds[1:][turns])
-    return points.dense_rows(seeds)
+    return seeds

@@ -1,11 +1,17 @@
 """A weighted sample of the rows."""
 
+from functools import cached_property
+from typing import Any
+
 import numpy as np
 
 from rechw.assign import Assigner
 from rechw.points.base import Points
 from rechw.result import Array
+from rechw.validation import Matrix, is_sparse
 from rechw.workers import Workers
+
+_N_ROUGH_CENTERS = 8
 
 
 def even_sample(points: Points, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
@@ -26,7 +32,7 @@ def importance_sample(
     chance comes from its squared distance to a few rough centres.
     """
     weights, objective = points.weights, points.objective
-    rough = points.dense_rows(rng.integers(points.n_rows, size=8))
+    rough = points.dense_rows(rng.integers(points.n_rows, size=_N_ROUGH_CENTERS))
     labels, distances = Assigner(rough).nearest(points.rows, workers)
     costs = weights * objective.capped(distances, weights)
     chances = weights / weights.sum()
@@ -38,9 +44,44 @@ def importance_sample(
         chances[certain] = 1
         chances[~certain] *= (size - certain.sum()) / max(chances[~certain].sum(), 1e-300)
     np.minimum(chances, 1, out=chances)
-    # Even steps through each rough cluster in turn vary less than independent draws.
-    order = rng.permutation(len(labels))
-    order = order[np.argsort(labels[order].astype(np.uint8), kind="stable")]
-    steps = np.floor(np.cumsum(chances[order]) + rng.random())
-    chosen = np.sort(order[np.diff(steps, prepend=0) > 0][:size])
+    chosen = _drawn(chances, labels, rng)[:size]
     return chosen, weights[chosen] / chances[chosen]
+
+
+def _drawn(chances: Array, rough_labels: Array, rng: np.random.Generator) -> Array:
+    """Row numbers in order, each drawn with its chance."""
+    # Even steps through each rough cluster in turn vary less than independent draws.
+    order = rng.permutation(len(chances))
+    order = order[np.argsort(rough_labels[order].astype(np.uint8), kind="stable")]
+    steps = np.floor(np.cumsum(chances[order]) + rng.random())
+    return np.sort(order[steps > np.concatenate([[0], steps[:-1]])])
+
+
+class Thinning:
+    """Samples later rows at the rates at which `importance_sample` draws `size` of these."""
+
+    def __init__(
+        self, rows: Matrix, weights: Array, size: int, rng: np.random.Generator, workers: Workers
+    ) -> None:
+        self._rough = rows[rng.choice(len(weights), _N_ROUGH_CENTERS, p=weights / weights.sum())]
+        with np.errstate(over="ignore"):
+            cost = float((weights * self._assigner.nearest(rows, workers)[1]).sum())
+        self._weight_step, self._cost_step = 2 * weights.sum() / size, 2 * cost / size
+
+    def __call__(
+        self, rows: Matrix, weights: Array, rng: np.random.Generator, workers: Workers
+    ) -> tuple[Matrix, Array]:
+        """A copy of the rows that are drawn, and their new weights."""
+        labels, distances = self._assigner.nearest(rows, workers)
+        # Where the squares overflow or vanish, a row's chance is NaN, and it is kept.
+        with np.errstate(all="ignore"):
+            chances = np.fmin(weights * (1 / self._weight_step + distances / self._cost_step), 1)
+        chosen = _drawn(chances, labels, rng)
+        return rows[chosen], weights[chosen] / chances[chosen]
+
+    @cached_property
+    def _assigner(self) -> Assigner:
+        return Assigner(self._rough.toarray() if is_sparse(self._rough) else self._rough)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_assigner"}

@@ -1,7 +1,7 @@
 """Compiled kernels on disk: one file a signature, named by all that its code depends on.
 
-Numba's own cache watches only a kernel's own source file, has no checksum, and shares an index
-that races between processes.
+Numba's own cache watches only a kernel's own source file, has no checksum, shares an index that
+races between processes, and cannot be read from a folder that is not writable.
 """
 
 import hashlib
@@ -9,39 +9,18 @@ import pickle
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from importlib.resources import files
-from importlib.resources.abc import Traversable
 from pathlib import Path
 from typing import Any
 
-import llvmlite
 import numba
 from numba.core.caching import CompileResultCacheImpl, NullCache
+from numba.core.compiler import CompileResult
 from numba.core.serialize import dumps
 
+from rechw._numba.precompiled import BUILD_DIGEST, precompiled_folders
+from rechw._numba.processors import runnable_levels
+
 _CHECKSUM_BYTES = 32
-
-
-def _sources(folder: Traversable) -> Iterator[bytes]:
-    """The modules in and below a folder, which may lie in a zip file."""
-    for entry in sorted(folder.iterdir(), key=lambda entry: entry.name):
-        if entry.is_dir() and entry.name != "__pycache__":
-            yield from _sources(entry)
-        elif entry.name.endswith((".py", ".pyc")):
-            yield entry.name.encode() + entry.read_bytes()
-
-
-def _source_digest() -> str | None:
-    """None where the sources cannot be read, as in a frozen program."""
-    with suppress(OSError, ValueError):
-        folders = [list(_sources(files("rechw") / name)) for name in ("kernels", "_numba")]
-        if all(folders):
-            return hashlib.sha256(b"".join(map(b"".join, folders))).hexdigest()
-    return None
-
-
-# Taken on import: by the time that a kernel compiles, an upgrade may have replaced the files.
-_SOURCE_DIGEST = _source_digest()
 
 
 def _checksum(path: Path, payload: bytes) -> bytes:
@@ -49,34 +28,42 @@ def _checksum(path: Path, payload: bytes) -> bytes:
 
 
 class _DiskCache(NullCache):
-    def __init__(self, format: Any) -> None:
-        self._format = format
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._stem = f"{function.__module__.rpartition('.')[2]}.{function.__name__}"
+        self._folder: Path | None = None
+        with suppress(RuntimeError, ValueError):  # No folder is writable.
+            self._folder = Path(CompileResultCacheImpl(function).locator.get_cache_path())
 
-    def _path(self, signature: Any, codegen: Any) -> Path:
-        versions = numba.__version__, llvmlite.__version__, _SOURCE_DIGEST
-        identity = (signature, codegen.magic_tuple(), versions, numba.config.BOUNDSCHECK)
-        key = hashlib.sha256(repr(identity).encode()).hexdigest()[:20]
-        folder = self._format.locator.get_cache_path()
-        return Path(folder, f"{self._format.filename_base}.{key}.nbc")
+    def _file_name(self, signature: Any, processor: tuple[str, ...]) -> str:
+        identity = (signature, processor, BUILD_DIGEST, numba.config.BOUNDSCHECK)
+        return f"{self._stem}.{hashlib.sha256(repr(identity).encode()).hexdigest()[:20]}.nbc"
+
+    def _paths(self, signature: Any, processor: tuple[str, ...]) -> Iterator[Path]:
+        """Precompiled kernels come first, so that results do not change as the cache fills."""
+        for level in runnable_levels()[:1]:
+            name = self._file_name(signature, (processor[0], level.cpu, level.llvm_features))
+            yield from (folder / name for folder in precompiled_folders(level))
+        if self._folder:
+            yield self._folder / self._file_name(signature, processor)
 
     def load_overload(self, signature: Any, target: Any) -> Any:
         """The compiled kernel; None if its file is missing or damaged."""
-        path = self._path(signature, target.codegen())
-        try:
-            content = path.read_bytes()
-        except OSError:
-            return None
-        checksum, payload = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
-        if checksum != _checksum(path, payload):
-            return None
-        return self._format.rebuild(target, pickle.loads(payload))
+        for path in self._paths(signature, target.codegen().magic_tuple()):
+            try:
+                content = path.read_bytes()
+            except OSError:
+                continue
+            checksum, payload = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
+            if checksum == _checksum(path, payload):
+                return CompileResult._rebuild(target, *pickle.loads(payload))
+        return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         # The kernel is ready to run, so no failure to save it may reach the caller.
         with suppress(Exception):
-            if self._format.check_cachable(compiled):
-                path = self._path(signature, compiled.codegen)
-                payload = dumps(self._format.reduce(compiled))
+            if self._folder and not compiled.library.has_dynamic_globals:
+                path = self._folder / self._file_name(signature, compiled.codegen.magic_tuple())
+                payload = dumps(compiled._reduce())
                 _write_whole(path, _checksum(path, payload) + payload)
 
 
@@ -91,7 +78,5 @@ def _write_whole(path: Path, content: bytes) -> None:
 
 
 def disk_cache(function: Callable[..., Any]) -> Any:
-    """The cache for a kernel's dispatcher; None if no folder is writable or no source readable."""
-    with suppress(RuntimeError, ValueError):
-        return _DiskCache(CompileResultCacheImpl(function)) if _SOURCE_DIGEST else None
-    return None
+    """The cache for a kernel's dispatcher; None if the source cannot be read."""
+    return _DiskCache(function) if BUILD_DIGEST else None

@@ -10,7 +10,7 @@ from sklearn.metrics import adjusted_rand_score
 from rechw import InputError, kmeans
 from rechw.cli import main
 from rechw.datasets import make_grid
-from rechw.experiments import Dataset, Method, compare, load_dataset, runs
+from rechw.experiments import Dataset, Method, builtin, compare, load_dataset, runs
 
 GRID = make_grid(3, 12, random_state=0)
 SETS = {"grid": Dataset(GRID.X, labels=GRID.labels), "bare": Dataset(GRID.X[::2], 4)}
@@ -29,7 +29,7 @@ def test_each_record_is_the_fit_with_that_seed():
         fit = kmeans(
             data.X, data.k, method=method.name, random_state=record["seed"], **method.options
         )
-        assert (record["sse"], record["n_iter"]) == (fit.inertia, fit.n_iter)
+        assert (record["sse"], record["n_iter"]) == (pytest.approx(fit.inertia), fit.n_iter)
         if record["dataset"] == "grid":
             assert record["ari"] == adjusted_rand_score(GRID.labels, fit.labels)
         else:
@@ -69,7 +69,7 @@ def test_an_interrupted_comparison_resumes(tmp_path, monkeypatch):
     resumed = compare(SETS, METHODS, 2, folder=tmp_path)
     assert resumed.n_reused == 3
     assert untimed(resumed.records) == untimed(compare(SETS, METHODS, 2).records)
-    monkeypatch.delattr(runs, "kmeans")
+    monkeypatch.delattr(builtin, "kmeans")
     assert compare(SETS, METHODS, 2, folder=tmp_path).records == resumed.records
 
 
@@ -106,7 +106,7 @@ def test_a_run_that_compiled_is_redone(monkeypatch):
         compiled_before.append(bool(fresh.signatures))
         return fresh()
 
-    monkeypatch.setattr(runs, "kmeans", fit)
+    monkeypatch.setattr(builtin, "kmeans", fit)
     runs.timed_fit(Method(), SETS["grid"], 0, 1)
     assert compiled_before == [False, True]
 
@@ -195,9 +195,47 @@ def test_one_file_with_several_k_is_read_once(command):
         (["records.csv", "-k", "3", "-o", "."], "is an input"),
         (["records.csv", "-k", "3", "--rank-by", "ari"], "needs true labels"),
         (["records.csv", "records.csv", "-k", "3"], "given twice"),
+        (["records.csv", "-k", "3,x"], "whole numbers"),
+        (["records.csv", "=1+1.npz", "-k", "2", "-k", "3", "-k", "4"], "write -k 2,3,4"),
     ],
 )
 def test_command_refusals(command, arguments, cause):
     code, out, err = command(*arguments)
     assert (code, out) == (1, "")
     assert cause in err
+
+
+def test_every_k_on_every_file(command):
+    _, out, err = command("=1+1.npz", "records.csv", "-k", "2,3", "-m", "lloyd", "--json")
+    summary = json.loads(out)["summary"]
+    assert [(row["dataset"], row["k"], row["fewest_clusters"]) for row in summary] == [
+        (f"{name} -k {k}", k, k) for name in ("=1+1", "records") for k in (2, 3)
+    ]
+    assert err.count("Columns used") == 2
+    _, out, _ = command("=1+1.npz", "records.csv", "-k", "2,3", "-k", "5", "-m", "lloyd", "--json")
+    assert [row["k"] for row in json.loads(out)["summary"]] == [2, 3, 5]
+
+
+def test_every_k_on_files_rows_and_data_sets(tmp_path):
+    np.save(file := tmp_path / "grid.npy", GRID.X)
+    compare(SETS, "lloyd", 1)  # Leaves a fingerprint behind, which another K must not inherit.
+    sources = {"file": file, "rows": GRID.X, "set": SETS["grid"]}
+    records = compare(sources, "lloyd", 1, k=[2, 5]).records
+    expected = [kmeans(GRID.X, k, method="lloyd", random_state=0).inertia for k in (2, 5)]
+    assert [record["sse"] for record in records] == pytest.approx(3 * expected)
+    assert list(compare([file], "lloyd", 1, k=[2, 5]).groups()) == ["grid -k 2", "grid -k 5"]
+
+
+@pytest.mark.parametrize(
+    ("datasets", "k", "cause"),
+    [
+        (SETS, [], "at least one"),
+        (SETS, [2, 2], "twice"),
+        (SETS, [2, 60], "bare: more clusters than rows"),
+        (GRID.X, 2, "must list files, or map names"),
+        ({}, 2, "must list files, or map names"),
+    ],
+)
+def test_bad_data_sets(datasets, k, cause):
+    with pytest.raises(InputError, match=cause):
+        compare(datasets, "lloyd", 1, k=k)

@@ -16,7 +16,7 @@ from rechw.cli.output import notice
 from rechw.errors import InputError
 
 COMMANDS = ("fit", "predict", "choose_k", "score", "generate", "compare", "reproduce")
-_ENDINGS = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
+_STOP_SIGNALS = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
 
 app = typer.Typer(
     name="rechw",
@@ -49,12 +49,13 @@ def _global_options(
 
 
 def main(arguments: list[str] | None = None) -> None:
-    """Run the command, turning what a user can cause into a short message."""
+    """Run the command, and turn each error that a user can cause into a short message."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # A name may hold any character.
         sys.stdout.reconfigure(errors="backslashreplace")
-    # Unwinding, as Ctrl-C does, removes half-written files. What nohup ignores stays ignored.
-    endings = [number for number in _ENDINGS if signal.getsignal(number) is signal.SIG_DFL]
-    for number in endings:
+    # These signals raise SystemExit, so that half-written files are removed as after Ctrl-C.
+    # A signal that is already ignored, as under nohup, is left alone.
+    handled = [number for number in _STOP_SIGNALS if signal.getsignal(number) is signal.SIG_DFL]
+    for number in handled:
         signal.signal(number, lambda number, _: sys.exit(128 + number))
     try:
         with warnings.catch_warnings():
@@ -67,7 +68,7 @@ def main(arguments: list[str] | None = None) -> None:
     except MemoryError:
         _fail("there is not enough memory for this data")
     finally:
-        for number in endings:
+        for number in handled:
             signal.signal(number, signal.SIG_DFL)
 
 

@@ -1,22 +1,21 @@
 """`rechw compare`: methods on data sets over seeds, with intervals, rank tests and a plot."""
 
-from contextlib import nullcontext
-from functools import lru_cache
+import sys
+from contextlib import nullcontext, redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from rechw.cli.loading import load_features
 from rechw.cli.options import Columns, Jobs, Json, Reading, Scheduler, option
-from rechw.cli.output import notice, number, plain, print_json, print_table, say
+from rechw.cli.output import notice, plain, print_json, print_table, say
 from rechw.cli.progress import progress_bar
 from rechw.errors import InputError
 from rechw.methods import METHODS
 
 if TYPE_CHECKING:
     from rechw.experiments import Comparison, Dataset, RankTests
-    from rechw.tables.features import Features
 
 DEFAULT_METHODS = ("kmeans", "rec-hw", "hartigan-wong", "lloyd")
 
@@ -28,8 +27,13 @@ def compare(
     reading: Reading,
     columns: Columns,
     k: Annotated[
-        list[int] | None,
-        option("-k", "K", "Clusters: one value, or one for each file. Default: the true number."),
+        list[str] | None,
+        option(
+            "-k",
+            "K[,K...]",
+            "The number of clusters, or several as in 5,10,20. Give it once for all files, or "
+            "once for each file. Default: the number of true clusters.",
+        ),
     ] = None,
     method: Annotated[
         list[str] | None,
@@ -37,7 +41,8 @@ def compare(
             "--method",
             "-m",
             metavar="NAME[:OPTION=VALUE,...]",
-            help=f"Repeat for each method: {', '.join(METHODS)}. "
+            help=f"Repeat for each method: {', '.join(METHODS)}, or the import path of a "
+            "function or an estimator, such as sklearn.cluster.BisectingKMeans. "
             f"Default: {', '.join(DEFAULT_METHODS)}.",
         ),
     ] = None,
@@ -52,40 +57,60 @@ def compare(
             "--output",
             "-o",
             metavar="DIR",
-            help="Gets the records, the summary and the plot. Runs kept there are not repeated.",
+            help="The folder for the records, tables and plot. Runs stored there are not repeated.",
         ),
     ] = Path("rechw-compare"),
+    code_version: Annotated[
+        str | None,
+        option(
+            "--code-version",
+            "LABEL",
+            "Store and reuse the runs of imported methods too. Change it when their code changes.",
+        ),
+    ] = None,
     scheduler: Scheduler = None,
     jobs: Jobs = None,
     json: Json = False,
 ) -> None:
     """Compare methods over data sets and seeds. Run it again to resume."""
     from rechw import distributed, experiments, plots
-    from rechw.experiments.comparison import COSTS, SAVED, SCORES
+    from rechw.experiments.comparison import MEASURES, SAVED_FILES
+    from rechw.experiments.entrants import named_methods
+    from rechw.experiments.runs import AGREEMENT_INDICES
     from rechw.io.atomic import check_destination
     from rechw.validation import as_choice
 
-    as_choice(rank_by, "measure", COSTS + SCORES)
-    methods = [experiments.Method.parse(text) for text in method or DEFAULT_METHODS]
+    as_choice(rank_by, "measure", MEASURES)
+    with redirect_stdout(sys.stderr):  # What imported code prints must not get into --json.
+        methods = named_methods(method or DEFAULT_METHODS)
     datasets = _load(data, k or [], reading, columns)
-    if rank_by in ("ci", *SCORES) and all(each.labels is None for each in datasets.values()):
+    has_truth = any(each.labels is not None for each in datasets.values())
+    if rank_by in ("ci", *AGREEMENT_INDICES) and not has_truth:
         raise InputError(f"--rank-by {rank_by} needs true labels; name them with --truth")
     output.mkdir(parents=True, exist_ok=True)
-    for name in (*SAVED, "plot.png"):
+    for name in (*SAVED_FILES, "plot.png"):
         check_destination(output / name, [*data, columns.truth])
 
     with (
         distributed.cluster(scheduler) if scheduler else nullcontext() as client,
         progress_bar("Comparing") as update,
+        redirect_stdout(sys.stderr),
     ):
         comparison = experiments.compare(
-            datasets, methods, seeds, folder=output, client=client, n_jobs=jobs, progress=update
+            datasets,
+            methods,
+            seeds,
+            folder=output,
+            code_version=code_version,
+            client=client,
+            n_jobs=jobs,
+            progress=update,
         )
     comparison.save(output)
     plots.save(comparison.plot(), output / "plot.png")
     if comparison.n_reused:
         notice(f"Reused {comparison.n_reused:,} of {len(comparison.records):,} runs.")
-    notice(f"Wrote {', '.join(SAVED)} and plot.png to {output}.")
+    notice(f"Wrote {', '.join(SAVED_FILES)} and plot.png to {output}.")
 
     tests = comparison.rank_tests(rank_by)
     if json:
@@ -104,63 +129,48 @@ def compare(
 
 
 def _load(
-    files: list[str], counts: list[int], reading: Reading, columns: Columns
+    files: list[str], k_options: list[str], reading: Reading, columns: Columns
 ) -> "dict[str, Dataset]":
-    """Each set under the shortest kind of name that tells them all apart."""
+    """Each file at each of its K, by name. A file is read only once, as a pipe requires."""
+    from rechw.experiments.cases import load_cases
     from rechw.experiments.truth import dataset_of
 
-    if len(files) == 1:
-        files = files * (len(counts) or 1)
-    if len(counts) not in (0, 1, len(files)):
-        raise InputError(f"give -k once, or once for each of the {len(files)} files")
-    ks = [counts[i % len(counts)] if counts else None for i in range(len(files))]
-    stems = [Path(file).stem for file in files]
-    namings = [stems, files]
-    namings += [[f"{name} -k {k}" for name, k in zip(each, ks, strict=True)] for each in namings]
-    names = next((names for names in namings if len(set(names)) == len(files)), None)
-    if names is None:
-        raise InputError("a file is given twice with the same K")
-
-    @lru_cache(maxsize=1)  # One file with several K is read once, which a pipe requires.
-    def load(file: str) -> "Features":
+    def load(file: str, k: int | None) -> "Dataset":
         notice(f"{plain(file)}:")
-        return load_features(file, reading, columns)
+        return dataset_of(load_features(file, reading, columns), k)
 
-    return {name: dataset_of(load(file), k) for name, file, k in zip(names, files, ks, strict=True)}
+    k_lists = [_cluster_counts(text) for text in k_options] or [[None]]
+    if len(files) == 1:
+        files = files * len(k_lists)
+    if len(k_lists) == 1:
+        k_lists = k_lists * len(files)
+    if len(k_lists) != len(files):
+        raise InputError(
+            f"give -k once, or once for each of the {len(files)} files; "
+            f"to try every K on every file, write -k {','.join(k_options)}"
+        )
+    pairs = zip(files, k_lists, strict=True)
+    return load_cases([(file, k) for file, ks in pairs for k in ks], load)
+
+
+def _cluster_counts(text: str) -> list[int | None]:
+    try:
+        return [int(part) for part in text.split(",")]
+    except ValueError:
+        raise InputError(f"-k takes whole numbers, as in 8 or 5,10,20; got {text!r}") from None
 
 
 def _print_summary(comparison: "Comparison") -> None:
-    summary = comparison.summary()
-    for dataset in comparison.groups():
-        rows = [row for row in summary if row["dataset"] == dataset]
-        n_runs = rows[0]["n_runs"]
-        runs = f"means of {n_runs} runs ± 95%" if n_runs > 1 else "one run"
-        say(f"{plain(dataset)}: K = {rows[0]['k']}, {runs}")
-        headers = ["method", "lowest SSE", "SSE", "avIT", "seconds"]
-        lines = [
-            [
-                row["method"],
-                number(row["best_sse"], 6),
-                _mean(row, "sse", 6),
-                number(row["n_iter"], 3),
-                _mean(row, "seconds", 3),
-            ]
-            for row in rows
-        ]
-        if rows[0]["ci"] is not None:
-            headers += ["SR%", "ARI"]
-            for line, row in zip(lines, rows, strict=True):
-                line += [f"{row['success_percent']:.0f}", _mean(row, "ari", 3)]
-        print_table(headers, lines, left=(0,))
+    from rechw.experiments.summary_table import SummaryTable
+
+    table = SummaryTable(comparison.summary())
+    for block in table.blocks:
+        say(f"{plain(block[0].dataset)}: K = {block[0].k}")
+        headings = [name for name in table.headings if any(line.figures[name] for line in block)]
+        rows = [[line.method, *(line.figures[name] for name in headings)] for line in block]
+        print_table(["Method", *headings], rows, left=(0,))
         say()
-
-
-def _mean(row: dict[str, Any], measure: str, digits: int) -> str:
-    mean, margin = row[measure], row[f"{measure}_margin"]
-    if margin is None:
-        return number(mean, digits)
-    is_rounding = margin < 1e-12 * abs(mean)
-    return f"{number(mean, digits)} ± {0 if is_rounding else number(margin, 2)}"
+    say(f"{table.note}\n")
 
 
 def _print_ranks(tests: "RankTests", measure: str) -> None:

@@ -50,16 +50,19 @@ def generate(
         float | None, option("--noise", "SHARE", "grid: extra points, labelled -1; 0.3 adds 30%.")
     ] = None,
     motion: Annotated[
-        float | None, option("--motion", "DISTANCE", "grid: how far a centre may stray.")
+        float | None,
+        option("--motion", "DISTANCE", "grid: how far a centre may lie from its place."),
     ] = None,
     gap: Annotated[
-        float | None, option("--gap", "RADII", "grid: the least gap. Default: 5.83.")
+        float | None,
+        option("--gap", "RADII", "grid: the least gap between clusters. Default: 5.83."),
     ] = None,
     rows: Annotated[
-        int | None, option("--rows", "N", "customers: how many. Default: 1200.")
+        int | None, option("--rows", "N", "customers: the number of rows. Default: 1200.")
     ] = None,
     blanks: Annotated[
-        float | None, option("--blanks", "SHARE", "customers: empty cells. Default: 0.01.")
+        float | None,
+        option("--blanks", "SHARE", "customers: the share of empty cells. Default: 0.01."),
     ] = None,
     truth: Annotated[
         bool | None, typer.Option("--truth", help="customers: add each one's true segment.")

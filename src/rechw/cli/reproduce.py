@@ -37,7 +37,7 @@ _COLUMNS = {
 def reproduce(
     paper: Annotated[str, typer.Argument(metavar="PAPER", help="rec-hw or easy-data.")],
     data: Annotated[
-        Path | None, option("--data", "DIR", "For rec-hw: the folder of its data sets.")
+        Path | None, option("--data", "DIR", "For rec-hw: the folder that `rechw fetch` filled.")
     ] = None,
     table: Annotated[
         list[str] | None,
@@ -47,7 +47,7 @@ def reproduce(
         Path | None, option("--figures", "DIR", "Draw the paper's figures into this folder.")
     ] = None,
     samples: Annotated[
-        int | None, option("--samples", "N", "For easy-data: samples a table. Default: 30.")
+        int | None, option("--samples", "N", "For easy-data: samples for each table. Default: 30.")
     ] = None,
     local_search: Annotated[
         str | None,
@@ -90,7 +90,7 @@ def _cell(values: dict[str, Any], measure: str) -> str:
 
 
 def _print_beside(rows: list[dict[str, Any]], label: str) -> None:
-    """Each published row, with ours below it."""
+    """Print each published row with ours below it. `label` is the key of a row's name."""
     measures = [measure for measure in _COLUMNS if measure in rows[0]["published"]]
     lines = []
     for row in rows:

@@ -1,8 +1,9 @@
-"""Rows to cluster, and how a result is held against their true clusters."""
+"""Rows to cluster, and how well a result agrees with their true clusters."""
 
 from collections.abc import Callable
+from copy import copy
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -60,7 +61,21 @@ class Dataset:
 
     @cached_property
     def fingerprint(self) -> str:
+        """A hash of the rows, K, the truth and the weights."""
         return digest([self.X, self.k, self.labels, self.centers, self.weights])
+
+    def with_k(self, k: int) -> Self:
+        """The same rows and truth, to be put into `k` clusters."""
+        other = copy(self)
+        other.k = as_cluster_count(k, self.X.shape[0])
+        vars(other).pop("fingerprint", None)
+        return other
+
+    def with_own_rows(self) -> Self:
+        """The same data set with a writable copy of the rows, for code that may change them."""
+        other = copy(self)
+        other.X = self.X.copy()
+        return other
 
     def assign(self, centers: Array) -> Array:
         """(N,) the nearest of `centers` to each row."""
@@ -76,26 +91,27 @@ class Dataset:
         return self.means(self.labels)
 
     def means(self, labels: Array) -> Array:
-        """The plain mean of each cluster of `labels`."""
+        """(K, D) the unweighted mean of each cluster. Rows labelled -1 are left out."""
         weights = as_weights(labels != UNKNOWN, len(labels))
         sums, sizes = cluster_sums(self.X, weights, labels.clip(0), int(labels.max()) + 1)
         return sums / sizes.clip(1)[:, None]
 
     def agreement(self, index: Callable[[Array, Array], Any], labels: Array) -> Any:
-        """An `index` of `labels` against the true ones, over the rows that have one, or None."""
+        """`index(true labels, labels)` over the rows whose class is known. None without truth."""
         if self.labels is None:
             return None
         known = self.labels != UNKNOWN
         return index(self.labels[known], labels[known])
 
     def centroid_index(self, centers: Array, labels: Array) -> int | None:
-        """CI against the true centres, or else GCI against the true labels."""
+        """The centroid index against the true centres, or its generalised form against labels."""
         if self.centers is not None:
             return metrics.centroid_index(self.centers, centers)
         return self.agreement(metrics.generalized_centroid_index, labels)
 
 
 def _true_numbers(labels: Any, n_rows: int) -> Array:
+    """(N,) class numbers from 0, with UNKNOWN for a blank label."""
     codes, names = as_labels(labels, n_rows)
     is_blank = np.array([name == "" for name in names.tolist()])
     if is_blank.all():

@@ -17,10 +17,10 @@ from rechw.plots.canvas import INK, PALETTE, RULE, VERBATIM, label, styled
 from rechw.profiles import shortened
 from rechw.result import Result
 
-Runs = dict[str, list[dict[str, Any]]]
+RecordsByMethod = dict[str, list[dict[str, Any]]]
 
 
-def comparison_axes(datasets: dict[str, Runs]) -> list[Axes]:
+def comparison_axes(datasets: dict[str, RecordsByMethod]) -> list[Axes]:
     """A row of two panels for each data set: the SSE and the time of each method's runs."""
     n_methods = len(next(iter(datasets.values())))
     height = min(len(datasets) * (1.0 + 0.3 * n_methods), 200)
@@ -37,7 +37,7 @@ def comparison_axes(datasets: dict[str, Runs]) -> list[Axes]:
     return list(panels.flat)
 
 
-def _draw_runs(ax: Axes, methods: Runs, measure: str) -> None:
+def _draw_runs(ax: Axes, methods: RecordsByMethod, measure: str) -> None:
     styled(ax).grid(axis="x", color=RULE, linewidth=0.6)
     ax.ticklabel_format(axis="x", useOffset=False)
     ax.locator_params(axis="x", nbins=6)
@@ -50,14 +50,14 @@ def _draw_runs(ax: Axes, methods: Runs, measure: str) -> None:
 
 
 def figure_folder(folder: str | PathLike[str]) -> Path:
-    """Made, and shown to be writable, before any work."""
+    """Make `folder` and check that it is writable, so that a bad one fails before any work."""
     Path(folder).mkdir(parents=True, exist_ok=True)
     check_destination(Path(folder) / "figure.png")
     return Path(folder)
 
 
 def save_partition(path: Path, title: str, data: Dataset, result: Result) -> None:
-    """The centres are means over all of `data`'s columns, as the fit may have had fewer."""
+    """Draw `result` on `data`. Centres are recomputed, as the fit may have used fewer columns."""
     truth = None if data.labels is None else data.true_centers()
     centers = data.means(result.labels)
     _save(plots.partition(data.X, result.labels, centers, truth, ax=plots.new_axes()), title, path)

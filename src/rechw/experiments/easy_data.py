@@ -13,8 +13,9 @@ from scipy.stats import rankdata
 from rechw import metrics
 from rechw.datasets import Grid, make_grid
 from rechw.experiments import drawing, published
+from rechw.experiments.builtin import Method
 from rechw.experiments.dataset import Dataset
-from rechw.experiments.runs import TRUE_CENTERS, Method
+from rechw.experiments.starting_centers import TRUE_CENTERS
 from rechw.experiments.statistics import margin
 from rechw.limits import require_memory
 from rechw.methods import LOCAL_SEARCHES
@@ -23,8 +24,8 @@ from rechw.validation import as_choice, as_count
 from rechw.workers import Workers
 
 PAPER_SAMPLES = 30
-DEFAULT = "rechw.KMeans"
-SEEDINGS = {
+DEFAULT_KMEANS = "rechw.KMeans"
+PAPER_SEEDINGS = {
     "k-means": "random",
     "tc-k-means": TRUE_CENTERS,
     "md-k-means": "maximin",
@@ -34,8 +35,8 @@ SEEDINGS = {
 }
 
 
-class Outcome(NamedTuple):
-    """One method on one sample."""
+class SampleFit(NamedTuple):
+    """One method on one sample. SS is the paper's name for the SSE without the noise points."""
 
     result: Result
     ss: float
@@ -68,8 +69,8 @@ def reproduce_easy_data(
     require_memory(2**19 * as_count(n_samples, "the number of samples", least=2), "A table")
     as_count(seed, "seed", least=0)
     as_choice(local_search, "local search", LOCAL_SEARCHES)
-    methods = {name: Method(local_search, {"init": init}) for name, init in SEEDINGS.items()}
-    methods[DEFAULT] = Method()
+    methods = {name: Method(local_search, {"init": init}) for name, init in PAPER_SEEDINGS.items()}
+    methods[DEFAULT_KMEANS] = Method()
     folder = None if figures is None else drawing.figure_folder(figures)
 
     finished = []
@@ -98,7 +99,8 @@ def reproduce_easy_data(
 
 def _solve_sample(
     setting: dict[str, Any], methods: dict[str, Method], seed: np.random.SeedSequence
-) -> tuple[Grid, dict[str, Outcome]]:
+) -> tuple[Grid, dict[str, SampleFit]]:
+    """Draw one sample of a table's setting, and fit every method to it."""
     rng = np.random.default_rng(seed)
     grid = make_grid(
         setting["side"],
@@ -115,11 +117,12 @@ def _solve_sample(
         labels = result.labels[grid.regular]
         ss = metrics.sse(regular, labels, result.centers)
         bc = metrics.bad_cluster_percent(truth, labels)
-        outcomes[name] = Outcome(result, ss, bc)
+        outcomes[name] = SampleFit(result, ss, bc)
     return grid, outcomes
 
 
-def _table(setting: dict[str, Any], samples: list[dict[str, Outcome]]) -> dict[str, Any]:
+def _table(setting: dict[str, Any], samples: list[dict[str, SampleFit]]) -> dict[str, Any]:
+    """One table: each method's means and deviations over the samples, beside the paper's."""
     reported = {
         row.pop("method"): row
         for row in published.rows("easy_data")
@@ -164,7 +167,7 @@ def reversals(rows: list[dict[str, Any]], n_samples: int) -> list[tuple[str, str
 def _ranking(tables: list[dict[str, Any]], n_samples: int) -> list[dict[str, Any]]:
     """Each seeding's BC% over all tables, best first, and whether the two sources agree."""
     ranking: list[dict[str, Any]] = []
-    for name in SEEDINGS:
+    for name in PAPER_SEEDINGS:
         rows = [row for table in tables for row in table["rows"] if row["method"] == name]
         theirs = _pooled([row["published"] for row in rows], PAPER_SAMPLES)
         ours = _pooled([row["ours"] for row in rows], n_samples)
@@ -180,7 +183,7 @@ def _ranking(tables: list[dict[str, Any]], n_samples: int) -> list[dict[str, Any
 
 
 def _pooled(cells: list[dict[str, float]], n_samples: int) -> dict[str, Any]:
-    """The mean of independent tables' means. Its variance is within the tables, not between."""
+    """The mean BC% over several tables. Its margin counts only the spread within each table."""
     deviation = np.sqrt(np.mean([cell["bc_percent_sd"] ** 2 for cell in cells]))
     return {
         "bc_percent": float(np.mean([cell["bc_percent"] for cell in cells])),
@@ -189,7 +192,7 @@ def _pooled(cells: list[dict[str, float]], n_samples: int) -> dict[str, Any]:
 
 
 def _draw_worst_cases(
-    folder: Path, table: str, samples: list[tuple[Grid, dict[str, Outcome]]]
+    folder: Path, table: str, samples: list[tuple[Grid, dict[str, SampleFit]]]
 ) -> None:
     for name in samples[0][1]:
         grid, outcomes = max(samples, key=lambda sample: sample[1][name].bc_percent)

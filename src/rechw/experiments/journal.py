@@ -11,15 +11,18 @@ from typing import Any
 import numpy as np
 
 from rechw.errors import InputError
+from rechw.experiments.user_code import name_of
 from rechw.validation import is_sparse
 
 
 def digest(value: Any) -> str:
-    """A hash of plain values and arrays that is the same in every process."""
+    """A hash of plain values and arrays, the same in every process. A function counts by name."""
 
     def describe(item: Any) -> Any:
         if is_sparse(item):
             return [item.shape, item.data, item.indices, item.indptr]
+        if callable(item):
+            return name_of(item)
         array = np.ascontiguousarray(item)
         return [array.dtype.str, array.shape, hashlib.sha256(array.data).hexdigest()]
 
@@ -27,7 +30,7 @@ def digest(value: Any) -> str:
 
 
 class Journal:
-    """Measurements by the fingerprint of everything that decides them."""
+    """The measurements of finished runs, each under a hash of all that went into the run."""
 
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database

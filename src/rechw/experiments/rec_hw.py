@@ -10,9 +10,10 @@ import numpy as np
 
 from rechw import metrics
 from rechw.experiments import drawing, published
+from rechw.experiments.builtin import Method
 from rechw.experiments.dataset import Dataset
 from rechw.experiments.rec_hw_sets import PaperSet, load_paper_set, locate_paper_sets
-from rechw.experiments.runs import Method, timed_fit
+from rechw.experiments.runs import AGREEMENT_INDICES, timed_fit
 from rechw.experiments.statistics import estimate
 from rechw.result import Result
 from rechw.validation import as_count
@@ -32,12 +33,16 @@ TITLES = {
     "11": "Binalpha by population size J (R = 100)",
 }
 
+# The paper's ACC is not the one-to-one accuracy that `compare` reports.
+_PAPER_INDICES = AGREEMENT_INDICES | {"acc": metrics.purity_accuracy}
+
 _BASELINES = {
     "R-LKM": Method("lloyd", {"init": "random", "n_init": 30}),
     "R-V-HW": Method("voronoi-hartigan-wong", {"n_init": 30}),
     "R-nV-HW": Method("hartigan-wong", {"n_init": 30, "quick_transfer": False}),
 }
-# J, R and the seeding of the recombinations. Table 11 takes J from each row.
+# For each table: the population size (J), the number of recombinations (R) and their seeding.
+# Table 11 takes J from each row.
 _SETTINGS = {
     **dict.fromkeys(["1", "3"], (10, 30, "k-means++")),
     **dict.fromkeys(["5", "11"], (20, 100, "k-means++")),
@@ -46,7 +51,7 @@ _SETTINGS = {
 }
 
 
-class _Row(NamedTuple):
+class _PaperRow(NamedTuple):
     table: str
     name: str
     dataset: str
@@ -68,7 +73,7 @@ def reproduce_rec_hw(
     Args:
         data: A folder of the paper's data sets. A set that it lacks gets the status "no data".
         tables: Their numbers. Default: all. A table's result does not depend on the others.
-        seed: Of every fit.
+        seed: The seed of every fit.
         n_jobs: Threads.
         figures: A folder for the partitions of the 2-D sets, and the SSE by run of Table 5.
         progress: Called with the finished share of the rows.
@@ -95,7 +100,7 @@ def reproduce_rec_hw(
     finished: dict[str, list[dict[str, Any]]] = {name: [] for name in names}
     for count, row in enumerate(rows, 1):
         entry = {"row": row.name, "dataset": row.dataset, "method": row.method.name}
-        entry |= _beside(row, sets.get(row.dataset), fit, n_jobs)
+        entry |= _row_beside_paper(row, sets.get(row.dataset), fit, n_jobs)
         finished[row.table].append(entry)
         if folder and row.dataset in sets:
             _draw(folder, row, sets[row.dataset], fit(row.dataset, row.method)[0])
@@ -110,7 +115,7 @@ def reproduce_rec_hw(
     }
 
 
-def _published_rows() -> list[_Row]:
+def _published_rows() -> list[_PaperRow]:
     rows = []
     for file in ("rec_hw_results", "rec_hw_indices", "rec_hw_sensitivity"):
         for values in published.rows(file):
@@ -123,12 +128,12 @@ def _published_rows() -> list[_Row]:
             }
             method = _BASELINES.get(name, Method("rec-hw", options))
             dataset = {"1": "A3", "11": "Binalpha"}.get(table, name)
-            rows.append(_Row(table, name, dataset, method, values))
+            rows.append(_PaperRow(table, name, dataset, method, values))
     return rows
 
 
-def _beside(
-    row: _Row,
+def _row_beside_paper(
+    row: _PaperRow,
     found: PaperSet | None,
     fit: Callable[[str, Method], tuple[Result, float]],
     n_jobs: int | None,
@@ -159,7 +164,10 @@ def _beside(
 def _scores(
     data: Dataset, result: Result, wanted: dict[str, Any], n_jobs: int | None
 ) -> dict[str, Any]:
-    """SSE, CI and SI are the best solution's. The rest are over the R runs."""
+    """Our value for each of the `wanted` columns.
+
+    SSE, CI and the silhouette are those of the best solution. The rest are over the R runs.
+    """
     partitions = [data.assign(run.centers) for run in result.runs if data.labels is not None]
     errors = [
         data.centroid_index(run.centers, labels)
@@ -174,13 +182,7 @@ def _scores(
     }
     if "silhouette" in wanted:
         scores["silhouette"] = metrics.silhouette(data.X, result.labels, n_jobs=n_jobs)
-    indices = {
-        "acc": metrics.purity_accuracy,
-        "nmi": metrics.nmi,
-        "f_score": metrics.f_score,
-        "ari": metrics.ari,
-    }
-    for name, index in indices.items():
+    for name, index in _PAPER_INDICES.items():
         if name in wanted and partitions:
             values = [data.agreement(index, labels) for labels in partitions]
             scores[name], scores[f"{name}_margin"] = estimate(values)
@@ -188,12 +190,12 @@ def _scores(
 
 
 def gap_percent(sse: float, reported: float) -> float:
-    """How far `sse` is above the paper's, once it has the paper's two decimals."""
+    """By how many percent `sse`, rounded to the paper's two decimals, is above `reported`."""
     return 100 * (round(sse, 2) / reported - 1)
 
 
 def summarize(tables: dict[str, list[dict[str, Any]]]) -> dict[str, Any]:
-    """The verdict over Rec-HW's comparable rows."""
+    """Over the comparable rows of Rec-HW: which miss the published SSE, and the mean speed-up."""
     rows = {
         f"Table {table}, {row['row']}": row
         for table, entries in tables.items()
@@ -212,7 +214,7 @@ def summarize(tables: dict[str, list[dict[str, Any]]]) -> dict[str, Any]:
     }
 
 
-def _draw(folder: Path, row: _Row, found: PaperSet, result: Result) -> None:
+def _draw(folder: Path, row: _PaperRow, found: PaperSet, result: Result) -> None:
     if row.table not in ("1", "3", "5") or row.method.name != "rec-hw":
         return
     name = row.dataset.lower()

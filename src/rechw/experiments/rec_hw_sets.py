@@ -13,7 +13,8 @@ from rechw.preprocessing import fit_scaling, select_columns
 
 FORMATS = (".npz", ".mat", ".txt", ".arff", ".csv")
 
-# What may follow a set's name in a file name, best first, and what it says of the copy.
+# Endings that a file's name may have after the set's name, in order of preference, each with the
+# note that is printed for such a file.
 _ENDINGS = {
     "": None,
     "_uni": None,
@@ -24,7 +25,14 @@ _UNMATCHED = {"USPSdata_20": "no search on the public copy has reached the publi
 
 
 class PaperSet(NamedTuple):
-    """`data` is what the Rec-HW paper clusters; `whole` is the same before columns are dropped."""
+    """One of the Rec-HW paper's data sets.
+
+    Attributes:
+        data: What the paper clusters, without the columns of least variance.
+        whole: The same rows with all their columns, for drawing.
+        comparable: Whether results on this copy can be compared with the published ones.
+        note: What a reader should know about this copy.
+    """
 
     data: Dataset
     whole: Dataset
@@ -49,7 +57,10 @@ def locate_paper_sets(folder: Path) -> dict[str, Path]:
 
 
 def load_paper_set(name: str, path: Path) -> PaperSet:
-    """Prepared as in the paper: 2-D sets are divided by their maximum, then all lose columns."""
+    """Read the set `name` from `path`, and prepare it as the paper does.
+
+    A 2-D set is divided by its maximum. Every set then loses its columns of least variance.
+    """
     entry = next(entry for entry in published.rows("rec_hw_sets") if entry["name"] == name)
     raw = load_dataset(path, entry["k"])
     X, centers = raw.X.astype(np.float64), raw.centers

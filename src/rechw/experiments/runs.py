@@ -1,113 +1,90 @@
 """One run: a method on a data set with a seed, timed and scored."""
 
 import time
-from collections.abc import Mapping
-from contextlib import suppress
-from dataclasses import dataclass, field
-from typing import Any, Self
+from contextlib import nullcontext
+from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from rechw import metrics
 from rechw._numba import timing_preparation
-from rechw.api.function import kmeans
 from rechw.errors import InputError
 from rechw.experiments.dataset import Dataset
-from rechw.experiments.journal import digest
-from rechw.methods import METHODS
-from rechw.result import Result
-from rechw.validation import as_choice
+from rechw.experiments.entrants import AnyMethod
+from rechw.experiments.external import ExternalMethod
+from rechw.metrics.labels import as_labels
+from rechw.result import Array
+from rechw.workers import thread_count
 
-TRUE_CENTERS = "truth"
+# Raise it when a record's fields or their meaning change, so that stored runs are done again.
+RECORD_FORMAT = 2
 
-
-@dataclass(frozen=True)
-class Method:
-    """A method of `rechw.kmeans` with its options. `init="truth"` starts at the true centres."""
-
-    name: str = "kmeans"
-    options: Mapping[str, Any] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        defaults = METHODS[as_choice(self.name, "method", METHODS)]
-        for option in self.options:
-            as_choice(option, f"{self.name} option", defaults)
-
-    @classmethod
-    def parse(cls, text: str) -> Self:
-        """From `name` or `name:option=value,option=value`."""
-        name, _, settings = text.partition(":")
-        options = {}
-        for setting in filter(None, settings.split(",")):
-            option, equals, value = (part.strip() for part in setting.partition("="))
-            option = option.replace("-", "_")
-            if not equals or option in options:
-                raise InputError(f"write each option once, as option=value; got {text!r}")
-            options[option] = _parse_value(value)
-        return cls(name.strip(), options)
-
-    def __str__(self) -> str:
-        settings = ",".join(
-            f"{option}={value if np.ndim(value) == 0 else 'array'}"
-            for option, value in self.options.items()
-        )
-        return f"{self.name}:{settings}" if settings else self.name
-
-    @property
-    def fingerprint(self) -> str:
-        return digest([self.name, METHODS[self.name] | dict(self.options)])
-
-    def fit(self, data: Dataset, seed: int, n_jobs: int | None) -> Result:
-        options = dict(self.options)
-        if isinstance(options.get("init"), str) and options["init"] == TRUE_CENTERS:
-            options["init"] = data.true_centers()
-        return kmeans(
-            data.X,
-            data.k,
-            method=self.name,
-            sample_weight=data.weights,
-            n_jobs=n_jobs,
-            random_state=seed,
-            **options,
-        )
+AGREEMENT_INDICES = {
+    "acc": metrics.accuracy,
+    "nmi": metrics.nmi,
+    "f_score": metrics.f_score,
+    "ari": metrics.ari,
+}
 
 
-def _parse_value(text: str) -> Any:
-    for number in (int, float):
-        with suppress(ValueError):
-            return number(text)
-    return {"true": True, "false": False, "none": None}.get(text.lower(), text)
+def timed_fit(method: AnyMethod, data: Dataset, seed: int, n_jobs: int | None) -> tuple[Any, float]:
+    """What `method.fit` returns, and its seconds.
 
-
-def timed_fit(method: Method, data: Dataset, seed: int, n_jobs: int | None) -> tuple[Result, float]:
-    """A fit and its seconds. One that spent over 1% on compiling or loading kernels is redone."""
+    A fit that spent over 1% of its time on compiling or loading Numba kernels is done again.
+    """
+    is_external = isinstance(method, ExternalMethod)
     for _ in range(3):  # Bounded, since another thread of a Dask worker may be the one compiling.
+        given = data.with_own_rows() if is_external else data
         compiling: list[float] = []
-        with timing_preparation(compiling.append):
+        with (
+            threadpool_limits(thread_count(n_jobs)) if is_external and n_jobs else nullcontext(),
+            timing_preparation(compiling.append),
+        ):
             start = time.perf_counter()
-            result = method.fit(data, seed, n_jobs)
+            result = method.fit(given, seed, n_jobs)
             seconds = time.perf_counter() - start
         if sum(compiling) <= 0.01 * seconds:
             break
     return result, seconds
 
 
-def measure(method: Method, seed: int, n_jobs: int | None, data: Dataset) -> dict[str, Any]:
-    """What a record says of one run. Indices that need the truth are None without it."""
+def record_run(method: AnyMethod, seed: int, n_jobs: int | None, data: Dataset) -> dict[str, Any]:
+    """The measured fields of one run's record. Those that need the truth are None without it.
+
+    The SSE and the indices come from the labels alone, so that every method is judged alike.
+    """
     result, seconds = timed_fit(method, data, seed, n_jobs)
-    if not np.isfinite(result.inertia):
+    labels = _cluster_of_every_row(result.labels, data)
+    n_clusters = int(labels.max()) + 1
+    if n_clusters > data.k:
+        raise InputError(
+            f"the method gave {n_clusters:,} clusters with seed {seed}, but K is {data.k}; "
+            "more clusters would lower its SSE unfairly"
+        )
+    sse = metrics.sse(data.X, labels, sample_weight=data.weights)
+    if not np.isfinite(sse):
         raise InputError("the SSE is too large for float64; scale the data first")
-    indices = {
-        "acc": metrics.accuracy,
-        "nmi": metrics.nmi,
-        "f_score": metrics.f_score,
-        "ari": metrics.ari,
-    }
     return {
-        "sse": float(result.inertia),
-        "n_iter": int(result.n_iter),
-        "converged": bool(result.converged),
+        "n_clusters": n_clusters,
+        "sse": sse,
+        "n_iter": None if result.n_iter is None else int(result.n_iter),
+        "converged": None if result.converged is None else bool(result.converged),
         "seconds": seconds,
-        "ci": data.centroid_index(result.centers, result.labels),
-        **{name: data.agreement(index, result.labels) for name, index in indices.items()},
+        "ci": data.centroid_index(data.means(labels), labels),
+        **{name: data.agreement(index, labels) for name, index in AGREEMENT_INDICES.items()},
     }
+
+
+def _cluster_of_every_row(labels: Array, data: Dataset) -> Array:
+    """(N,) cluster numbers without gaps. A row labelled -1 joins the nearest cluster mean.
+
+    Otherwise a method could lower its SSE by calling its worst rows outliers.
+    """
+    numbers, names = as_labels(labels, data.X.shape[0], "the method's result")
+    if names[0] != -1:
+        return numbers
+    if len(names) == 1:
+        raise InputError("the method labelled every row as an outlier (-1)")
+    numbers = numbers - 1
+    return np.where(numbers < 0, data.assign(data.means(numbers)), numbers)

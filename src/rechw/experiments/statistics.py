@@ -10,6 +10,9 @@ from scipy import stats
 
 from rechw.result import Array
 
+# Two sums over one partition differ in their last bits. Costs that agree this far are a tie.
+TIE_DECIMALS = 9
+
 
 class Estimate(NamedTuple):
     """A mean, and the half-width of its 95% interval (None for a single value)."""
@@ -49,7 +52,7 @@ def margin(deviation: float, n: int) -> float:
 
 
 def estimate(values: Any) -> Estimate:
-    """In exact arithmetic, so that equal values have a margin of 0."""
+    """The mean of `values` and its margin. Arithmetic is exact, so equal values give 0."""
     values = [float(value) for value in values]
     return Estimate(mean(values), margin(stdev(values), len(values)) if len(values) > 1 else None)
 
@@ -57,12 +60,11 @@ def estimate(values: Any) -> Estimate:
 def rank_tests(costs: Any, methods: Sequence[str]) -> RankTests:
     """Rank `methods` by `costs`, (data sets, methods), where lower is better.
 
-    Each row is divided by its largest size, so that a set's units do not decide its weight.
+    Each row is divided by its largest absolute value, so that a set's units do not matter.
     """
     costs = np.asarray(costs, np.float64)
     sizes = np.abs(costs).max(axis=1, keepdims=True)
-    # Two sums over the same partition differ in their last bits, which is no win for either.
-    costs = np.round(costs / np.where(sizes > 0, sizes, 1), 9)
+    costs = np.round(costs / np.where(sizes > 0, sizes, 1), TIE_DECIMALS)
     mean_ranks = dict(
         zip(methods, stats.rankdata(costs, axis=1).mean(axis=0).tolist(), strict=True)
     )

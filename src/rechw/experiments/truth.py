@@ -17,12 +17,12 @@ LABEL_NAMES = ("y", "Y", "gnd", "class", "label", "labels")
 
 
 def load_dataset(path: str | PathLike[str], k: int | None = None) -> Dataset:
-    """Any file that `rechw fit` reads, with the truth that `dataset_of` finds."""
+    """The data set in any file that `rechw fit` reads, with its true clusters if it has any."""
     return dataset_of(select_features(path), k)
 
 
 def dataset_of(features: Features, k: int | None = None) -> Dataset:
-    """The scaled features, with their own true labels or else the truth that came with the file.
+    """A data set of the scaled features. Its truth is `features.truth`, or else the file's own.
 
     Labels are an array or unused column called y, gnd, class or label, or the file NAME-gt.pa.
     Centres are the array `centers` of an .npz file, or the file NAME-gt.txt.

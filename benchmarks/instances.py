@@ -11,7 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 DATA_FOLDER = Path(__file__).resolve().parents[2] / "shared" / "data"
+RACE_TABLE = Path(__file__).with_name("race_instances.csv")
 
+# Names and K of further instances, to check that results carry over from those of the race.
 HELD_OUT_SETS = [
     ("a2", 35),
     ("s3", 40),
@@ -36,7 +38,11 @@ HELD_OUT_SETS = [
 
 
 class Instance(NamedTuple):
-    """`lowest_sse` and `recorded_gaps` (percent, by tool) come from earlier, longer runs."""
+    """A data set with a K. `load()` returns its rows.
+
+    `lowest_sse` is the lowest SSE known, and `recorded_gaps` gives by how many percent some rivals
+    were above it on average. Both come from earlier, longer runs.
+    """
 
     name: str
     k: int
@@ -45,27 +51,31 @@ class Instance(NamedTuple):
     recorded_gaps: dict
 
 
+def set_file(folder, name):
+    return folder / f"{name}.npz"
+
+
 def load_set(folder, name):
-    with np.load(folder / f"{name}.npz") as arrays:
+    """The rows of NAME.npz in `folder`, as float64."""
+    with np.load(set_file(folder, name)) as arrays:
         return np.ascontiguousarray(arrays["X"], np.float64)
 
 
 def race_instances(folder):
-    with (folder / "race.csv").open() as file:
-        return [
-            Instance(
-                row["name"],
-                int(row["k"]),
-                partial(load_set, folder, row["name"]),
-                float(row["lowest_sse"]),
-                {
-                    column.removesuffix("_gap_pct"): float(value)
-                    for column, value in row.items()
-                    if column.endswith("_gap_pct") and value
-                },
-            )
-            for row in csv.DictReader(file)
-        ]
+    """The instances of race_instances.csv. Each loads its rows from `folder`."""
+    with RACE_TABLE.open() as file:
+        return [_race_instance(folder, row) for row in csv.DictReader(file)]
+
+
+def _race_instance(folder, row):
+    gaps = {row["best_rival"]: row["best_rival_gap_percent"], "hgmeans": row["hgmeans_gap_percent"]}
+    return Instance(
+        row["name"],
+        int(row["k"]),
+        partial(load_set, folder, row["name"]),
+        float(row["lowest_sse"]),
+        {tool: float(gap) for tool, gap in gaps.items() if gap},
+    )
 
 
 def held_out_instances(folder):
@@ -75,7 +85,7 @@ def held_out_instances(folder):
 
 
 def drawn_instances(seed):
-    """Two random shapes of each kind of data that the race is short of."""
+    """Two generated instances of random size for each of the KINDS, which the public sets lack."""
     instances = []
     for number, kind in enumerate([*KINDS] * 2):
         rng = np.random.default_rng([seed, number])
@@ -92,7 +102,8 @@ def _one_hot(rng, n_rows, n_questions):
     return np.hstack(np.eye(5)[answers])
 
 
-_LOG_SPANS = (3.2, 4.7), (0.35, 1.8), (0.8, 1.9)  # Of N, D and K.
+# The ranges of log10 of the numbers of rows, columns and clusters.
+_LOG_SPANS = (3.2, 4.7), (0.35, 1.8), (0.8, 1.9)
 KINDS = {
     "pareto": lambda rng, n, d: rng.pareto(rng.uniform(1.5, 3), (n, d)),
     "student": lambda rng, n, d: blobs(rng, n, d, 30, 0) + rng.standard_t(2.5, (n, d)),
@@ -136,7 +147,7 @@ def patches(n_rows, height=8, width=8, out=None):
         block = windows[np.unravel_index(chosen[start : start + 20_000], places)]
         block = block.reshape(len(block), -1).astype(np.float32)
         if n_rows > np.prod(places):
-            # Places repeat, and equal rows would make the task smaller than it looks.
+            # Patches repeat. Noise keeps them distinct, as duplicates would make the fit easier.
             block += rng.random(block.shape, np.float32)
         block -= block.mean(axis=1, keepdims=True)
         X[start : start + 20_000] = block / np.sqrt(block.var(axis=1, keepdims=True) + 10)

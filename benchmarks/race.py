@@ -1,7 +1,8 @@
 """Race every effort against its rivals, and say which targets are met.
 
-python benchmarks/race.py --save race.json
-python benchmarks/race.py --tools normal sklearn --instances a3 letter --seeds 2
+rechw fetch -o rechw-data
+python benchmarks/race.py --data rechw-data --save race.json
+python benchmarks/race.py --data rechw-data --tools normal sklearn --instances a3 letter --seeds 2
 python benchmarks/race.py --tools normal --drawn 7 --without trees
 python benchmarks/race.py --load race.json --plot docs/images/race.png
 """
@@ -13,7 +14,7 @@ import sys
 from pathlib import Path
 
 from harness import Arena, describe_machine, outcome, print_table, verdict
-from instances import DATA_FOLDER, drawn_instances, held_out_instances, race_instances
+from instances import DATA_FOLDER, drawn_instances, held_out_instances, race_instances, set_file
 from standings import plot, print_standings
 from tools import WITHOUT_RULES
 
@@ -25,6 +26,7 @@ SLOW_TOOLS = ("high", "sklearn10", "bkmeans", "flspp", "R")
 
 
 def race(instances, tools, options):
+    """Run every tool on every instance. Returns plain values, which --save writes as JSON."""
     results = {"machine": describe_machine(options.threads), "tools": tools, "instances": []}
     with Arena(options.threads) as arena:
         for instance in instances:
@@ -52,6 +54,7 @@ def seed_count(tool, options):
 
 
 def thread_scaling(instances, efforts, options):
+    """Table rows that compare each effort's time on one thread and on --threads."""
     with Arena(1) as alone, Arena(options.threads) as together:
         for instance in instances:
             X = instance.load()
@@ -75,7 +78,7 @@ def parse_options():
     parser.add_argument("--instances", nargs="+", metavar="NAME", help="default: all")
     parser.add_argument("--seeds", type=int, help="default: 5, and 2 for the slow tools")
     parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--data", type=Path, default=DATA_FOLDER, help="has race.csv and the sets")
+    parser.add_argument("--data", type=Path, default=DATA_FOLDER, help="as filled by rechw fetch")
     parser.add_argument("--held-out", action="store_true", help="race on other public sets")
     parser.add_argument("--drawn", type=int, metavar="SEED", help="race on generated data")
     parser.add_argument(
@@ -89,16 +92,29 @@ def parse_options():
 
 
 def chosen_instances(options):
+    """The instances that the options ask for. A public set without a file is left out."""
     if options.drawn is not None:
-        instances = drawn_instances(options.drawn)
-    elif (options.data / "race.csv").exists():
-        instances = (held_out_instances if options.held_out else race_instances)(options.data)
-    else:
-        sys.exit(f"{options.data} has no race.csv; name the folder of benchmark sets with --data")
+        return named(drawn_instances(options.drawn), options.instances)
+    public = (held_out_instances if options.held_out else race_instances)(options.data)
+    chosen = named(public, options.instances)
+    present = [each for each in chosen if set_file(options.data, each.name).is_file()]
+    missing = ", ".join(each.name for each in chosen if each not in present)
+    if not present or (missing and options.instances):
+        sys.exit(
+            f"{options.data} has no file for {missing}. "
+            "Fill a folder with `rechw fetch -o DIR`, and name it with --data DIR."
+        )
+    if missing:
+        print(f"Left out, as {options.data} has no file for them: {missing}", file=sys.stderr)
+    return present
+
+
+def named(instances, names):
+    """The instances with these names, or all of them for None."""
     by_name = {instance.name: instance for instance in instances}
-    if unknown := set(options.instances or ()) - set(by_name):
+    if unknown := set(names or ()) - set(by_name):
         sys.exit(f"unknown instances {sorted(unknown)}; choose from {', '.join(by_name)}")
-    return [by_name[name] for name in options.instances or by_name]
+    return [by_name[name] for name in names or by_name]
 
 
 def main():
@@ -116,8 +132,8 @@ def main():
         results = json.loads(options.load.read_text())
     else:
         # Times are ratios to scikit-learn in the same run, so it always takes part.
-        clocks = ["sklearn", "sklearn10"] if "high" in options.tools else ["sklearn"]
-        tools = list(dict.fromkeys([*options.tools, *clocks]))
+        baselines = ["sklearn", "sklearn10"] if "high" in options.tools else ["sklearn"]
+        tools = list(dict.fromkeys([*options.tools, *baselines]))
         results = race(chosen_instances(options), tools, options)
     print_standings(results)
     if options.plot:

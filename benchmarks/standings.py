@@ -8,14 +8,14 @@ from tools import TOOLS
 from rechw.methods import EFFORTS
 
 STRONG_RIVALS = ("sklearn10", "bkmeans", "flspp", "R")
-# Percent of SSE by which a result may trail a rival's and still count as level.
-LEVEL = 0.02
-# For normal and high, shorter times count as this, theirs and scikit-learn's alike.
+# Percent of SSE by which a result may trail a rival's and still count as a tie.
+TIE_PERCENT = 0.02
+# In the targets of normal and high, any shorter time counts as this long, also scikit-learn's.
 FLOOR_SECONDS = 0.02
 
 
-class Heat:
-    """One instance of the race."""
+class InstanceResults:
+    """What every tool achieved on one instance of the race."""
 
     def __init__(self, entry):
         self.name, self.shape, self.records = entry["name"], entry["shape"], entry["records"]
@@ -28,10 +28,11 @@ class Heat:
         )
 
     def gap(self, tool):
+        """By how many percent the tool's mean SSE is above the lowest known."""
         return 100 * (self.outcomes[tool].sse / self.lowest - 1)
 
-    def time_ratio(self, tool, clock="sklearn", floor=0.0):
-        return max(self.outcomes[tool].seconds, floor) / max(self.outcomes[clock].seconds, floor)
+    def time_ratio(self, tool, baseline="sklearn", floor=0.0):
+        return max(self.outcomes[tool].seconds, floor) / max(self.outcomes[baseline].seconds, floor)
 
     def best_gap(self, rivals):
         """The lowest gap of these rivals, in this run or on record. None if there is neither."""
@@ -46,78 +47,86 @@ class Heat:
 
 
 def print_standings(results):
-    heats, tools = [Heat(entry) for entry in results["instances"]], results["tools"]
+    instances, tools = [InstanceResults(entry) for entry in results["instances"]], results["tools"]
     print(results["machine"])
     print_table(
         "Gap to the lowest known SSE, and time (means over seeds)",
         ["Instance", "N x D, K", *(TOOLS[tool].label for tool in tools)],
         (
-            [heat.name, "{:,} x {}, {}".format(*heat.shape), *map(heat.cell, tools)]
-            for heat in heats
+            [instance.name, "{:,} x {}, {}".format(*instance.shape), *map(instance.cell, tools)]
+            for instance in instances
         ),
     )
     print_table(
         "Overall",
         ["Tool", "Instances", "Mean gap", "Worst gap", "Time / one scikit-learn run"],
-        (_overall_row(heats, tool) for tool in tools),
+        (_overall_row(instances, tool) for tool in tools),
     )
     print_table(
         "Targets",
         ["Effort", "Target", "Measured", "Verdict", "Instances that miss"],
-        ([tool, *row] for tool in tools if tool in EFFORTS for row in _targets(heats, tool)),
+        (
+            [tool, *row]
+            for tool in tools
+            if tool in EFFORTS
+            for row in _effort_targets(instances, tool)
+        ),
     )
 
 
-def _finished(heats, tool):
-    return [heat for heat in heats if tool in heat.outcomes]
+def _finished(instances, tool):
+    return [instance for instance in instances if tool in instance.outcomes]
 
 
-def _position(heats, tool):
+def _time_ratio_and_gap(instances, tool):
     """The geometric mean of the time ratios, and the mean gap."""
-    ratio = geometric_mean(heat.time_ratio(tool) for heat in heats)
-    return ratio, fmean(heat.gap(tool) for heat in heats)
+    ratio = geometric_mean(instance.time_ratio(tool) for instance in instances)
+    return ratio, fmean(instance.gap(tool) for instance in instances)
 
 
-def _overall_row(heats, tool):
-    if not (finished := _finished(heats, tool)):
-        return TOOLS[tool].label, heats[0].records[tool], "", "", ""
-    ratio, gap = _position(finished, tool)
-    worst = max(heat.gap(tool) for heat in finished)
+def _overall_row(instances, tool):
+    if not (finished := _finished(instances, tool)):
+        return TOOLS[tool].label, instances[0].records[tool], "", "", ""
+    ratio, gap = _time_ratio_and_gap(finished, tool)
+    worst = max(instance.gap(tool) for instance in finished)
     return TOOLS[tool].label, len(finished), f"{gap:.3f}%", f"{worst:.3f}%", f"{ratio:.2f}x"
 
 
-def _targets(heats, effort):
-    if failed := [heat.name for heat in heats if effort not in heat.outcomes]:
+def _effort_targets(instances, effort):
+    if failed := [instance.name for instance in instances if effort not in instance.outcomes]:
         yield "finishes", "", verdict(False), ", ".join(failed)
-        heats = _finished(heats, effort)
-    gaps = {heat.name: heat.gap(effort) for heat in heats}
-    clock = "sklearn10" if effort == "high" else "sklearn"
+        instances = _finished(instances, effort)
+    gaps = {instance.name: instance.gap(effort) for instance in instances}
+    baseline = "sklearn10" if effort == "high" else "sklearn"
     floor = 0.0 if effort == "fast" else FLOOR_SECONDS
-    ratios = {heat.name: heat.time_ratio(effort, clock, floor) for heat in heats}
-    time = f"time / {TOOLS[clock].label}"
+    ratios = {instance.name: instance.time_ratio(effort, baseline, floor) for instance in instances}
+    time = f"time / {TOOLS[baseline].label}"
 
     def behind(rivals):
-        best = ((heat.name, heat.best_gap(rivals)) for heat in heats)
+        best = ((instance.name, instance.best_gap(rivals)) for instance in instances)
         return {
             name: 100 * (gaps[name] - gap) / (100 + gap) for name, gap in best if gap is not None
         }
 
     if effort == "fast":
-        yield _target("mean gap", gaps, fmean, 0.5, "%")
-        yield _target(time, ratios, geometric_mean, 0.4, "x")
+        yield _target_row("mean gap", gaps, fmean, 0.5, "%")
+        yield _target_row(time, ratios, geometric_mean, 0.4, "x")
     elif effort == "normal":
-        yield _target("most behind the best rival", behind(STRONG_RIVALS), max, LEVEL, "%")
-        yield _target("mean gap", gaps, fmean, 0.04, "%")
-        yield _target(time, ratios, geometric_mean, 0.5, "x")
-        yield _target(f"worst {time}", ratios, max, 3, "x")
+        yield _target_row(
+            "most behind the best rival", behind(STRONG_RIVALS), max, TIE_PERCENT, "%"
+        )
+        yield _target_row("mean gap", gaps, fmean, 0.04, "%")
+        yield _target_row(time, ratios, geometric_mean, 0.5, "x")
+        yield _target_row(f"worst {time}", ratios, max, 3, "x")
     else:
-        yield _target("mean gap", gaps, fmean, 0.02, "%")
-        yield _target("worst gap", gaps, max, 0.1, "%")
-        yield _target("most behind HG-means", behind(["hgmeans"]), max, LEVEL, "%")
-        yield _target(time, ratios, geometric_mean, 3, "x")
+        yield _target_row("mean gap", gaps, fmean, 0.02, "%")
+        yield _target_row("worst gap", gaps, max, 0.1, "%")
+        yield _target_row("most behind HG-means", behind(["hgmeans"]), max, TIE_PERCENT, "%")
+        yield _target_row(time, ratios, geometric_mean, 3, "x")
 
 
-def _target(name, values, combine, limit, unit):
+def _target_row(name, values, combine, limit, unit):
+    """A table row that says whether `combine` of the instances' `values` is within `limit`."""
     target = f"{name} at most {limit}{unit}"
     if not values:
         return target, "", "not measured", ""
@@ -133,9 +142,11 @@ def plot(results, path):
     from matplotlib.figure import Figure
     from matplotlib.ticker import FuncFormatter
 
-    heats = [Heat(entry) for entry in results["instances"]]
+    instances = [InstanceResults(entry) for entry in results["instances"]]
     positions = {
-        tool: _position(heats, tool) for tool in results["tools"] if _finished(heats, tool) == heats
+        tool: _time_ratio_and_gap(instances, tool)
+        for tool in results["tools"]
+        if _finished(instances, tool) == instances
     }
     figure = Figure(figsize=(7.5, 4.4), layout="constrained")
     axes = figure.subplots()
@@ -161,7 +172,7 @@ def plot(results, path):
     axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}%"))
     axes.set_xlabel("Time, relative to one scikit-learn run (geometric mean)")
     axes.set_ylabel("Mean SSE above the lowest known")
-    axes.set_title(f"{len(heats)} data sets; lower and further left is better", loc="left")
+    axes.set_title(f"{len(instances)} data sets; lower and further left is better", loc="left")
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.25)
     path.parent.mkdir(parents=True, exist_ok=True)

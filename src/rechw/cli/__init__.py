@@ -15,7 +15,7 @@ from rechw.cli.options import with_option_groups
 from rechw.cli.output import notice
 from rechw.errors import InputError
 
-COMMANDS = ("fit", "predict", "choose_k", "score", "generate", "compare", "reproduce")
+COMMANDS = ("fit", "predict", "choose_k", "score", "generate", "compare", "reproduce", "fetch")
 _STOP_SIGNALS = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
 
 app = typer.Typer(

@@ -46,6 +46,14 @@ def random_rows(X, k, seed):
     return X[np.random.default_rng(seed).choice(len(X), k, replace=False)]
 
 
+class Subclass(cluster.KMeans):
+    """Its signature and get_params show neither n_clusters nor random_state."""
+
+    def __init__(self, depth=1, **options):
+        super().__init__(**options)
+        self.depth = depth
+
+
 def stripes(X, k):
     return np.arange(X.shape[0]) % k
 
@@ -87,6 +95,8 @@ def test_the_sse_is_measured_from_the_partition(method, labels):
     [
         (cluster.KMeans(2, max_iter=1), cluster.KMeans(K, max_iter=1, random_state=7)),
         (cluster.BisectingKMeans, cluster.BisectingKMeans(K, random_state=7)),
+        (Subclass, cluster.KMeans(K, random_state=7)),
+        (Subclass(max_iter=1), cluster.KMeans(K, max_iter=1, random_state=7)),
         (GaussianMixture(), GaussianMixture(K, random_state=7)),
         (
             "sklearn.cluster.AgglomerativeClustering:linkage=average",

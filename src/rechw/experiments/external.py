@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Collection, Mapping
+from copy import deepcopy
 from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -72,9 +73,21 @@ class ExternalMethod:
 
 
 def _parameter_names(estimator: Any) -> Collection[str]:
-    if inspect.isclass(estimator):
-        return inspect.signature(estimator).parameters
-    return estimator.get_params() if hasattr(estimator, "get_params") else vars(estimator)
+    """What can be set on an estimator, or passed to an estimator class."""
+    if not inspect.isclass(estimator):
+        return _declared_parameters(estimator).keys() | vars(estimator).keys()
+    names: set[str] = set()
+    for owner in estimator.__mro__[:-1]:
+        parameters = inspect.signature(owner).parameters
+        names.update(parameters)
+        # A subclass with **kwargs, such as bkmeans', passes them on to its parent.
+        if all(each.kind != each.VAR_KEYWORD for each in parameters.values()):
+            break
+    return names
+
+
+def _declared_parameters(estimator: Any) -> dict[str, Any]:
+    return estimator.get_params() if hasattr(estimator, "get_params") else {}
 
 
 def _last_step(estimator: Any) -> tuple[str, Any]:
@@ -98,11 +111,12 @@ def _configured(estimator: Any, options: dict[str, Any], k: int, seed: int) -> A
     settings = options | dict.fromkeys(_k_parameter(estimator), k) | dict.fromkeys(seeded, seed)
     if inspect.isclass(estimator):
         return estimator(**settings)
-    fresh = clone(estimator, safe=False)
-    if hasattr(fresh, "set_params"):
-        fresh.set_params(**settings)
-    else:
-        vars(fresh).update(settings)
+    if unknown := options.keys() - names:
+        raise TypeError(f"it has no parameter {', '.join(sorted(unknown))}")
+    if settings and settings.keys() <= _declared_parameters(estimator).keys():
+        return clone(estimator).set_params(**settings)
+    fresh = deepcopy(estimator)
+    vars(fresh).update(settings)
     return fresh
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from rechw.errors import InputError
+from rechw.forks import delaying_forks
 from rechw.limits import require_memory
 from rechw.result import Array
 from rechw.validation import as_amount, as_count, as_generator
@@ -130,7 +131,8 @@ def make_customers(
         truth: Add a `segment` column with the group that each row was drawn from.
         random_state: A seed or a NumPy generator.
     """
-    import polars as pl
+    with delaying_forks():
+        import polars as pl
 
     require_memory(300 * as_count(n_rows, "n_rows"), "The customer table")
     if as_amount(blanks, "blanks") > 1:

@@ -113,3 +113,36 @@ print("all fitted", flush=True)
 os._exit(0)
 """
     assert run(program) == "all fitted\n"
+
+
+@pytest.mark.parametrize(
+    ("module", "before", "work"),
+    [
+        ("numba", "metrics", "metrics.sse(X, labels) == 1"),
+        ("numba", "metrics", "metrics.silhouette(X, labels) > 0.8"),
+        ("numba", "metrics", "metrics.centroid_index(X, X) == 0"),
+        ("scipy.sparse.csgraph", "metrics", "metrics.accuracy(labels, labels) == 1"),
+        ("sklearn", "metrics", "metrics.ari(labels, labels) == 1"),
+        ("sklearn", "metrics", "metrics.nmi(labels, labels) == 1"),
+        ("rechw.search", "distributed", "distributed.fit(lazy(X), 2).inertia == 1"),
+    ],
+)
+def test_while_an_index_or_a_dask_fit_imports(module, before, work):
+    if before == "distributed":
+        pytest.importorskip("dask.array")
+    program = f"""{FORK}
+import sys, numpy as np
+from rechw import {before}
+X, labels = np.array([[0.0, 0], [1, 0], [10, 0], [11, 0]]), [0, 0, 1, 1]
+if "{before}" == "distributed":
+    import dask
+    from dask.array import from_array as lazy
+    dask.config.set(scheduler="synchronous")
+class WatchesImports:
+    def find_spec(self, name, *_):
+        if name.startswith("{module}."):
+            under_way.set()
+sys.meta_path.insert(0, WatchesImports())
+fork_during(lambda: {work}, lambda: {work})
+"""
+    assert run(program) == "True\n"

@@ -13,6 +13,7 @@ from rechw.choosing.suggestion import Divisions
 from rechw.choosing.sweep import centers_by_k
 from rechw.choosing.valleys import Valleys, ValleyTest
 from rechw.errors import InputError
+from rechw.forks import delaying_forks
 from rechw.limits import require_memory
 from rechw.methods import METRICS
 from rechw.metrics.compactness import variance_ratio
@@ -141,7 +142,8 @@ def choose_k(
         return _choose(
             X, max_k, metric=metric or "euclidean", sample_weight=sample_weight, **running
         )
-    from rechw.tables.features import read_features
+    with delaying_forks():
+        from rechw.tables.features import read_features
 
     features = read_features(X, metric=metric, **options)
     if sample_weight is not None:

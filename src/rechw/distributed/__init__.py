@@ -11,6 +11,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from rechw.errors import InputError
+from rechw.forks import delaying_forks
 from rechw.result import Result
 
 if TYPE_CHECKING:
@@ -41,28 +42,32 @@ def fit(
     **options: Any,
 ) -> Result:
     """`rechw.kmeans` with its default method. The result's labels are a lazy Dask array."""
-    from rechw.distributed.fitting import fit_blocks
+    with delaying_forks():
+        from rechw.distributed.fitting import fit_blocks
 
     return fit_blocks(X, k, sample_weight, n_jobs, random_state, progress, options)
 
 
 def predict(X: Any, predictor: "Predictor") -> Any:
     """The nearest centre of each row, as a lazy (N,) Dask array."""
-    from rechw.distributed.assigning import lazy_labels
+    with delaying_forks():
+        from rechw.distributed.assigning import lazy_labels
 
     return lazy_labels(X, predictor)
 
 
 def transform(X: Any, predictor: "Predictor") -> Any:
     """The distance from each row to each centre, as a lazy (N, K) Dask array."""
-    from rechw.distributed.assigning import lazy_distances
+    with delaying_forks():
+        from rechw.distributed.assigning import lazy_distances
 
     return lazy_distances(X, predictor)
 
 
 def score(X: Any, predictor: "Predictor", sample_weight: Any = None) -> float:
     """Minus the inertia of X about its nearest centres, as in scikit-learn. One pass."""
-    from rechw.distributed.assigning import total_cost
+    with delaying_forks():
+        from rechw.distributed.assigning import total_cost
 
     return -total_cost(X, predictor, sample_weight)
 
@@ -77,7 +82,8 @@ def cluster(
     `n_workers` single-threaded processes on loopback, with no dashboard, and stops them after.
     """
     require_dask(*([] if address else ["cryptography"]))
-    from rechw.distributed.clusters import connected, local
+    with delaying_forks():
+        from rechw.distributed.clusters import connected, local
 
     with connected(address) if address else local(n_workers, memory_limit) as client:
         yield client

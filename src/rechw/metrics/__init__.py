@@ -1,4 +1,8 @@
-"""Indices of a clustering's quality. Labels may come from any tool: numbers or text, with gaps."""
+"""Indices of a clustering's quality. Labels may come from any tool: numbers or text, with gaps.
+
+Importing this package loads neither Numba, SciPy nor scikit-learn, as those are slow to load. The
+functions that need one import it themselves.
+"""
 
 from rechw.metrics.agreement import (
     accuracy,

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rechw.errors import InputError
+from rechw.forks import delaying_forks
 from rechw.metrics.labels import as_labels
 from rechw.metrics.partition import as_centers
 from rechw.result import Array
@@ -53,7 +54,8 @@ def centroid_index(true_centers: Any, centers: Any) -> int:
 
 def _orphans(sources: Array, targets: Array, workers: Workers) -> int:
     """How many targets no source maps to. Equal targets share the sources that map to them."""
-    from rechw.assign import Assigner  # Numba loads SciPy, so not at import.
+    with delaying_forks():
+        from rechw.assign import Assigner
 
     hits = np.bincount(Assigner(targets).labels(sources, workers), minlength=len(targets))
     if hits.all():
@@ -75,8 +77,9 @@ def generalized_centroid_index(truth: Any, labels: Any) -> int:
 
 def accuracy(truth: Any, labels: Any) -> float:
     """The usual ACC: the share of rows that the best one-to-one matching of clusters gets right."""
-    from scipy import sparse
-    from scipy.sparse.csgraph import min_weight_full_bipartite_matching
+    with delaying_forks():
+        from scipy import sparse
+        from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
     table = _table(truth, labels)
     # Each cluster may take a dummy partner worth 1, so a full matching exists. Real ones add 1 too.
@@ -103,14 +106,16 @@ def f_score(truth: Any, labels: Any) -> float:
 
 def nmi(truth: Any, labels: Any) -> float:
     """Mutual information, divided by the arithmetic mean of the two entropies."""
-    from sklearn.metrics import normalized_mutual_info_score
+    with delaying_forks():
+        from sklearn.metrics import normalized_mutual_info_score
 
     return float(normalized_mutual_info_score(*_codes(truth, labels)))
 
 
 def ari(truth: Any, labels: Any) -> float:
     """The adjusted Rand index: 1 for equal partitions and about 0 for unrelated ones."""
-    from sklearn.metrics import adjusted_rand_score
+    with delaying_forks():
+        from sklearn.metrics import adjusted_rand_score
 
     return float(adjusted_rand_score(*_codes(truth, labels)))
 

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rechw.forks import delaying_forks
 from rechw.metrics.magnitudes import in_safe_range, unscaled
 from rechw.metrics.partition import EPSILON, Partition, squared_errors, squared_norms
 from rechw.result import Array
@@ -72,7 +73,8 @@ def best_move(
 
 def _cheapest_targets(partition: Partition, n_jobs: int | None) -> Array:
     """(N,) the other cluster that each row would join at the least cost."""
-    from rechw.assign import Assigner  # Numba loads SciPy, so not at import.
+    with delaying_forks():
+        from rechw.assign import Assigner
 
     X, codes, means = partition.X, partition.codes, partition.means
     targets = np.empty_like(codes)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from rechw.errors import InputError
+from rechw.forks import delaying_forks
 from rechw.limits import require_memory
 from rechw.metrics.labels import as_labels
 from rechw.metrics.magnitudes import safe_weights
@@ -64,7 +65,8 @@ def as_centers(centers: Any, name: str, n_columns: int | None = None) -> Array:
 
 @np.errstate(over="ignore", invalid="ignore")
 def _dense_means(X: Array, shares: Array, codes: Array, k: int) -> Array:
-    from rechw.points.sums import cluster_sums, offset_sums  # Numba loads SciPy.
+    with delaying_forks():
+        from rechw.points.sums import cluster_sums, offset_sums
 
     means = cluster_sums(X, shares, codes, k)[0]
     residuals = offset_sums(X, shares, codes, means)[0]

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rechw.errors import InputError
+from rechw.forks import delaying_forks
 from rechw.metrics.labels import as_labels
 from rechw.metrics.partition import as_centers
 from rechw.points.membership import cluster_order
@@ -77,7 +78,8 @@ def silhouette_rows(
         random_state: Seeds the sample.
         n_jobs: Threads. The result does not depend on them.
     """
-    from rechw.metrics.pairwise import mean_distances  # Numba loads SciPy, so not at import.
+    with delaying_forks():
+        from rechw.metrics.pairwise import mean_distances
 
     X = as_matrix(X)
     codes = as_labels(labels, X.shape[0]).codes
@@ -119,7 +121,8 @@ def choose_by_silhouette(
 
     `result` may also be a sequence of runs, such as an estimator's `runs_`.
     """
-    from rechw.assign import Assigner  # Numba loads SciPy, so not at import.
+    with delaying_forks():
+        from rechw.assign import Assigner
 
     X, runs = as_matrix(X), result.runs if isinstance(result, Result) else result
     if not runs:

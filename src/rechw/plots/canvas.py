@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
 
+from rechw.forks import delaying_forks
 from rechw.io.atomic import Location, atomic_write, check_destination
 from rechw.validation import as_choice
 
@@ -81,7 +82,8 @@ def _add_fallback_fonts(figure: Figure) -> None:
 def styled(ax: Axes | None, width: float = 8, height: float = 6) -> Axes:
     """The caller's axes or new pyplot ones, in the shared look. No global setting changes."""
     if ax is None:
-        from matplotlib import pyplot
+        with delaying_forks():
+            from matplotlib import pyplot
 
         _, ax = pyplot.subplots(figsize=(width, height), layout="constrained")
     ax.spines[["top", "right"]].set_visible(False)

@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from rechw.errors import InputError
+from rechw.forks import delaying_forks
 from rechw.plots.canvas import ACCENT, MUTED, PALETTE, RULE, label, legend, styled, whole_numbers
 from rechw.result import Run, Step
 
@@ -49,7 +50,8 @@ def sse_by_run(runs: Iterable[Run | float], *, ax: Axes | None = None) -> Axes:
 def choose_k_curves(choice: "KChoice", *, axes: Any = None) -> Any:
     """The SSE, silhouette and Calinski–Harabasz index against K, on three axes."""
     if axes is None:
-        from matplotlib import pyplot
+        with delaying_forks():
+            from matplotlib import pyplot
 
         _, axes = pyplot.subplots(3, figsize=(8, 8), layout="constrained")
     if len(axes) != 3:

@@ -10,6 +10,7 @@ from matplotlib.patches import Circle
 
 from rechw import sphere
 from rechw.errors import InputError
+from rechw.forks import delaying_forks
 from rechw.metrics.labels import as_cluster_numbers, as_labels
 from rechw.metrics.partition import as_centers
 from rechw.plots.canvas import (
@@ -195,7 +196,8 @@ def _plane(X: Matrix, shown: Array, names: Sequence[str]) -> _Plane:
     if n_columns < 3 or len(shown) < 3 or not extent:
         x, y = (*map(shortened, names[:2]), "Cluster")[:2]
         return _Plane(np.zeros(n_columns), np.eye(n_columns, 2), (x, y))
-    from sklearn.decomposition import PCA
+    with delaying_forks():
+        from sklearn.decomposition import PCA
 
     # The default solver for tall data loses all its digits on columns far from zero.
     solver = "arpack" if is_sparse(X) else "randomized"

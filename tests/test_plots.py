@@ -2,6 +2,7 @@ from xml.etree import ElementTree
 
 import matplotlib
 import numpy as np
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
@@ -173,3 +174,10 @@ def test_an_installed_font_draws_what_the_default_one_lacks(tmp_path, recwarn):
     plots.save(ax, tmp_path / "map.png")
     assert not [warning for warning in recwarn if "missing from font" in str(warning.message)]
     assert len(ax.xaxis.label.get_fontfamily()) == 2
+
+
+def test_the_papers_figures_name_their_axes_after_a_frames_columns():
+    frame, (top, bottom) = pl.DataFrame(X, ["east", "north"]), plots.new_axes(rows=2)
+    plots.partition(frame, LABELS, GRID.centers, ax=top)
+    plots.worst_case(frame, LABELS, LABELS, ax=bottom)
+    assert [(ax.get_xlabel(), ax.get_ylabel()) for ax in (top, bottom)] == [("east", "north")] * 2

@@ -9,19 +9,20 @@ import numpy as np
 
 from rechw.blas import single_threaded_blas
 from rechw.datasets import GRID_GAP
-from rechw.metrics.partition import EPSILON, MAX_CANCELLATION, Partition, squared_norms
+from rechw.lengths import row_squares
+from rechw.metrics.labelled_rows import EPSILON, MAX_CANCELLATION, LabelledRows
 from rechw.result import Array
 from rechw.workers import row_blocks
 
 __all__ = ["Certificate", "Theorem", "certify"]
 
-# More than underflow can take from any sum of squares.
+# An upper bound on what underflow can remove from a sum of squares.
 _UNDERFLOW = 1e-300
 
 
 @dataclass(frozen=True)
 class Theorem:
-    """A condition from "Are Easy Data Easy (for K-Means)". It is reported, and proves nothing.
+    """A condition from "Are Easy Data Easy (for K-Means)". It never sets `proven`.
 
     Attributes:
         required_gap: The least gap between balls that the theorem asks for.
@@ -73,19 +74,24 @@ def certify(X: Any, labels: Any, *, sample_weight: Any = None) -> Certificate:
     ball's, so that solution is this partition.
 
     The argument holds for balls about any points, so rounding in the means is harmless. Every
-    other quantity is rounded against the proof.
+    other quantity is rounded in the direction that makes the proof harder.
+
+    Args:
+        X: (N, D) dense or sparse rows.
+        labels: (N,) any labels.
+        sample_weight: (N,) row weights.
     """
-    partition = Partition(X, labels, sample_weight)
-    n_rows, n_columns = partition.X.shape
-    masses, sse = partition.masses, partition.total(partition.errors)
-    squared_radii = np.zeros(partition.k)
-    np.maximum.at(squared_radii, partition.codes, np.where(partition.weights, partition.errors, 0))
+    labelled = LabelledRows(X, labels, sample_weight)
+    n_rows, n_columns = labelled.X.shape
+    masses, sse = labelled.masses, labelled.total(labelled.errors)
+    squared_radii = np.zeros(labelled.k)
+    np.maximum.at(squared_radii, labelled.codes, np.where(labelled.weights, labelled.errors, 0))
     radii = np.sqrt(squared_radii + _UNDERFLOW)
     reaches = np.sqrt((sse + _UNDERFLOW) / masses + _UNDERFLOW * (masses.sum() / masses))
     safety = 1 + 8 * EPSILON * (n_rows + MAX_CANCELLATION * n_columns)
 
     margin = closest = np.inf
-    for block, distances in _distances_at_least(partition.means):
+    for block, distances in _distances_at_least(labelled.means):
         gaps = distances / safety - radii[block, None] - radii
         needed = (2 * radii + reaches)[block, None] + reaches
         margin = np.minimum(margin, (gaps / needed).min())
@@ -100,12 +106,12 @@ def certify(X: Any, labels: Any, *, sample_weight: Any = None) -> Certificate:
         return Theorem(required, gap >= required, assumptions, assumptions_met)
 
     return Certificate(
-        proven=bool(partition.k == 1 or margin > 1),
+        proven=bool(labelled.k == 1 or margin > 1),
         margin=float(margin),
-        sse=sse / partition.weight_scale,
+        sse=sse / labelled.weight_scale,
         radius=radius,
         gap=gap,
-        theorem_1=theorem(math.sqrt(partition.k - 1) + 3, "equal sizes", is_even),
+        theorem_1=theorem(math.sqrt(labelled.k - 1) + 3, "equal sizes", is_even),
         theorem_2=theorem(GRID_GAP, "equal sizes on a 2-D grid", is_even and n_columns == 2),
     )
 
@@ -114,8 +120,8 @@ def _distances_at_least(means: Array) -> Iterator[tuple[slice, Array]]:
     """Lower bounds on the distances between means, by blocks of rows. The diagonal is infinite."""
     centred = means - means.mean(axis=0)
     # Shrinking the norms covers the rounding of the centring, the products and the sums.
-    norms = squared_norms(centred) * (1 - 4 * EPSILON * (means.shape[1] + 4)) - _UNDERFLOW
-    norms[norms > 1e300] = np.nan  # An overflow further on would pass for a wide gap.
+    norms = row_squares(centred) * (1 - 4 * EPSILON * (means.shape[1] + 4)) - _UNDERFLOW
+    norms[norms > 1e300] = np.nan  # An overflow further on would look like a wide gap.
     for block in row_blocks(len(means), 2**18 // len(means)):
         with single_threaded_blas():
             squares = norms[block, None] + norms - 2 * (centred[block] @ centred.T)

@@ -6,14 +6,14 @@ import numpy as np
 
 from rechw.errors import InputError
 from rechw.forks import delaying_forks
+from rechw.metrics.labelled_rows import as_centers
 from rechw.metrics.labels import as_labels
-from rechw.metrics.partition import as_centers
 from rechw.result import Array
 from rechw.workers import Workers
 
 
 class _Table(NamedTuple):
-    """The occupied cells of a contingency table, which a dense one could not hold at large K."""
+    """The non-zero cells of a contingency table. A dense table would be too large at large K."""
 
     true: Array
     found: Array
@@ -35,7 +35,7 @@ def _table(truth: Any, labels: Any) -> _Table:
 
 
 def _best_cells(groups: Array, scores: Array) -> Array:
-    """The highest-scoring cell of each row or column. Ties go to the lowest label."""
+    """For each value of `groups`, the index of its highest score. Ties go to the first."""
     order = np.lexsort((-scores, groups))
     return order[np.flatnonzero(np.diff(groups[order], prepend=-1))]
 
@@ -82,7 +82,8 @@ def accuracy(truth: Any, labels: Any) -> float:
         from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
     table = _table(truth, labels)
-    # Each cluster may take a dummy partner worth 1, so a full matching exists. Real ones add 1 too.
+    # The solver must match every cluster, so each gets a dummy partner worth 1. Adding 1 to the
+    # real counts too makes that a constant, which is subtracted at the end.
     cells = table.true.astype(np.int32), table.found.astype(np.int32)
     worth = sparse.csr_array((table.counts + 1.0, cells))
     worth = worth if worth.shape[0] <= worth.shape[1] else worth.T

@@ -6,8 +6,9 @@ import numpy as np
 
 from rechw.blas import single_threaded_blas
 from rechw.errors import InputError
-from rechw.metrics.magnitudes import in_safe_range
-from rechw.metrics.partition import Partition, as_centers, squared_errors, squared_norms
+from rechw.lengths import row_squares
+from rechw.metrics.labelled_rows import LabelledRows, as_centers, squared_errors
+from rechw.metrics.rescaling import in_safe_range
 from rechw.result import Array
 from rechw.validation import as_matrix
 
@@ -17,23 +18,23 @@ def sse(X: Any, labels: Any, centers: Any = None, *, sample_weight: Any = None) 
 
     With `centers` (K, D), distances go to those instead, and labels must be their row numbers.
     """
-    partition = Partition(X, labels, sample_weight)
-    return partition.total(_errors(partition, centers)) / partition.weight_scale
+    labelled = LabelledRows(X, labels, sample_weight)
+    return labelled.total(_errors(labelled, centers)) / labelled.weight_scale
 
 
 def distortion(X: Any, labels: Any, centers: Any = None, *, sample_weight: Any = None) -> float:
     """The SSE divided by the number of rows, or by their total weight."""
-    partition = Partition(X, labels, sample_weight)
-    return partition.total(_errors(partition, centers)) / float(partition.masses.sum())
+    labelled = LabelledRows(X, labels, sample_weight)
+    return labelled.total(_errors(labelled, centers)) / float(labelled.masses.sum())
 
 
-def _errors(partition: Partition, centers: Any) -> Array:
+def _errors(labelled: LabelledRows, centers: Any) -> Array:
     if centers is None:
-        return partition.errors
-    centers, names = as_centers(centers, "centers", partition.X.shape[1]), partition.names
+        return labelled.errors
+    centers, names = as_centers(centers, "centers", labelled.X.shape[1]), labelled.names
     if names.dtype.kind not in "iuf" or not np.isin(names, np.arange(len(centers))).all():
         raise InputError(f"labels must be row numbers of centers, from 0 to {len(centers) - 1}")
-    return squared_errors(partition.X, centers[names.astype(np.intp)], partition.codes)
+    return squared_errors(labelled.X, centers[names.astype(np.intp)], labelled.codes)
 
 
 def relative_sse(values: Any) -> Array:
@@ -54,12 +55,12 @@ def calinski_harabasz(X: Any, labels: Any, *, sample_weight: Any = None) -> floa
     It is NaN for one cluster or one row a cluster, and infinite when the SSE is 0.
     Degrees of freedom count the rows of positive weight, so the weights' unit does not matter.
     """
-    partition = Partition(in_safe_range(as_matrix(X))[0], labels, sample_weight)
-    n_rows, k = np.count_nonzero(partition.weights), np.count_nonzero(partition.masses)
-    means, masses = partition.means, partition.masses
+    labelled = LabelledRows(in_safe_range(as_matrix(X))[0], labels, sample_weight)
+    n_rows, k = np.count_nonzero(labelled.weights), np.count_nonzero(labelled.masses)
+    means, masses = labelled.means, labelled.masses
     offsets = means - means[masses.argmax()]
     offsets -= masses @ offsets / masses.sum()
-    between, within = masses @ squared_norms(offsets), partition.total(partition.errors)
+    between, within = masses @ row_squares(offsets), labelled.total(labelled.errors)
     return float(variance_ratio(between, within, int(n_rows), k))
 
 

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rechw.forks import delaying_forks
-from rechw.metrics.magnitudes import in_safe_range, unscaled
-from rechw.metrics.partition import EPSILON, Partition, squared_errors, squared_norms
+from rechw.lengths import row_squares
+from rechw.metrics.labelled_rows import EPSILON, LabelledRows, squared_errors
+from rechw.metrics.rescaling import in_safe_range, unscaled
 from rechw.result import Array
 from rechw.validation import as_amount, as_matrix, is_sparse
 from rechw.workers import Workers, row_blocks
@@ -47,42 +48,49 @@ def best_move(
 ) -> Move | None:
     """The single move that lowers the SSE most, or None at a Hartigan optimum.
 
-    A move counts if it gains more than `tolerance` times what leaving its cluster saves, beyond
-    the rounding of the means. No move empties a cluster. It takes O(N·K·D) time.
+    No move empties a cluster. It takes O(N·K·D) time.
+
+    Args:
+        X: (N, D) dense or sparse rows.
+        labels: (N,) any labels.
+        sample_weight: (N,) row weights.
+        tolerance: A move counts only if its gain, less any rounding error of the means, exceeds
+            this share of what the row saves by leaving its cluster.
+        n_jobs: Threads. The result does not depend on them.
     """
     tolerance = as_amount(tolerance, "tolerance")
     X, scale = in_safe_range(as_matrix(X))
-    partition = Partition(X, labels, sample_weight)
-    if partition.k == 1:
+    labelled = LabelledRows(X, labels, sample_weight)
+    if labelled.k == 1:
         return None
-    targets = _cheapest_targets(partition, n_jobs)
-    varies = _varying_columns(partition)
+    targets = _cheapest_targets(labelled, n_jobs)
+    varies = _varying_columns(labelled)
 
-    # Matrix products only propose. Direct differences decide, as ties need every digit.
-    distances = np.sqrt(squared_errors(X, partition.means, targets))
-    distances += _blur(partition.means, varies)[targets]
-    savings = _savings(partition, varies)
-    gains = savings - _joining_costs(distances, partition.masses[targets], partition.weights)
-    gains *= partition.weights * ((gains > tolerance * savings) & (targets != partition.codes))
+    # The targets came from matrix products, which are too inexact to tell a gain from a tie.
+    distances = np.sqrt(squared_errors(X, labelled.means, targets))
+    distances += _rounding_errors(labelled.means, varies)[targets]
+    savings = _savings(labelled, varies)
+    gains = savings - _joining_costs(distances, labelled.masses[targets], labelled.weights)
+    gains *= labelled.weights * ((gains > tolerance * savings) & (targets != labelled.codes))
     row = int(gains.argmax())
     if gains[row] == 0:
         return None
-    source, target = partition.names[[partition.codes[row], targets[row]]].tolist()
-    return Move(row, source, target, float(unscaled(gains[row], scale, partition.weight_scale)))
+    source, target = labelled.names[[labelled.codes[row], targets[row]]].tolist()
+    return Move(row, source, target, float(unscaled(gains[row], scale, labelled.weight_scale)))
 
 
-def _cheapest_targets(partition: Partition, n_jobs: int | None) -> Array:
+def _cheapest_targets(labelled: LabelledRows, n_jobs: int | None) -> Array:
     """(N,) the other cluster that each row would join at the least cost."""
     with delaying_forks():
         from rechw.assign import Assigner
 
-    X, codes, means = partition.X, partition.codes, partition.means
+    X, codes, means = labelled.X, labelled.codes, labelled.means
     targets = np.empty_like(codes)
     with Workers(n_jobs) as workers:
 
         def propose(block: slice) -> None:
             distances = Assigner(means).distances(X[block].astype(np.float64), workers)
-            costs = _joining_costs(distances, partition.masses, partition.weights[block, None])
+            costs = _joining_costs(distances, labelled.masses, labelled.weights[block, None])
             costs[np.arange(len(costs)), codes[block]] = np.inf
             targets[block] = costs.argmin(axis=1)
 
@@ -96,37 +104,38 @@ def _joining_costs(distances: Array, masses: Array, weights: Array) -> Array:
     return distances**2 * (masses / np.maximum(masses + weights, np.finfo(float).tiny))
 
 
-def _savings(partition: Partition, varies: Array) -> Array:
+def _savings(labelled: LabelledRows, varies: Array) -> Array:
     """(N,) the least that the SSE falls, per unit of weight, when a row leaves its cluster."""
-    codes, weights = partition.codes, partition.weights
-    masses = partition.masses[codes]
+    codes, weights = labelled.codes, labelled.weights
+    masses = labelled.masses[codes]
     is_light = weights < _DOMINANT_SHARE * masses
     growth = np.divide(masses, masses - weights, out=np.zeros_like(masses), where=is_light)
-    savings = growth * _least_errors(partition, varies)
+    savings = growth * _least_errors(labelled, varies)
     # A row that outweighs its cluster sits on the mean, so it is measured from the others' mean.
     light_masses = np.bincount(codes, weights * is_light)[codes]
     if (heavy := np.flatnonzero(~is_light & (light_masses > 0))).size:
-        rest = Partition(partition.X, codes, weights * is_light)
+        rest = LabelledRows(labelled.X, codes, weights * is_light)
         savings[heavy] = light_masses[heavy] / masses[heavy] * _least_errors(rest, varies)[heavy]
     return savings
 
 
-def _least_errors(partition: Partition, varies: Array) -> Array:
-    blur = _blur(partition.means, varies)[partition.codes]
-    return (np.sqrt(partition.errors) - blur).clip(0) ** 2
+def _least_errors(labelled: LabelledRows, varies: Array) -> Array:
+    """(N,) a lower bound on each row's squared distance to the exact mean of its cluster."""
+    rounding = _rounding_errors(labelled.means, varies)[labelled.codes]
+    return (np.sqrt(labelled.errors) - rounding).clip(0) ** 2
 
 
-def _blur(means: Array, varies: Array) -> Array:
+def _rounding_errors(means: Array, varies: Array) -> Array:
     """(K,) the most by which rounding may have moved each mean. A constant column's is exact."""
-    return 4 * EPSILON * np.sqrt(squared_norms(means * varies))
+    return 4 * EPSILON * np.sqrt(row_squares(means * varies))
 
 
-def _varying_columns(partition: Partition) -> Array:
+def _varying_columns(labelled: LabelledRows) -> Array:
     """(D,) false for the columns that hold one value other than 0, such as a time stamp."""
-    mean = partition.means[partition.masses.argmax()]
-    varies = (mean == 0) | (partition.means != mean)[partition.masses > 0].any(axis=0)
+    mean = labelled.means[labelled.masses.argmax()]
+    varies = (mean == 0) | (labelled.means != mean)[labelled.masses > 0].any(axis=0)
     if (alike := np.flatnonzero(~varies)).size:
-        columns = partition.X[:, alike]
+        columns = labelled.X[:, alike]
         ranges = columns.max(axis=0) - columns.min(axis=0)
         varies[alike] = (ranges.toarray().ravel() if is_sparse(ranges) else ranges) > 0
     return varies

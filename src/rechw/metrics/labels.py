@@ -16,6 +16,7 @@ class Labels(NamedTuple):
 
 
 def as_labels(labels: Any, n_rows: int | None = None, name: str = "labels") -> Labels:
+    """Number the distinct values of (N,) labels. A missing label or a wrong length is an error."""
     values = np.asarray(labels)
     if values.dtype.kind == "U" and isinstance(labels, list | tuple):
         values = np.array(labels, object)  # Or NaN among text would become the label "nan".
@@ -38,7 +39,7 @@ def as_labels(labels: Any, n_rows: int | None = None, name: str = "labels") -> L
 def _object_labels(values: Array, name: str) -> Labels:
     distinct = dict.fromkeys(values)
     for label in distinct:
-        # NaN differs from itself, and pandas' NA answers neither yes nor no.
+        # NaN is not equal to itself, and comparing pandas' NA gives NA instead of a bool.
         if label is None or not isinstance(same := label == label, bool | np.bool_) or not same:
             raise _missing(name, next(row for row, value in enumerate(values) if value is label))
     names = sorted(distinct, key=lambda label: (isinstance(label, str), label))
@@ -52,7 +53,7 @@ def _missing(name: str, row: Any) -> InputError:
 
 
 def as_cluster_numbers(labels: Any, n_rows: int) -> Array:
-    """Labels that are cluster numbers already, and keep their gaps."""
+    """Check that the labels are (N,) integers from 0 up, and return them without renumbering."""
     labels = np.asarray(labels)
     if labels.shape != (n_rows,) or labels.dtype.kind not in "iu" or labels.min() < 0:
         raise InputError(

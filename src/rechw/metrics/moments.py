@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rechw.blas import single_threaded_blas
-from rechw.metrics.partition import MAX_CANCELLATION
+from rechw.metrics.labelled_rows import MAX_CANCELLATION
 from rechw.result import Array
 from rechw.validation import Matrix, is_sparse
 from rechw.workers import row_blocks
@@ -20,7 +20,7 @@ class Moments(NamedTuple):
 
     @single_threaded_blas()
     def pooled(self) -> "Moments":
-        """Those of several groups taken as one."""
+        """The moments of the union of several groups."""
         mass = self.mass.sum()
         origin = self.mean[np.argmax(self.mass)]
         offsets = self.mean - origin
@@ -31,7 +31,10 @@ class Moments(NamedTuple):
 
 
 def cluster_moments(X: Matrix, weights: Array, members: list[Array]) -> Moments:
-    """(K,), (K, D) and (K, D) moments. A cluster of no weight has zeros."""
+    """The moments of K clusters, given each one's row numbers in `members`.
+
+    They have the shapes (K,), (K, D) and (K, D). A cluster of no weight has zeros.
+    """
     k, n_columns = len(members), X.shape[1]
     moments = Moments(np.zeros(k), np.zeros((k, n_columns)), np.zeros((k, n_columns)))
     measure = _sparse_moments if is_sparse(X) else _dense_moments
@@ -69,7 +72,7 @@ def _block_moments(rows: Array, weights: Array) -> Moments:
     mass = weights.sum()
     # Columns become rows, which NumPy runs along much faster when there are few of them.
     columns = np.asarray(rows.T, np.float64, order="C" if rows.shape[1] < 16 else "K")
-    # Offsets from a member are exactly 0 in a constant column, and keep their digits far out.
+    # Offsets from one of the rows are exactly 0 in a constant column, and precise far from 0.
     origin = columns[:, weights.argmax()].copy()
     columns -= origin[:, None]
     shift = columns @ weights / mass

@@ -6,9 +6,9 @@ import numpy as np
 
 from rechw.blas import single_threaded_blas
 from rechw.kernels import silhouette as kernels
+from rechw.lengths import row_squares
 from rechw.limits import require_memory
-from rechw.metrics.magnitudes import in_safe_range, safe_scale
-from rechw.metrics.partition import squared_norms
+from rechw.metrics.rescaling import in_safe_range, safe_scale
 from rechw.result import Array
 from rechw.validation import Matrix, is_sparse
 from rechw.workers import Workers, row_blocks
@@ -23,7 +23,11 @@ Tiles = Callable[[int, int], Array]
 
 
 def mean_distances(X: Matrix, rows: Array, sizes: Array, workers: Workers) -> tuple[Array, Array]:
-    """Both distances for X[rows], which lists clusters of `sizes` in turn, in an arbitrary unit."""
+    """For each of X[rows], its mean distance to its own cluster and to the nearest other.
+
+    `rows` lists the clusters one after another, and `sizes` gives their lengths. Both results are
+    multiplied by the same unknown factor, which cancels in the silhouette.
+    """
     codes = np.arange(len(sizes)).repeat(sizes)
     starts = np.r_[0, np.cumsum(sizes)]
     own, other = np.zeros(len(rows)), np.full(len(rows), np.inf)
@@ -37,7 +41,7 @@ def mean_distances(X: Matrix, rows: Array, sizes: Array, workers: Workers) -> tu
 
 
 def _reader(X: Array, rows: Array) -> Callable[[slice], Array]:
-    """Gives blocks of X[rows] as float64 near the origin, in a safe range."""
+    """A function that returns a block of X[rows] as float64, centred and safe to square."""
     scale = safe_scale(X if len(rows) == len(X) else X[rows])
     # A median, unlike a mean, is not dragged off by outliers.
     spaced = np.sort(X[rows[:: len(rows) // 16 + 1]], axis=0)
@@ -65,6 +69,7 @@ def _columns(X: Array, rows: Array) -> Array:
 def _by_differences(
     columns: Array, codes: Array, starts: Array, own: Array, other: Array, workers: Workers
 ) -> None:
+    """Fill `own` and `other` by subtracting rows directly, skipping clusters that are too far."""
     means = np.ascontiguousarray(
         (np.add.reduceat(columns, starts[:-1], axis=1) / np.diff(starts)).T
     )
@@ -87,10 +92,10 @@ def _by_products(
     other: Array,
     workers: Workers,
 ) -> None:
-    """Each tile of the distance matrix is computed once, and serves its rows and its columns.
+    """Fill `own` and `other` from tiles of the distance matrix, computing each pair of rows once.
 
-    Tiles on one anti-diagonal share no rows, so they run side by side. Taking the anti-diagonals
-    in turn shows every row the clusters in order, so it needs one running sum and not K.
+    Tiles on one anti-diagonal share no rows, so they can run in parallel. Taking the anti-diagonals
+    in turn gives each row its distances cluster by cluster, so it needs one running sum and not K.
     """
     state = codes, starts, np.zeros(len(codes)), own, other
 
@@ -114,7 +119,7 @@ def _dense_tiles(X: Array, rows: Array, blocks: list[slice]) -> Tiles:
     def points(i: int) -> Array:
         return kept[i] if i < len(kept) else read(blocks[i])
 
-    norms = [squared_norms(points(i)) for i in range(len(blocks))]
+    norms = [row_squares(points(i)) for i in range(len(blocks))]
 
     def distances(i: int, j: int) -> Array:
         left = points(i)

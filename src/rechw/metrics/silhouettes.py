@@ -8,8 +8,8 @@ import numpy as np
 
 from rechw.errors import InputError
 from rechw.forks import delaying_forks
+from rechw.metrics.labelled_rows import as_centers
 from rechw.metrics.labels import as_labels
-from rechw.metrics.partition import as_centers
 from rechw.points.membership import cluster_order
 from rechw.result import Array, Result, Run
 from rechw.validation import as_count, as_generator, as_matrix
@@ -37,7 +37,15 @@ class Silhouettes:
 
 
 class Choice(NamedTuple):
-    """The run with the highest silhouette, and `silhouettes` (R,) of every run."""
+    """The run with the highest silhouette.
+
+    Attributes:
+        run: Its index among the R runs.
+        centers: Its (K, D) centres.
+        labels: (N,) the nearest of those centres to each row.
+        inertia: Its SSE.
+        silhouettes: (R,) the mean silhouette of every run.
+    """
 
     run: int
     centers: Array
@@ -68,7 +76,9 @@ def silhouette_rows(
     random_state: Any = 0,
     n_jobs: int | None = None,
 ) -> Silhouettes:
-    """Each row's (b - a) / max(a, b): a is its mean distance to its own cluster, b to the next.
+    """The silhouette of each row, (b - a) / max(a, b).
+
+    Here a is the row's mean distance to its own cluster, and b that to the nearest other cluster.
 
     Args:
         X: (N, D) dense or sparse.
@@ -101,7 +111,10 @@ def silhouette_rows(
 def _stratified(
     rows: Array, sizes: Array, sample_size: int, rng: np.random.Generator
 ) -> tuple[Array, Array]:
-    """Half the sample goes by size and half equally, so that small clusters are measured too."""
+    """A sample of `rows`, which are listed cluster by cluster, and its count in each cluster.
+
+    Half of it is shared out by size and half equally, so that small clusters are measured too.
+    """
     shares = (sizes / sizes.sum() + 1 / len(sizes)) / 2
     counts = np.minimum(sizes, np.ceil(sample_size * shares).clip(2).astype(np.intp))
     clusters = zip(np.split(rows, np.cumsum(sizes)[:-1]), counts, strict=True)

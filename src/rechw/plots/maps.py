@@ -11,8 +11,8 @@ from matplotlib.patches import Circle
 from rechw import sphere
 from rechw.errors import InputError
 from rechw.forks import delaying_forks
+from rechw.metrics.labelled_rows import as_centers
 from rechw.metrics.labels import as_cluster_numbers, as_labels
-from rechw.metrics.partition import as_centers
 from rechw.plots.canvas import (
     ALERT,
     INK,
@@ -42,8 +42,8 @@ class _Plane(NamedTuple):
     directions: Array
     names: tuple[str, str]
 
-    def project(self, rows: Matrix, lanes: Any = 0) -> Array:
-        """(N, 2) places. Rows of a single column are drawn at the heights `lanes`."""
+    def project(self, rows: Matrix, heights: Any = 0) -> Array:
+        """(N, 2) x and y of each row. With only one column, `heights` gives y."""
         if is_sparse(rows):
             places = rows @ self.directions - self.origin @ self.directions
         else:
@@ -51,7 +51,7 @@ class _Plane(NamedTuple):
             for block in row_blocks(len(rows), 2**18 // rows.shape[1]):
                 places[block] = (rows[block] - self.origin) @ self.directions
         if rows.shape[1] == 1:
-            places[:, 1] = lanes
+            places[:, 1] = heights
         return places
 
 
@@ -67,9 +67,17 @@ def cluster_map(
 ) -> Axes:
     """The rows by cluster, with each cluster's number at its mean. Outliers (-1) are grey.
 
-    One or two columns are drawn as they are. More are projected on two principal components:
-    those of `clustered`, the rows as they were scaled for the fit, if it is given. With `on_sphere`
-    the columns are a latitude and a longitude, and the map has north up and true proportions.
+    One or two columns are drawn as they are. More are projected on two principal components.
+
+    Args:
+        X: (N, D) rows in their original units.
+        labels: (N,) cluster numbers.
+        columns: The names of the columns. By default those of a data frame.
+        clustered: The rows as they were scaled for the fit. If given, these are projected.
+        sample_weight: (N,) row weights, for the means.
+        on_sphere: The columns are a latitude and a longitude. The map has north up and true
+            proportions.
+        ax: The axes to draw on. By default those of a new pyplot figure.
     """
     rows = as_matrix(X)
     names = column_names(X, columns, rows.shape[1])
@@ -96,7 +104,7 @@ def cluster_map(
 
 
 def _as_chart(ax: Axes, degrees: Matrix, labels: Any, weights: Any) -> tuple[Array, Array]:
-    """Set up the axes for places. Returns x and y of the rows, and of the clusters' means."""
+    """Set the axes up as a map of degrees. Return x and y of the rows and of the cluster means."""
     if is_sparse(degrees) or degrees.shape[1] != 2:
         raise InputError("on_sphere takes two dense columns: the latitude, and the longitude")
     means = profile(sphere.as_points(degrees), labels, sample_weight=weights).centers
@@ -115,15 +123,15 @@ def partition(
     X: Any, labels: Any, centers: Any, true_centers: Any = None, *, ax: Axes | None = None
 ) -> Axes:
     """The rows by cluster, with the centres found in black and the true ones ringed in red."""
-    X = as_matrix(X)
+    table, X = X, as_matrix(X)
     centers = as_centers(centers, "centers", X.shape[1])
     ax = styled(ax)
-    plane, _ = _scatter(ax, X, labels, centers, column_names(X, None, X.shape[1]))
+    plane, _ = _scatter(ax, X, labels, centers, column_names(table, None, X.shape[1]))
     size = float(np.interp(len(centers), [10, 100], [30, 10]))
     places = plane.project(centers, np.arange(len(centers)))
     _dots(ax, places, s=size, color="black", linewidths=0, label="Found")
     if true_centers is not None:
-        places = plane.project(as_centers(true_centers, "true_centers", X.shape[1]), lanes=-1)
+        places = plane.project(as_centers(true_centers, "true_centers", X.shape[1]), heights=-1)
         _dots(ax, places, s=3.5 * size, fc="none", ec=ALERT, linewidths=1.3, label="True")
     legend(ax)
     return ax
@@ -134,13 +142,13 @@ def worst_case(X: Any, labels: Any, truth: Any, *, ax: Axes | None = None) -> Ax
 
     Rows whose `truth` is negative are noise: they are drawn, and make no cluster wrong.
     """
-    X = as_matrix(X)
+    table, X = X, as_matrix(X)
     labels, truth = as_cluster_numbers(labels, X.shape[0]), np.asarray(truth)
     if truth.shape != labels.shape or truth.dtype.kind not in "iu":
         raise InputError(f"truth must be one whole number for each of the {len(labels)} rows")
     means = profile(X, labels).centers
     ax = styled(ax)
-    plane, _ = _scatter(ax, X, labels, means, column_names(X, None, X.shape[1]))
+    plane, _ = _scatter(ax, X, labels, means, column_names(table, None, X.shape[1]))
     found, true = np.unique(np.stack([labels, as_labels(truth).codes])[:, truth >= 0], axis=1)
     is_whole = (np.bincount(found)[found] == 1) & (np.bincount(true)[true] == 1)
     members = cluster_members(labels, len(means))
@@ -157,6 +165,7 @@ def worst_case(X: Any, labels: Any, truth: Any, *, ax: Axes | None = None) -> Ax
 def _scatter(
     ax: Axes, X: Matrix, labels: Any, centers: Array, names: Sequence[str]
 ) -> tuple[_Plane, Array]:
+    """Draw a sample of the rows. Return the plane that they lie in, and each cluster's colour."""
     n_rows, rng = X.shape[0], np.random.default_rng(0)
     labels, is_member = cluster_numbers(labels, n_rows)
     if labels.max() >= len(centers):
@@ -166,9 +175,9 @@ def _scatter(
     few = [rows[:_FEWEST_PER_CLUSTER] for rows in cluster_members(labels, len(centers))]
     shown = rng.permutation(np.union1d(shown, np.concatenate(few)))
     plane = _plane(X, shown, names)
-    lanes = labels[shown] + rng.uniform(-0.35, 0.35, len(shown))
+    heights = labels[shown] + rng.uniform(-0.35, 0.35, len(shown))
     blocks = row_blocks(len(shown), 2**20 * n_rows // max(X.size, 1))
-    points = np.concatenate([plane.project(X[shown[block]], lanes[block]) for block in blocks])
+    points = np.concatenate([plane.project(X[shown[block]], heights[block]) for block in blocks])
     if X.shape[1] == 1:
         ax.yaxis.set_major_locator(whole_numbers(20))
     colors = _colors(plane.project(centers))
@@ -215,7 +224,7 @@ def _plane(X: Matrix, shown: Array, names: Sequence[str]) -> _Plane:
 
 
 def _colors(places: Array) -> Array:
-    """The palette in order; past its end, the colour whose nearest use is farthest away."""
+    """(K, 4) colours for clusters at `places`. Colours that must repeat are kept far apart."""
     chosen = np.arange(len(places)) % len(PALETTE)
     if len(places) > len(PALETTE):
         places = np.nan_to_num(places)

@@ -86,7 +86,7 @@ def make_grid(
     return Grid(np.r_[regular, strays], np.r_[labels, np.full(n_noise, -1)], centers)
 
 
-class _Segment(NamedTuple):
+class _CustomerGroup(NamedTuple):
     """A kind of customer: its share of the rows, and each number's mean and deviation."""
 
     name: str
@@ -98,11 +98,11 @@ class _Segment(NamedTuple):
     discounted: tuple[float, float]
 
 
-_SEGMENTS = (
-    _Segment("regular", 0.36, (41, 7), (26, 4), (48, 9), (12, 6), (0.15, 0.06)),
-    _Segment("bargain hunter", 0.28, (27, 5), (11, 3), (27, 7), (35, 14), (0.74, 0.09)),
-    _Segment("lapsed", 0.22, (49, 9), (2, 1), (55, 15), (265, 40), (0.30, 0.10)),
-    _Segment("big spender", 0.14, (55, 7), (9, 2), (260, 35), (45, 18), (0.07, 0.04)),
+_GROUPS = (
+    _CustomerGroup("regular", 0.36, (41, 7), (26, 4), (48, 9), (12, 6), (0.15, 0.06)),
+    _CustomerGroup("bargain hunter", 0.28, (27, 5), (11, 3), (27, 7), (35, 14), (0.74, 0.09)),
+    _CustomerGroup("lapsed", 0.22, (49, 9), (2, 1), (55, 15), (265, 40), (0.30, 0.10)),
+    _CustomerGroup("big spender", 0.14, (55, 7), (9, 2), (260, 35), (45, 18), (0.07, 0.04)),
 )
 
 _NOTES = (
@@ -121,7 +121,7 @@ _NOTES = (
 def make_customers(
     n_rows: int = 1200, *, blanks: float = 0.01, truth: bool = False, random_state: Any = None
 ) -> "pl.DataFrame":
-    """A made-up shop's customer export with four groups, to try the commands on.
+    """A polars frame of a made-up shop's customers in four groups, to try the commands on.
 
     It has an id with leading zeros, five numbers on different scales and a free-text note.
 
@@ -138,8 +138,8 @@ def make_customers(
     if as_amount(blanks, "blanks") > 1:
         raise InputError(f"blanks must be a share from 0 to 1; got {blanks}")
     rng = as_generator(random_state)
-    groups = rng.choice(len(_SEGMENTS), n_rows, p=[segment.share for segment in _SEGMENTS])
-    profiles = np.array([segment[2:] for segment in _SEGMENTS])
+    groups = rng.choice(len(_GROUPS), n_rows, p=[segment.share for segment in _GROUPS])
+    profiles = np.array([segment[2:] for segment in _GROUPS])
     means, deviations = profiles[groups].T
     age, orders, basket, idle_days, discounted = rng.normal(means, deviations, means.shape)
     orders = orders.round().clip(1)
@@ -158,7 +158,7 @@ def make_customers(
             "days_since_order": idle_days.round().clip(0).astype(np.int64),
             "discount_share": with_blanks(discounted.clip(0, 1).round(2), blanks),
             "note": pl.Series(_NOTES).gather(notes),
-            "segment": pl.Series([segment.name for segment in _SEGMENTS]).gather(groups),
+            "segment": pl.Series([segment.name for segment in _GROUPS]).gather(groups),
         }
     )
     return table if truth else table.drop("segment")

@@ -290,7 +290,7 @@ def test_bad_options_are_refused_before_any_pass(option):
 
 def test_without_the_extra_the_error_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(InputError, match=r"pip install 'rechw\[dask\]'"), distributed.cluster():
+    with pytest.raises(InputError, match=r'pip install -e "\.\[dask\]"'), distributed.cluster():
         pass
 
 

@@ -1,4 +1,4 @@
-"""How many clusters there are, if the data says so."""
+"""Chooses the number of clusters, K."""
 
 from rechw.choosing.choice import KChoice, choose_k
 

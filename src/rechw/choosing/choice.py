@@ -1,4 +1,4 @@
-"""Finds the K of a sweep that has natural groups, or else suggests a useful one."""
+"""Finds the number of natural groups in the data, or else suggests a useful K."""
 
 import math
 import os
@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from rechw.choosing.curves import bends, cost_and_silhouette, peaks
-from rechw.choosing.suggestion import Divisions
-from rechw.choosing.sweep import centers_by_k
+from rechw.choosing.solutions import centers_by_k
+from rechw.choosing.suggestion import Scorer
 from rechw.choosing.valleys import Valleys, ValleyTest
 from rechw.errors import InputError
 from rechw.forks import delaying_forks
@@ -34,11 +34,14 @@ if TYPE_CHECKING:
     from rechw.tables.features import Features
 
 MAX_K = 1000
-# Every mix of categories stands apart from the others, and so does every repeated text, so a long
-# range would only count those.
+_DEFAULT_MAX_K = 128
+# Each combination of categories is separated from the others, and so is each repeated text. For
+# tables that have either, a longer range would only count those.
 _SHORT_MAX_K = 12
 _PEAKS_PER_INDEX = 2
-_COARSER = 0.8  # 48 clusters beside 50 are the same answer with two mistakes, not an alternative.
+# An alternative is at most this share of the recommended K. A nearer K, such as 48 beside 50, is
+# the same grouping with a few groups merged by mistake.
+_COARSER = 0.8
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,11 +58,11 @@ class KChoice:
         explained: The share of the variance that the clusters explain.
         silhouette: The mean silhouette, of a sample above 1,000 rows. NaN for K = 1.
         calinski_harabasz: The Calinski–Harabasz index. NaN for K = 1.
-        bend: How many times more the log of the SSE falls on reaching this K than at any of the
-            next three. NaN for K = 1 and for the last K.
+        bend: The elbow's measure: the fall of log SSE from K - 1 to K, divided by the largest of
+            the next three falls. NaN for K = 1 and for the last K.
         centers: The (K, D) centres for each K, which `init` accepts.
         valleys: The valley test of each K that an index proposed.
-        stability: That of the least stable cluster, for each K that was weighed.
+        stability: The stability of the least stable cluster, for each K where it was measured.
         notices: How a table was read and prepared.
     """
 
@@ -80,13 +83,14 @@ class KChoice:
 
     @property
     def verdict(self) -> str:
+        """The recommendation or the suggestion, in one line."""
         if self.k:
             return f"Recommended: K = {self.k}"
         return f"No clear K. Suggested: K = {self.suggested}"
 
     @property
     def advice(self) -> str:
-        """Whether `suggested` counts natural groups, or is only a useful division."""
+        """Text that says whether `suggested` counts natural groups or is a useful division."""
         if self.k:
             return f"K = {self.k} was chosen, as the rows fall into natural groups. {self.reason}"
         return (
@@ -117,11 +121,11 @@ def choose_k(
     progress: Callable[[float], None] | None = None,
     **options: Any,
 ) -> KChoice:
-    """Cluster X for every K from `min_k` to `max_k`, and suggest one.
+    """Cluster X for every K from `min_k` to `max_k`, and return a `KChoice` that suggests one.
 
-    The silhouette, Calinski–Harabasz and the elbow each propose their two best peaks. A proposal
-    is clear if the rows thin out between its neighbouring clusters. Of the clear ones, that with
-    the most separated clusters wins.
+    The silhouette, Calinski–Harabasz and the elbow each propose the K of their two highest peaks.
+    A proposal is clear if there are fewer rows between neighbouring centres than near them. The
+    clear proposal with the most separated clusters is recommended.
 
     Args:
         X: (N, D) rows, dense or sparse, which are taken as they are; or a frame or a file, which
@@ -158,16 +162,16 @@ def choose_for(
     features: "Features", max_k: int | None = None, *, min_k: int = 1, **options: Any
 ) -> KChoice:
     """`choose_k` for a prepared table."""
-    is_mixed = features.scaling.method == "auto"
-    has_categories = is_mixed and any(each.is_share for each in features.encoder.features)
+    is_auto_scaled = features.scaling.method == "auto"
+    has_categories = is_auto_scaled and any(each.is_share for each in features.encoder.features)
     options["metric"] = options.get("metric") or features.usual_metric
     choice = _choose(
         features.scaled,
         max_k,
         min_k=min_k,
         sample_weight=features.weights,
-        usual_max_k=_SHORT_MAX_K if has_categories or features.text else 128,
-        is_table=is_mixed,
+        usual_max_k=_SHORT_MAX_K if has_categories or features.text else _DEFAULT_MAX_K,
+        is_auto_scaled=is_auto_scaled,
         has_categories=has_categories,
         **options,
     )
@@ -184,10 +188,11 @@ def _choose(
     n_jobs: Any = None,
     random_state: Any = None,
     progress: Any = None,
-    usual_max_k: int = 128,
-    is_table: bool = False,
+    usual_max_k: int = _DEFAULT_MAX_K,
+    is_auto_scaled: bool = False,
     has_categories: bool = False,
 ) -> KChoice:
+    """`choose_k` for a matrix. The last three arguments describe the table that it came from."""
     X = as_matrix(X)
     weights = as_weights(sample_weight, X.shape[0])
     objective = BY_METRIC[as_choice(metric, "metric", METRICS)]()
@@ -200,8 +205,8 @@ def _choose(
         require_memory(8 * sum(wanted) * X.shape[1], f"Keeping the centres of {len(wanted)} fits")
 
         # The bend at the smallest K needs the SSE before it.
-        swept = range(max(1, wanted.start - 1), wanted.stop)
-        solutions = centers_by_k(points, swept, rng, workers, lambda done: report(0.6 * done))
+        solved = range(max(1, wanted.start - 1), wanted.stop)
+        solutions = centers_by_k(points, solved, rng, workers, lambda done: report(0.6 * done))
         if len(solutions[-1]) < wanted.start:
             raise InputError(f"min_k is {min_k}, but only {len(solutions[-1])} rows are distinct")
         sse, silhouettes = cost_and_silhouette(
@@ -209,7 +214,7 @@ def _choose(
         )
         centers = {len(each): each for each in solutions if len(each) in wanted}
         ks = np.array(list(centers))
-        total = sse[0] if swept.start == 1 else points.measure(points.partition(0, 1), workers)
+        total = sse[0] if solved.start == 1 else points.measure(points.partition(0, 1), workers)
         sse, silhouettes, bend = (curve[-len(ks) :] for curve in (sse, silhouettes, bends(sse)))
         harabasz = variance_ratio(total - sse, sse, n_rows, ks)
         indices = (silhouettes, harabasz, bend)
@@ -219,19 +224,19 @@ def _choose(
         valleys = {k: test(centers[k], workers) for k in sorted(tested)}
         clear = [k for k in valleys if valleys[k].is_clear]
         by_k = dict(zip(centers, silhouettes, strict=True))
-        divisions = Divisions(points, centers, by_k, is_table, metric, rng, workers)
+        scorer = Scorer(points, centers, by_k, is_auto_scaled, metric, rng, workers)
         if has_categories:  # Counting separated clusters would always favour more of them.
-            best = divisions.best(clear)
+            best = scorer.best(clear)
         else:
             merits = {k: (valleys[k].separated - valleys[k].joined, valleys[k].z) for k in clear}
             best = max(clear, key=merits.__getitem__, default=None)
-        suggested = best or divisions.useful()
+        suggested = best or scorer.best_small()
 
     report(1.0)
     return KChoice(
         k=best,
         suggested=suggested,
-        stability=divisions.stability,
+        stability=scorer.stability,
         reason=_reason(best, valleys, ks, is_exhaustive=not sse[-1] or ks[-1] < wanted[-1])
         + " Gaps between categories count too." * bool(best and has_categories),
         alternatives=tuple(
@@ -251,6 +256,7 @@ def _choose(
 
 
 def _range(min_k: Any, max_k: Any, n_rows: int, usual_max_k: int) -> range:
+    """The K to try, after checking the caller's bounds or choosing a default `max_k`."""
     min_k = as_cluster_count(as_count(min_k, "min_k"), n_rows)
     if max_k is None:
         usual = min(n_rows // 3, max(64, math.isqrt(n_rows)), usual_max_k)
@@ -263,6 +269,7 @@ def _range(min_k: Any, max_k: Any, n_rows: int, usual_max_k: int) -> range:
 
 
 def _reason(k: int | None, valleys: dict[int, Valleys], ks: Array, is_exhaustive: bool) -> str:
+    """Why k, or no K, is recommended. `is_exhaustive` says that no larger K is possible."""
     if k is None and any(found.is_clear for found in valleys.values()):
         return "Every K whose clusters are measurably apart has a tiny one."
     if k is None:

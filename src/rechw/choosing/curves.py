@@ -1,11 +1,11 @@
-"""The indices of a sweep as curves over K, and their peaks."""
+"""The indices as curves over K, and their peaks."""
 
 from collections.abc import Callable
 
 import numpy as np
 
 from rechw.assign import Assigner
-from rechw.choosing.sweep import with_one_more
+from rechw.choosing.solutions import with_one_more
 from rechw.metrics import silhouette
 from rechw.points.base import Points
 from rechw.result import Array
@@ -21,10 +21,13 @@ def cost_and_silhouette(
     workers: Workers,
     progress: Callable[[float], None],
 ) -> tuple[Array, Array]:
-    """Each solution's SSE and silhouette. One worse than the one before is replaced in place."""
+    """The cost on all rows and the sampled silhouette of each of `solutions`, centres by rising K.
+
+    A solution that costs more than the one before is replaced in the list, so the cost never rises.
+    """
     X, weights = points.rows, points.weights
     sse, silhouettes = np.empty((2, len(solutions)))
-    # One sample serves every K, so that its noise does not pass for peaks.
+    # One sample serves every K, so that its noise makes no false peaks.
     sample = rng.choice(X.shape[0], min(X.shape[0], SILHOUETTE_ROWS), replace=False)
     for i in range(len(solutions)):
         labels, distances = Assigner(solutions[i]).nearest(X, workers)

@@ -1,4 +1,4 @@
-"""Weighs the K of a sweep by their use: clusters that are distinct, stable and not tiny."""
+"""Scores each K by how useful its clusters are: distinct, stable and not tiny."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -11,37 +11,41 @@ from rechw.points.base import Points
 from rechw.result import Array
 from rechw.workers import Workers
 
-# Without natural groups, no more K than this are weighed: 2 to 8.
+# Without natural groups, only this many of the smallest K are scored: by default 2 to 8.
 N_SMALL = 7
-# A little above 2%, as the final fit's borders differ from the sweep's.
+# No cluster should hold under 2% of the weight. The margin is for the final fit's other borders.
 LEAST_SHARE = 0.025
-# In a table, two clusters seldom say more than "high" and "low", so they must be clearly better.
-HALVES = 0.75
+# In a table, two clusters seldom say more than "high" and "low", so the score of K = 2 is cut.
+TWO_CLUSTER_FACTOR = 0.75
 _N_RESAMPLES = 10
 
 
 @dataclass(eq=False)
-class Divisions:
-    """A sweep's `centers` and `silhouettes` by K. It notes the `stability` of each K it weighs."""
+class Scorer:
+    """Picks a K, given the `centers` and the mean `silhouettes` for each.
+
+    Stability is costly, so it is measured only for a K that could win, and kept in `stability`.
+    """
 
     points: Points
     centers: dict[int, Array]
     silhouettes: dict[int, float]
-    is_table: bool
+    is_auto_scaled: bool
     metric: str
     rng: np.random.Generator
     workers: Workers
     stability: dict[int, float] = field(default_factory=dict)
 
-    def useful(self) -> int:
+    def best_small(self) -> int:
         """The best small K, for rows that fall into no clear groups."""
         small = [k for k in self.centers if k > 1][:N_SMALL] or [1]
         return self.best(small) or small[0]
 
     def best(self, ks: Iterable[int]) -> int | None:
-        """Of those with no tiny cluster, the highest silhouette × (least stability)²."""
+        """The K with the highest silhouette × (least stability)² and no tiny cluster, or None."""
         merits = {
-            k: np.nan_to_num(self.silhouettes[k]) * (HALVES if k == 2 and self.is_table else 1)
+            k: np.nan_to_num(self.silhouettes[k])
+            * (TWO_CLUSTER_FACTOR if k == 2 and self.is_auto_scaled else 1)
             for k in ks
         }
         best, best_score = None, -np.inf

@@ -1,9 +1,10 @@
-"""Whether the rows thin out between neighbouring clusters.
+"""Tests whether the density of rows has a valley (a dip) between neighbouring clusters.
 
-k-means cuts any cloud into tidy cells, so no index of tidiness tells groups from one cloud. This
-test does. It lays a tube through two centres and counts its rows at each centre and half way. A
-log-concave density (any Gaussian, or uniform noise in a convex region, in any dimension) stays
-log-concave along a tube, so it is never thinner half way than at both ends.
+k-means finds compact clusters even in data without groups, so compactness cannot show that groups
+exist. This test takes the rows in a tube, a cylinder around the line through two centres, and
+counts those near each centre and those half way. A log-concave density (any Gaussian, or uniform
+noise in a convex region, in any dimension) stays log-concave along the tube, so it is never lower
+half way than at both ends.
 """
 
 from typing import NamedTuple
@@ -20,23 +21,23 @@ from rechw.validation import Matrix, as_matrix, is_sparse, read_only
 from rechw.workers import Workers, row_blocks
 
 _MOST_ROWS = 20_000
-# The lengths counted at each centre and half way, as shares of the way between the centres.
-# The second pair lets a handful of rows show tight groups with nothing at all between them.
+# The lengths of tube that are counted at a centre and half way, as shares of the distance between
+# the centres. The second pair detects tight groups of few rows with no row at all between them.
 _STRETCHES = np.array([[1 / 3, 1 / 3], [0.1, 0.8]])
 _TUBE = 0.75  # The tube is wide enough for this share of either cluster.
-_PAIR_Z = 2.0  # One pair's valley is real at the 2.3% level,
-_POOLED_Z = 2.5  # and all pairs' together at 0.6%, as several K are tried.
+_PAIR_Z = 2.0  # One pair's valley must be significant at the 2.3% level.
+_POOLED_Z = 2.5  # All pairs together must be significant at 0.6%, as several K are tried.
 _FEWEST_LEVELS = 5  # A column with fewer values holds categories, whose gaps are real.
-_NARROW = 64  # Wider sparse rows stay sparse, and so keep their rounding.
+_NARROW = 64  # Wider sparse rows stay sparse, so `_unrounded` is not applied to them.
 
 
 class Valleys(NamedTuple):
     """The test's findings for one K.
 
     Attributes:
-        separated: Clusters that a valley parts from their nearest neighbour.
+        separated: Clusters with a significant valley between them and their nearest neighbour.
         joined: Clusters with more rows half way to that neighbour than at one of the two centres.
-        depth: How much thinner it is half way, over all pairs: 1 for a void, 0 for no valley.
+        depth: The share by which the density half way is lower, over all pairs. 1 means no rows.
         z: That shortfall of rows, in standard errors.
     """
 
@@ -47,6 +48,7 @@ class Valleys(NamedTuple):
 
     @property
     def is_clear(self) -> bool:
+        """Whether the valleys are significant, deep and common enough to recommend this K."""
         return self.z >= _POOLED_Z and self.depth >= 0.25 and self.separated > 9 * self.joined
 
 
@@ -58,11 +60,12 @@ class ValleyTest:
         rows = X[sample].toarray() if is_sparse(X) and X.shape[1] <= _NARROW else X[sample]
         self._rows = as_matrix(rows if is_sparse(rows) else _unrounded(rows, rng))
         weights = weights[sample] / weights[sample].max()
-        # Kish's scale, on which a sum of weights is as uncertain as a count of that size.
+        # Make the weights add up to Kish's effective sample size, so that sums act as counts.
         with single_threaded_blas():
             self._weights = weights * (weights.sum() / (weights @ weights))
 
     def __call__(self, centers: Array, workers: Workers) -> Valleys:
+        """Test each of the (K, D) centres against its nearest neighbour."""
         k = len(centers)
         labels = Assigner(centers).labels(self._rows, workers)
         members = cluster_members(labels, k)
@@ -99,7 +102,11 @@ class ValleyTest:
         return narrow if narrow.is_clear and narrow.depth == 1 and not usual.is_clear else usual
 
     def _counts(self, to_a: Array, to_b: Array, gap: Array, *pair: Array) -> Array:
-        """For each of the stretches, the tube's weight at its thinner end and half way."""
+        """For each of `_STRETCHES`, the weight in the tube at its sparser end and half way.
+
+        `to_a` and `to_b` are each row's squared distances to the two centres, and `gap` is the
+        squared distance between those. `pair` holds the row numbers of the two clusters.
+        """
         if not gap.all() or min(map(len, pair)) < 2:
             return np.zeros((len(_STRETCHES), 2))
         along = 0.5 + (to_a - to_b) / (2 * gap)
@@ -114,7 +121,7 @@ class ValleyTest:
 
 
 def _findings(ends: Array, middles: Array, ratio: float, pair_of: Array) -> Valleys:
-    """From each pair's counts, where the middle stretch is `ratio` times as long as an end's."""
+    """Sum up each pair's counts. The middle stretch is `ratio` times as long as an end's."""
     pair_z = _shortfall(ends, middles, ratio)[pair_of]
     return Valleys(
         separated=int((pair_z >= _PAIR_Z).sum()),
@@ -132,7 +139,7 @@ def _shortfall(ends: Array, middles: Array, ratio: float) -> Array:
 
 
 def _unrounded(rows: Array, rng: np.random.Generator) -> Array:
-    """Spread values over their rounding step, in place: the gaps between ages are no valleys."""
+    """Add noise as wide as each column's rounding step, in place, so that steps make no valleys."""
     n_rows, n_columns = rows.shape
     blocks = row_blocks(n_columns, 2**18 // n_rows)
     steps = np.concatenate([_rounding_steps(rows[:, block]) for block in blocks])
@@ -142,6 +149,7 @@ def _unrounded(rows: Array, rng: np.random.Generator) -> Array:
 
 
 def _rounding_steps(rows: Array) -> Array:
+    """(D,) the smallest gap between a column's values, or 0 if it has few distinct ones."""
     gaps = np.diff(np.sort(rows, axis=0), axis=0)
     smallest = gaps.min(axis=0, where=gaps > 0, initial=np.inf)
     return np.where(np.count_nonzero(gaps, axis=0) >= _FEWEST_LEVELS - 1, smallest, 0)

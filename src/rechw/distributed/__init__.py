@@ -19,16 +19,18 @@ if TYPE_CHECKING:
 
 
 def is_dask(X: Any) -> bool:
-    """Whether X is a Dask collection. Whoever made one has already imported Dask."""
+    """Whether X is a Dask collection. If Dask was never imported, it cannot be."""
     dask = sys.modules.get("dask")
     return dask is not None and dask.is_dask_collection(X)
 
 
 def require_dask(*also: str) -> None:
-    """Say what to install if the extra is missing."""
+    """Raise an `InputError` that says what to install if Dask or a module of `also` is absent."""
     for module in ("dask", "distributed", *also):
         if find_spec(module) is None:
-            raise InputError(f"this needs {module}; install it with: pip install 'rechw[dask]'")
+            raise InputError(
+                f'this needs {module}; in your clone of rechw, run: pip install -e ".[dask]"'
+            )
 
 
 def fit(
@@ -41,7 +43,10 @@ def fit(
     progress: Callable[[float, float], None] | None = None,
     **options: Any,
 ) -> Result:
-    """`rechw.kmeans` with its default method. The result's labels are a lazy Dask array."""
+    """Cluster Dask data as `rechw.kmeans` does with its default method, and the same options.
+
+    The result's `labels` are a lazy Dask array. `trim` and size limits are refused.
+    """
     with delaying_forks():
         from rechw.distributed.fitting import fit_blocks
 
@@ -65,7 +70,7 @@ def transform(X: Any, predictor: "Predictor") -> Any:
 
 
 def score(X: Any, predictor: "Predictor", sample_weight: Any = None) -> float:
-    """Minus the inertia of X about its nearest centres, as in scikit-learn. One pass."""
+    """Minus the inertia of X about its nearest centres, as in scikit-learn. It reads X once."""
     with delaying_forks():
         from rechw.distributed.assigning import total_cost
 
@@ -83,7 +88,7 @@ def cluster(
     """
     require_dask(*([] if address else ["cryptography"]))
     with delaying_forks():
-        from rechw.distributed.clusters import connected, local
+        from rechw.distributed.clients import connected, local
 
     with connected(address) if address else local(n_workers, memory_limit) as client:
         yield client

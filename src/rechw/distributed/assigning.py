@@ -16,16 +16,19 @@ from rechw.workers import Workers
 
 
 def lazy_labels(X: Any, predictor: Predictor) -> da.Array:
+    """(N,) the nearest centre of each row."""
     return _map_rows(as_row_blocks(X), predictor, Predictor.labels, np.empty(0, np.int32))
 
 
 def lazy_distances(X: Any, predictor: Predictor) -> da.Array:
+    """(N, K) the distance from each row to each centre."""
     X = as_row_blocks(X)
     empty = np.empty((0, len(predictor.centers)), X.dtype)
     return _map_rows(X, predictor, Predictor.distances, empty)
 
 
 def total_cost(X: Any, predictor: Predictor, sample_weight: Any) -> float:
+    """The weighted cost of all rows at their nearest centres, computed in one pass."""
     blocks = Blocks(X, sample_weight)
     _require_same_columns(blocks.array, predictor.centers)
     return float(blocks.reduce(partial(_cost, predictor), lambda parts, _: sum(parts)).value)

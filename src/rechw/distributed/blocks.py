@@ -32,11 +32,18 @@ class Place(NamedTuple):
 
 
 class Part(NamedTuple):
-    """What some consecutive blocks came to. Its value is an `InputError` if a row was bad."""
+    """The result of a pass for some consecutive blocks.
+
+    Attributes:
+        n_rows: The rows in those blocks.
+        value: What `visit` or `merge` returned; None if no row has any weight; or an `InputError`
+            if a row was bad.
+        fixed_cost: The cost of rows of zeros under cosine, which is the same at every centre.
+    """
 
     n_rows: int
     value: Any
-    fixed_cost: float = 0.0  # Of the rows that cost the same at every centre, and are not visited.
+    fixed_cost: float = 0.0
 
 
 def as_row_blocks(X: Any) -> da.Array:
@@ -69,7 +76,7 @@ def _frame_values(frame: Any) -> da.Array:
 
 
 def _aligned(X: da.Array, weights: Any) -> tuple[da.Array, da.Array]:
-    """X and its weights, cut at the same rows."""
+    """X and its weights, as Dask arrays whose blocks hold the same rows."""
     if hasattr(weights, "to_dask_array"):
         weights = weights.astype(np.float64).to_dask_array()
     if not isinstance(weights, da.Array):
@@ -87,7 +94,7 @@ class Blocks:
     """Rows and their weights. Nothing is cached: each pass computes the blocks anew."""
 
     def __init__(self, X: Any, sample_weight: Any = None) -> None:
-        self.objective = SSE  # Which prepares the rows of each pass.
+        self.objective = SSE  # It prepares each block, as by scaling rows to length 1 for cosine.
         self.array = as_row_blocks(X)
         if np.ndim(sample_weight) == 0:
             weight = float(as_weights(sample_weight, 1)[0])
@@ -177,5 +184,5 @@ def _merge(merge: Callable[..., Any], parts: Sequence[Part], *place: Any) -> Par
 
 
 def shifted(error: InputError, n_rows_before: int) -> InputError:
-    """The same error, about a block that has `n_rows_before` rows ahead of it."""
+    """The error with `n_rows_before` added to each row number in its message."""
     return InputError(re.sub(r"(?<=row )\d+", lambda n: str(int(n[0]) + n_rows_before), str(error)))

@@ -11,7 +11,7 @@ from rechw.distributed.blocks import FAN_IN, Place
 from rechw.search.route import EFFORTS
 
 GATHERED_BYTES = 2**26
-# More than a sample in memory has, as the finishing passes cost far more.
+# Large summaries pay here, as the passes over the data cost far more than searching one.
 ROWS_PER_CLUSTER = {"fast": 100, "normal": 400, "high": 1000}
 
 
@@ -22,15 +22,18 @@ def summary_size(k: int, n_columns: int, effort: str) -> int:
 
 
 def quota(size: int, place: Place) -> int:
-    """A node's part of `size` rows. The floor serves a small block that holds many clusters."""
+    """How many of `size` rows a node may return: its share of the data, but at least an eighth.
+
+    The minimum is there because even a small block may hold many clusters.
+    """
     return max(round(size * place.share), size // FAN_IN)
 
 
 class Border(NamedTuple):
     """How many of the rows nearest to changing cluster a finishing pass may gather.
 
-    Centres move only as far in a pass as its border is wide. Most fits need two passes, so the
-    border starts at the summary's size and widens after that.
+    Only those rows can move in a pass, so gathering more of them saves passes. Most fits need only
+    two, so the count starts at the summary's size and is multiplied by four in each later pass.
     """
 
     least: int
@@ -38,9 +41,11 @@ class Border(NamedTuple):
 
     @classmethod
     def of(cls, size: int, n_rows: int, n_columns: int) -> Self:
+        """For data of this shape, and a summary of `size` rows."""
         return cls(size, max(size, min(n_rows // 4, GATHERED_BYTES // (8 * n_columns + 20))))
 
     def at(self, pass_number: int) -> int:
+        """The most rows to gather in this pass, counting passes from 1."""
         return min(self.least << 2 * max(0, pass_number - 2), self.most)
 
 
@@ -69,6 +74,7 @@ class Limits:
         return cls(*rule, options["max_iter"] or np.inf, deadline)
 
     def are_reached(self, n_passes: int, gain: float, sse: float, pass_seconds: float) -> bool:
+        """Whether to stop, given the `gain` of one more pass and how long the last one took."""
         return (
             (n_passes >= self.patience and gain < self.least_gain * sse)
             or n_passes >= self.max_passes

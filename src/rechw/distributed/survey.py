@@ -1,8 +1,9 @@
-"""A finishing pass: the exact SSE of some centres, and the rows on their clusters' borders.
+"""A survey is one pass over the blocks, which finds the SSE of some centres and the border rows.
 
-The other rows are folded into one sum a cluster. Any clustering of the border rows and these K
-lumps is a clustering of all the data, whose SSE differs only by a constant. So one pass pays for
-as many of Hartigan's sweeps as the border rows need.
+Border rows are those nearest to changing cluster. Each cluster's other rows are added up into one
+weighted mean. Any clustering of the border rows and these K means is a clustering of all the data,
+whose SSE differs only by a constant. So after one pass, any number of Hartigan's sweeps can run in
+memory.
 """
 
 from functools import partial
@@ -19,14 +20,20 @@ from rechw.points.sums import offset_sums
 from rechw.result import Array
 from rechw.workers import Workers, row_blocks
 
-# A row's urge is what its cluster saves by losing it, over the least that another pays to take
-# it. Hartigan's rule moves it above 1. Below this much, it is not worth sending.
-LEAST_URGE = 0.5
-SLAB_CELLS = 2**16
+# A row's move ratio is the cost saved by leaving its cluster, divided by the least cost of joining
+# another. Hartigan's rule moves rows with a ratio above 1. Those below this are not gathered.
+LEAST_MOVE_RATIO = 0.5
+_TABLE_CELLS = 2**16
 
 
 class Candidate(NamedTuple):
-    """(K, D) centres, with the (K,) masses and lengths of means that their clusters should have."""
+    """Centres to survey, with the estimates that Hartigan's rule needs before the pass ends.
+
+    Attributes:
+        centers: (K, D).
+        masses: (K,) the expected total weight of each cluster.
+        lengths: (K,) the expected length of each cluster's mean, which the cosine cost uses.
+    """
 
     centers: Array
     masses: Array
@@ -38,23 +45,27 @@ class Candidate(NamedTuple):
 
 
 class BorderRows(NamedTuple):
+    """Rows that are near to changing cluster, with their weights, labels and move ratios."""
+
     rows: Array
     weights: Array
     labels: Array
-    urges: Array
+    move_ratios: Array
 
     def take(self, index: Array) -> "BorderRows":
         return BorderRows(*(field[index] for field in self))
 
 
 class Survey(NamedTuple):
-    """Each row is with its nearest centre. Offsets from it are summed, which keeps precision.
+    """What a pass finds when each row takes its nearest centre.
+
+    It sums the rows' offsets from their centres, as sums of the rows themselves would lose digits.
 
     Attributes:
         sse: Over all rows.
         offsets: (K, D) weighted sums of offsets, without the border rows.
         masses: (K,) sums of weights, without the border rows.
-        border: The rows with the greatest urge to move.
+        border: The rows with the greatest move ratios.
     """
 
     sse: float
@@ -64,6 +75,7 @@ class Survey(NamedTuple):
 
     @property
     def whole_masses(self) -> Array:
+        """(K,) each cluster's weight, with its border rows."""
         return self.masses + np.bincount(self.border.labels, self.border.weights, len(self.masses))
 
 
@@ -88,15 +100,15 @@ def _visit(
     for candidate, gap in zip(candidates, gaps, strict=True):
         assigner = Assigner(candidate.centers)
         labels, squares = assigner.nearest(X, Workers(1))
-        urges = _urges(objective, assigner, X, weights, labels, squares, candidate, gap)
-        chosen = _greatest(urges, quota(size, place))
-        folded = weights.copy()
-        folded[chosen] = 0.0
+        move_ratios = _move_ratios(objective, assigner, X, weights, labels, squares, candidate, gap)
+        chosen = _greatest(move_ratios, quota(size, place))
+        summed_weights = weights.copy()
+        summed_weights[chosen] = 0.0
         surveys.append(
             Survey(
                 float(np.sum(weights * squares)),
-                *offset_sums(X, folded, labels, candidate.centers),
-                BorderRows(X, weights, labels, urges).take(chosen),
+                *offset_sums(X, summed_weights, labels, candidate.centers),
+                BorderRows(X, weights, labels, move_ratios).take(chosen),
             )
         )
     return surveys
@@ -121,8 +133,9 @@ def _joined(surveys: list[Survey]) -> Survey:
 
 
 def _trimmed(survey: Survey, centers: Array, n_kept: int) -> Survey:
-    chosen = _greatest(survey.border.urges, n_kept)
-    rest = survey.border.take(np.delete(np.arange(len(survey.border.urges)), chosen))
+    """The survey with at most `n_kept` border rows. The others are added to the sums."""
+    chosen = _greatest(survey.border.move_ratios, n_kept)
+    rest = survey.border.take(np.delete(np.arange(len(survey.border.move_ratios)), chosen))
     offsets, masses = offset_sums(rest.rows, rest.weights, rest.labels, centers)
     return survey._replace(
         offsets=survey.offsets + offsets,
@@ -131,13 +144,17 @@ def _trimmed(survey: Survey, centers: Array, n_kept: int) -> Survey:
     )
 
 
-def _greatest(urges: Array, n: int) -> Array:
-    candidates = np.flatnonzero(urges > LEAST_URGE)
+def _greatest(move_ratios: Array, n: int) -> Array:
+    """The indices of the n greatest ratios above `LEAST_MOVE_RATIO`."""
+    candidates = np.flatnonzero(move_ratios > LEAST_MOVE_RATIO)
     if len(candidates) <= n:
         return candidates
     # Ties go to the earlier row. A partition's own order varies with the processor.
-    cutoff = np.partition(urges[candidates], -n)[-n]
-    above, tied = candidates[urges[candidates] > cutoff], np.flatnonzero(urges == cutoff)
+    cutoff = np.partition(move_ratios[candidates], -n)[-n]
+    above, tied = (
+        candidates[move_ratios[candidates] > cutoff],
+        np.flatnonzero(move_ratios == cutoff),
+    )
     return np.concatenate([above, tied[: n - len(above)]])
 
 
@@ -149,7 +166,7 @@ def _gaps(centers: Array) -> Array:
     return np.sqrt(np.max([row_squares(centers - centers[near]) for near in pairs.T], axis=0))
 
 
-def _urges(
+def _move_ratios(
     objective: Objective,
     assigner: Assigner,
     X: Array,
@@ -159,11 +176,12 @@ def _urges(
     candidate: Candidate,
     gaps: Array,
 ) -> Array:
+    """(N,) each row's move ratio, or 0 where a bound shows it to be below `LEAST_MOVE_RATIO`."""
     centers, masses, lengths = candidate
-    if not masses.all():  # An empty cluster takes any row for nothing: offer it the costliest.
+    if not masses.all():  # Joining an empty cluster is free, so rank the rows by their cost.
         costs = weights * squares
         return np.where(costs > 0, 1 + np.log1p(costs), 0.0)
-    urges = np.zeros(len(X))
+    move_ratios = np.zeros(len(X))
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         # Leaving a cluster is joining it with a negative weight.
         shares = np.minimum(weights / masses[labels], 1 - np.finfo(float).eps)
@@ -171,13 +189,13 @@ def _urges(
         # By the triangle inequality, no other centre is nearer than this.
         reach = np.maximum(gaps[labels] - np.sqrt(squares), 0.0)
         least_costs = objective.joining_costs(reach**2, weights / masses.min(), lengths.min())
-        doubtful = np.flatnonzero(savings > LEAST_URGE * least_costs)
-        for slab in row_blocks(len(doubtful), max(SLAB_CELLS // max(centers.shape), 256)):
-            rows = doubtful[slab]
+        doubtful = np.flatnonzero(savings > LEAST_MOVE_RATIO * least_costs)
+        for block in row_blocks(len(doubtful), max(_TABLE_CELLS // max(centers.shape), 256)):
+            rows = doubtful[block]
             table = np.square(assigner.distances(X[rows], Workers(1)), dtype=np.float64)
             is_uniform = np.ptp(weights[rows]) == 0
             ratios = (weights[rows[0]] if is_uniform else weights[rows, None]) / masses
             costs = objective.joining_costs(table, ratios, lengths)
             costs[np.arange(len(rows)), labels[rows]] = np.inf
-            urges[rows] = savings[rows] / costs.min(axis=1)
-    return urges
+            move_ratios[rows] = savings[rows] / costs.min(axis=1)
+    return move_ratios

@@ -2,7 +2,7 @@
 
 from rechw.plots.canvas import check_plot_path, new_axes, save
 from rechw.plots.clusters import profiles, silhouettes
-from rechw.plots.curves import choose_k_curves, search_progress, sse_by_run
+from rechw.plots.line_charts import choose_k_curves, search_progress, sse_by_run
 from rechw.plots.maps import cluster_map, partition, worst_case
 
 __all__ = [

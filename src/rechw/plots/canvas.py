@@ -1,4 +1,4 @@
-"""The look that all plots share, and the way to and from a figure."""
+"""The style that all plots share, and the functions that create and save a figure."""
 
 from io import BytesIO
 from pathlib import Path
@@ -39,7 +39,10 @@ VERBATIM: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 
 def new_axes(width: float = 8, height: float = 6, rows: int = 1) -> Any:
-    """Axes (an array of them for several rows) that pyplot does not track: no window, no leak."""
+    """Axes on a new figure of this size in inches, or an array of axes for several `rows`.
+
+    pyplot does not track the figure, so it opens no window and need not be closed.
+    """
     return Figure((width, height), layout="constrained").subplots(rows)
 
 
@@ -94,15 +97,17 @@ def styled(ax: Axes | None, width: float = 8, height: float = 6) -> Axes:
 
 
 def label(ax: Axes, x: str = "", y: str = "", title: str = "") -> None:
+    """Set the axis labels and the title, which are printed as they are."""
     ax.set_xlabel(x, color=MUTED, **VERBATIM)
     ax.set_ylabel(y, color=MUTED, **VERBATIM)
     ax.set_title(title, loc="left", color=INK, fontsize=11, **VERBATIM)
 
 
 def legend(ax: Axes) -> None:
-    """Above the axes, where it hides no data."""
+    """Add the legend above the axes, where it hides no data."""
     ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, frameon=False, labelcolor=MUTED)
 
 
 def whole_numbers(most_ticks: int = 10) -> MaxNLocator:
+    """A locator that puts ticks only on whole numbers."""
     return MaxNLocator(most_ticks, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1)

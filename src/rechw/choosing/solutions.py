@@ -20,7 +20,7 @@ from rechw.workers import Workers
 
 _ROWS_PER_CLUSTER = 100
 _FEWEST_ROWS = 10_000
-# On a single cloud, centres creep on for dozens of sweeps that change no score.
+# On data without groups, converging takes dozens more sweeps that change no index.
 _STOPPING = Stopping(tol=1e-4)
 
 
@@ -31,10 +31,10 @@ def centers_by_k(
     workers: Workers,
     progress: Callable[[float], None],
 ) -> list[Array]:
-    """Centres for each K, up to the number of distinct rows.
+    """The (K, D) centres for each K of `ks`, in rising order, up to the number of distinct rows.
 
-    It searches once, at the largest K, and then merges the cheapest pair and refines, again and
-    again. Going down misses no group, where adding centres one by one gets stuck.
+    It searches once, at the largest K. Each smaller K merges the cheapest pair of clusters and
+    applies Hartigan's rule. Adding centres one by one instead would get stuck and miss groups.
     """
     size, k = max(_FEWEST_ROWS, _ROWS_PER_CLUSTER * ks[-1]), ks[-1]
     if points.n_rows > 2 * size:
@@ -58,7 +58,7 @@ def centers_by_k(
 
 
 def with_one_more(points: Points, centers: Array, workers: Workers) -> Array:
-    """One more centre than `centers`, and a lower cost."""
+    """`centers` and a new one on the costliest row, after a few sweeps. The cost is lower."""
     costs = points.weights * Assigner(centers).nearest(points.rows, workers)[1]
     start = np.vstack([centers, points.dense_rows(np.array([costs.argmax()]))])
     return LocalSearch(stopping=Stopping(max_iter=5))(points, start, workers).centers

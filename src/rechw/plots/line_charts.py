@@ -73,8 +73,7 @@ def choose_k_curves(choice: "KChoice", *, axes: Any = None) -> Any:
         ax.set_title(f"{remark} K = {k}" if k else "", loc="right", color=MUTED, fontsize=9)
     if choice.sse[0] > 50 * choice.sse[-1] > 0:
         axes[0].set_yscale("log")
-    verdict = choice.verdict
-    label(axes[0], y="SSE", title=verdict)
+    label(axes[0], y="SSE", title=choice.verdict)
     axes[-1].set_xlabel("Number of clusters, K", color=MUTED)
     return axes
 

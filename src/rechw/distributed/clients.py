@@ -1,4 +1,4 @@
-"""Starts a private Dask cluster, or joins one that is running."""
+"""Dask clients: of a new private cluster, or of one that is already running."""
 
 import logging
 import os

@@ -8,11 +8,12 @@ import numpy as np
 
 from rechw.blas import single_threaded_blas
 from rechw.errors import InputError
+from rechw.lengths import row_squares
 from rechw.limits import require_memory
+from rechw.metrics.labelled_rows import as_centers
 from rechw.metrics.labels import as_cluster_numbers
-from rechw.metrics.magnitudes import in_safe_range, safe_weights, unscaled
 from rechw.metrics.moments import cluster_moments
-from rechw.metrics.partition import as_centers, squared_norms
+from rechw.metrics.rescaling import in_safe_range, safe_weights, unscaled
 from rechw.points.membership import cluster_members
 from rechw.result import Array
 from rechw.validation import as_count, as_matrix
@@ -173,7 +174,7 @@ def profile(
         centers = as_centers(centers, "centers")
         if centers.shape != fitted.mean.shape:
             raise InputError(f"centers must have shape {fitted.mean.shape}; got {centers.shape}")
-        sse += fitted.mass * squared_norms(fitted.mean - centers * fitted_scale)
+        sse += fitted.mass * row_squares(fitted.mean - centers * fitted_scale)
 
     masses = np.where(original.mass, original.mass, np.nan)[:, None]
     return Profile(

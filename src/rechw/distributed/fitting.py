@@ -16,7 +16,7 @@ from rechw.api.summarized import search_summary
 from rechw.distributed.assigning import lazy_labels
 from rechw.distributed.blocks import Blocks
 from rechw.distributed.budgets import GATHERED_BYTES, Border, Limits
-from rechw.distributed.finishing import passes, weighed
+from rechw.distributed.passes import passes, weighed
 from rechw.distributed.summaries import summarize_blocks
 from rechw.errors import FewDistinctRowsWarning
 from rechw.limits import require_memory

@@ -7,7 +7,7 @@ from rechw import metrics
 from rechw.certificate import certify
 from rechw.errors import InputError
 from rechw.io.table import Table
-from rechw.metrics.partition import Partition
+from rechw.metrics.labelled_rows import LabelledRows
 from rechw.result import Array
 from rechw.tables.features import Features, scaled_centers, select_features
 from rechw.tables.labels import find_labels
@@ -32,8 +32,8 @@ def score_table(
     X, weights, notices = features.scaled, features.weights, features.notices
     scores = {} if features.truth is None else _agreement(features.truth, found, noise, notices)
     if true_centers:
-        partition = Partition(X, found, weights)
-        means = partition.means[partition.masses > 0]
+        labelled = LabelledRows(X, found, weights)
+        means = labelled.means[labelled.masses > 0]
         scores["ci"] = metrics.centroid_index(scaled_centers(features.encoder, true_centers), means)
     certificate = certify(X, found, sample_weight=weights)
     if move := metrics.best_move(X, found, sample_weight=weights, n_jobs=n_jobs):

@@ -1,4 +1,4 @@
-"""Hartigan's method over all blocks, a survey at a time."""
+"""Hartigan's method over all blocks: survey them, move the border rows, and repeat."""
 
 from collections.abc import Iterator
 from itertools import count
@@ -34,7 +34,7 @@ class Pass(NamedTuple):
 
 
 def weighed(objective: Objective, centers: Array, rows: Array, weights: Array) -> Candidate:
-    """These centres, with the clusters that they make of rows that stand for the data."""
+    """A `Candidate` for these centres, with its estimates taken from a summary of the data."""
     labels = Assigner(centers).labels(rows, Workers(1))
     means, masses = cluster_means(rows, weights, labels, centers)
     return Candidate.of(objective, means, masses, centers.dtype)._replace(centers=centers)
@@ -43,7 +43,7 @@ def weighed(objective: Objective, centers: Array, rows: Array, weights: Array) -
 def passes(
     blocks: Blocks, starts: list[Candidate], border: Border, workers: Workers
 ) -> Iterator[Pass]:
-    """Improve the best of `starts`, one pass an item, until no pass can lower the SSE."""
+    """Improve the best of `starts`, yielding after each pass, until no pass can lower the SSE."""
     surveys = survey_blocks(blocks, starts, border.at(1))
     candidate, survey = min(zip(starts, surveys, strict=True), key=lambda pair: pair[1].sse)
     lowest, n_stalls = np.inf, 0
@@ -60,13 +60,16 @@ def passes(
 def _improve(
     objective: Objective, candidate: Candidate, survey: Survey, workers: Workers
 ) -> tuple[Candidate, float, bool]:
-    """Sweep the lumps and border rows: the next candidate, its gain, and whether none moved."""
+    """Apply Hartigan's rule to the border rows and to the means of each cluster's other rows.
+
+    Returns the next candidate, the SSE that it saves, and whether the fit has converged.
+    """
     centers, k, border = candidate.centers, len(candidate.centers), survey.border
     if survey.sse == 0:
         return candidate, 0.0, True
     held = np.flatnonzero(survey.masses)
-    lumps = centers[held] + survey.offsets[held] / survey.masses[held, None]
-    rows = np.concatenate([lumps, border.rows])
+    inner_means = centers[held] + survey.offsets[held] / survey.masses[held, None]
+    rows = np.concatenate([inner_means, border.rows])
     weights = np.concatenate([survey.masses[held], border.weights])
     labels = np.concatenate([held, border.labels])
 
@@ -86,7 +89,7 @@ def _improve(
         # Moves that leave the rounded centres as they were gain no more than rounding.
         (np.array_equal(swept.labels, labels) or np.array_equal(improved.centers, centers))
         and (np.abs(unmoved - centers) <= rounding).all()
-        # The border rows were the most eager to move only if the survey knew the true weights.
+        # The survey chose the right border rows only if it was given the true masses.
         and np.allclose(improved.masses, candidate.masses, rtol=1e-9, atol=0.0)
     )
     after = reduction.outward(reduction.frame.outward(swept.centers))[swept.labels]

@@ -14,7 +14,7 @@ import zarr
 from rechw import distributed
 from rechw.cli import main
 from rechw.io import folders as pieces
-from rechw.tables import folders
+from rechw.tables import piecewise
 
 
 @pytest.fixture
@@ -154,7 +154,7 @@ def test_a_folder_with_categories_needs_no_options(run, tmp_path):
 
 
 def test_a_column_that_starts_blank_is_still_a_feature(run, tmp_path, monkeypatch):
-    monkeypatch.setattr(folders, "SAMPLE_ROWS", 20)
+    monkeypatch.setattr(piecewise, "SAMPLE_ROWS", 20)
     write(with_blanks(customers(), "visits", range(50)), tmp_path / "data")
     assert "visits" in as_json(run, "fit data -k 3 --missing mean")["columns"]
 

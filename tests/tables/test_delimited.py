@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rechw.errors import InputError
-from rechw.io import limits
+from rechw.io import capacity
 from rechw.io.reading import read_table
 from rechw.tables.features import select_features
 
@@ -196,7 +196,7 @@ def test_standard_input(monkeypatch):
 
 
 def test_a_file_that_unpacks_to_too_much_is_refused(read, monkeypatch):
-    monkeypatch.setattr(limits, "memory_limit", lambda: 2**20)
+    monkeypatch.setattr(capacity, "memory_limit", lambda: 2**20)
     with pytest.raises(InputError, match="too much"):
         read(gzip.compress(b"1,2\n" * 2**18), ".csv.gz")
 

@@ -15,7 +15,7 @@ from rechw import InputError, Model, cluster_table, kmeans
 from rechw.metrics import ari
 from rechw.tables.dates import days
 from rechw.tables.features import apply_encoder, read_features
-from rechw.tables.statistics import Sample
+from rechw.tables.sampling import Sample
 
 N = 400
 GROUP = np.arange(N) % 2

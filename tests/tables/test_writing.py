@@ -16,7 +16,7 @@ from rechw.errors import InputError
 from rechw.io.atomic import atomic_write, check_destination
 from rechw.io.reading import read_table
 from rechw.model import Model
-from rechw.model.assignment import Assignment
+from rechw.model.table_assignment import Assignment
 from rechw.tables.features import select_features
 from rechw.tables.labels import read_labels
 

@@ -72,7 +72,7 @@ def fit(
     from rechw.io.atomic import check_suffix
     from rechw.io.reading import is_folder, refuse_options
     from rechw.model import cluster_table
-    from rechw.model.assignment import check_output
+    from rechw.model.table_assignment import check_output
 
     if is_folder(data):
         refuse_options("a single file, not on a folder", plot=plot, report=report)

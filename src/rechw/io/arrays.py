@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from rechw.errors import InputError
-from rechw.io.limits import check_archive
+from rechw.io.capacity import check_archive
 from rechw.io.table import Table, listed
 from rechw.limits import require_memory
 from rechw.validation import is_sparse

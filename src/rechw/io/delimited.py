@@ -9,9 +9,9 @@ from itertools import islice
 import polars as pl
 
 from rechw.errors import InputError
-from rechw.io.cells import looks_numeric
+from rechw.io.capacity import check_width, require_polars
 from rechw.io.layout import TOP_ROWS, Layout, Rows, edges, find_layout, usual_width
-from rechw.io.limits import check_width, require_polars
+from rechw.io.notation import looks_numeric
 from rechw.io.table import Table
 from rechw.limits import require_memory
 

@@ -9,7 +9,7 @@ from rechw.errors import InputError
 
 
 @contextmanager
-def reading(source: object) -> Iterator[None]:
+def read_errors(source: object) -> Iterator[None]:
     try:
         yield
     except (InputError, MemoryError, PermissionError):

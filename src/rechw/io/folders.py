@@ -17,9 +17,9 @@ from rechw.errors import InputError
 from rechw.io import parquet
 from rechw.io.arrays import table_of_array
 from rechw.io.atomic import Location
-from rechw.io.failures import reading
-from rechw.io.limits import require_polars
-from rechw.io.table import Table, distinct_names, listed, renamed
+from rechw.io.capacity import require_polars
+from rechw.io.failures import read_errors
+from rechw.io.table import Table, distinct_names, listed, with_names
 from rechw.limits import require_memory
 from rechw.workers import row_blocks
 
@@ -65,23 +65,23 @@ class ParquetPiece(Piece):
     def read(self, names: Sequence[str] | None = None) -> Table:
         tidy = dict(zip(self.header, distinct_names(self.header), strict=True))
         wanted = [written for written, name in tidy.items() if name in (names or ())]
-        with reading(self.path):
+        with read_errors(self.path):
             arrow = parquet.read_rows(self.path, self.rows, wanted or None)
             table = parquet.table_of_arrow(str(self.path), arrow, row_numbers=self.row_numbers)
-        cells = renamed(table.cells, [tidy[header] for header in table.header or ()])
+        cells = with_names(table.cells, [tidy[header] for header in table.header or ()])
         cells = cells.with_columns(**{k: pl.lit(v, pl.String) for k, v in self.keys.items()})
         return replace(table, cells=cells, header=cells.columns, arrow=None)
 
     def write(self, folder: Path, added: list[pl.Series]) -> None:
         (folder / self.output).parent.mkdir(parents=True, exist_ok=True)
-        with reading(self.path):
+        with read_errors(self.path):
             rows = parquet.read_rows(self.path, self.rows, None)
         parquet.write_parquet(folder / self.output, rows, added)
 
 
 class ZarrPiece(Piece):
     def read(self, names: Sequence[str] | None = None) -> Table:
-        with reading(self.path):
+        with read_errors(self.path):
             values = _zarr().read_rows(self.path, self.rows)
         return table_of_array(str(self.path), values, row_numbers=self.row_numbers)
 
@@ -109,7 +109,7 @@ class Folder(NamedTuple):
             return Table(str(self.path), np.concatenate([table.cells for table in tables]))
         # The parts may differ in their time zones, which changes no moment.
         in_utc = pl.selectors.datetime().dt.convert_time_zone("UTC")
-        with reading(self.path):
+        with read_errors(self.path):
             frame = pl.concat(
                 [t.cells.with_columns(in_utc) for t in tables], how="diagonal_relaxed"
             )
@@ -134,7 +134,7 @@ def open_folder(location: Location) -> Folder:
 
 
 def _zarr_pieces(path: Path) -> Iterator[Piece]:
-    with reading(path):
+    with read_errors(path):
         array = _zarr().open_array(path)
     row_bytes = 16 * max(1, int(np.prod(array.shape[1:])))
     height = max(1, PIECE_BYTES // row_bytes)
@@ -199,7 +199,7 @@ def _natural_order(path: Path) -> list[Any]:
 
 def _shape(path: Path) -> tuple[int, int, float, list[str]]:
     """A file's rows, those of its first row group, the bytes of a row, and the column names."""
-    with reading(path), ParquetFile(path, buffer_size=2**16, pre_buffer=False) as file:
+    with read_errors(path), ParquetFile(path, buffer_size=2**16, pre_buffer=False) as file:
         n_rows = file.metadata.num_rows
         group_rows = n_rows and file.metadata.row_group(0).num_rows
         return n_rows, group_rows, parquet.row_bytes(file), file.schema_arrow.names

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from rechw.io.limits import require_polars
+from rechw.io.capacity import require_polars
 from rechw.io.table import Table
 
 

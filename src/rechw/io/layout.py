@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from rechw.errors import InputError
-from rechw.io.cells import is_blank, looks_numeric
+from rechw.io.notation import is_blank, looks_numeric
 from rechw.io.table import Table, listed
 from rechw.result import Array
 

@@ -15,10 +15,10 @@ from rechw.errors import InputError
 from rechw.io import arrays
 from rechw.io.arff import read_arff
 from rechw.io.atomic import Location
+from rechw.io.capacity import read_bounded, require_polars
 from rechw.io.delimited import read_delimited
-from rechw.io.failures import reading
+from rechw.io.failures import read_errors
 from rechw.io.frames import is_pandas, table_of_frame
-from rechw.io.limits import read_bounded, require_polars
 from rechw.io.table import Table
 from rechw.validation import as_choice, as_count, is_sparse
 
@@ -65,7 +65,7 @@ def read_table(
         raise InputError(f"there is no file {source}")
     if suffix not in (".npy", ".npz", ".mat"):
         require_polars()
-    with reading(name):
+    with read_errors(name):
         if is_folder(source):
             from rechw.io.folders import open_folder
 
@@ -106,7 +106,7 @@ def as_table(data: Any, **options: Any) -> Table:
         data = table_of_frame(data)
     if isinstance(data, Table):
         return replace(data, decimal=mark) if mark else data
-    with reading("the array"):
+    with read_errors("the array"):
         array = data if is_sparse(data) else np.asarray(data)
     if not array.ndim:
         raise InputError(f"expected a data frame, an array or a path; got {type(data).__name__}")

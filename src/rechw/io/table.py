@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from rechw.errors import InputError
-from rechw.io.limits import check_width, require_polars
+from rechw.io.capacity import check_width, require_polars
 from rechw.limits import require_memory
 from rechw.result import Array
 from rechw.validation import is_sparse
@@ -77,7 +77,7 @@ class Table:
     def frame(self) -> pl.DataFrame:
         """The cells under `names`."""
         if not self.is_matrix:
-            return renamed(self.cells, self.names)
+            return with_names(self.cells, self.names)
         require_polars()
         check_width(self.cells.shape[1], self.source)
         require_memory(8.0 * len(self) * len(self.names), f"{self.source} as a table")
@@ -133,7 +133,7 @@ def distinct_names(header: Sequence[str]) -> list[str]:
     return list(taken)
 
 
-def renamed(frame: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
+def with_names(frame: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
     copy = frame.clone()
     copy.columns = list(names)
     return copy

@@ -9,10 +9,10 @@ import polars as pl
 
 from rechw.errors import InputError
 from rechw.io.atomic import Location, atomic_write, check_destination
-from rechw.io.cells import parse_numbers
+from rechw.io.capacity import check_width
 from rechw.io.geojson import write_points
-from rechw.io.limits import check_width
-from rechw.io.table import Table, renamed
+from rechw.io.notation import parse_numbers
+from rechw.io.table import Table, with_names
 from rechw.io.xlsx_writing import EXCEL_COLUMNS, EXCEL_DIGITS, EXCEL_ROWS, write_workbook
 from rechw.result import Array
 
@@ -64,7 +64,7 @@ def write_table(
         else:
             from rechw.io.parquet import write_parquet
 
-            frame = renamed(frame, own) if len(set(own)) == len(own) and all(own) else frame
+            frame = with_names(frame, own) if len(set(own)) == len(own) and all(own) else frame
             write_parquet(scratch, frame if table.arrow is None else table.arrow, added)
     return []
 

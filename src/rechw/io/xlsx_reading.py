@@ -13,9 +13,9 @@ import polars as pl
 from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from rechw.errors import InputError
-from rechw.io.cells import looks_numeric
+from rechw.io.capacity import MEMORY_PER_TEXT_BYTE, check_archive
 from rechw.io.layout import TOP_ROWS, edges, find_layout
-from rechw.io.limits import MEMORY_PER_TEXT_BYTE, check_archive
+from rechw.io.notation import looks_numeric
 from rechw.io.table import Table, counted, listed
 from rechw.limits import require_memory
 

@@ -14,16 +14,16 @@ from rechw.analysis.stability import cluster_stability
 from rechw.analysis.workloads import Workloads
 from rechw.errors import InputError
 from rechw.io.atomic import Location, check_destination, check_suffix
-from rechw.model.assignment import Assignment
 from rechw.model.describing import compare_other_columns, typical_rows
 from rechw.model.model import Model, NewNames
+from rechw.model.table_assignment import Assignment
 from rechw.profiles import Profile
 from rechw.result import Array, Result
 from rechw.tables.features import Features
 
 if TYPE_CHECKING:
     from rechw.choosing import KChoice
-    from rechw.model.folders import FolderAssignment
+    from rechw.model.folder_assignment import FolderAssignment
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,14 +5,14 @@ import polars as pl
 
 from rechw.analysis.differences import Comparison
 from rechw.analysis.segments import TypicalRow
-from rechw.io.cells import looks_numeric
-from rechw.model.assignment import Assignment
+from rechw.io.notation import looks_numeric
+from rechw.model.table_assignment import Assignment
 from rechw.points.membership import cluster_members
 from rechw.profiles import Feature, shortened
 from rechw.tables import roles
 from rechw.tables.categories import CategoryColumn
-from rechw.tables.columns import DateColumn, NumberColumn
 from rechw.tables.features import Features
+from rechw.tables.kinds import DateColumn, NumberColumn
 from rechw.tables.numbers import is_text, read_numbers
 from rechw.tables.words import TextColumn
 

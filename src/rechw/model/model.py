@@ -17,7 +17,7 @@ from rechw.io.atomic import Location
 from rechw.io.reading import as_table, is_folder, refuse_options
 from rechw.io.table import Table
 from rechw.model import storage
-from rechw.model.assignment import Assignment
+from rechw.model.table_assignment import Assignment
 from rechw.objective import BY_METRIC
 from rechw.preprocessing import Scaling
 from rechw.result import Array, Result
@@ -25,8 +25,8 @@ from rechw.tables.encoder import TableEncoder
 from rechw.tables.features import Features, apply_encoder
 
 if TYPE_CHECKING:
-    from rechw.model.folders import FolderAssignment
-    from rechw.tables.folders import FolderFeatures
+    from rechw.model.folder_assignment import FolderAssignment
+    from rechw.tables.piecewise import FolderFeatures
 
 NewNames = Mapping[int, str] | Sequence[str]
 # The engine's options that say what a good clustering is. A model keeps them for its refits.
@@ -136,7 +136,7 @@ class Model:
             features = self.read(data, reading, lambda t: apply_encoder(self.encoder, t, missing))
             return Assignment(data, features, self, n_jobs)
         pieces = open_pieces(data, reading, missing=missing, encoder=self.encoder, learns=False)
-        from rechw.model.folders import FolderAssignment
+        from rechw.model.folder_assignment import FolderAssignment
 
         return FolderAssignment(pieces, self)
 
@@ -189,6 +189,6 @@ def open_pieces(path: Location, reading: dict[str, Any], **options: Any) -> "Fol
     if options["encoder"] and options["encoder"].scaling.method == "sphere":
         raise InputError("a model of places works on a single file, not on a folder")
     require_dask()
-    from rechw.tables.folders import plan_folder
+    from rechw.tables.piecewise import plan_folder
 
     return plan_folder(path, decimal=reading.get("decimal"), **options)

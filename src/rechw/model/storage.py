@@ -18,8 +18,8 @@ from rechw.preprocessing import SCALINGS, Scaling
 from rechw.result import Array
 from rechw.sphere import ON_SPHERE
 from rechw.tables.blanks import MISSING
-from rechw.tables.columns import KINDS, Measure
 from rechw.tables.encoder import TableEncoder
+from rechw.tables.kinds import KINDS, Measure
 from rechw.tables.scaling import AutoScaling
 from rechw.validation import as_amount, as_choice, as_count
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from rechw.blas import single_threaded_blas
 from rechw.errors import InputError
-from rechw.io.cells import NUMBER_LIKE, is_blank
+from rechw.io.notation import NUMBER_LIKE, is_blank
 from rechw.io.table import Table, counted
 from rechw.result import Array
 from rechw.tables.encoder import Readout

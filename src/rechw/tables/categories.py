@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import polars as pl
 
-from rechw.io.cells import is_blank
+from rechw.io.notation import is_blank
 from rechw.profiles import Feature
 from rechw.result import Array
 

@@ -6,7 +6,7 @@ from rechw.io.table import counted, listed
 from rechw.profiles import readable
 from rechw.tables.categories import CategoryColumn
 from rechw.tables.encoder import QUANTILES, Readout, TableEncoder
-from rechw.tables.statistics import Sample
+from rechw.tables.sampling import Sample
 from rechw.validation import is_sparse
 
 # Fewer rows than this differ from the fitted ones by chance too often.

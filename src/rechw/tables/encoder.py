@@ -16,11 +16,11 @@ from rechw.profiles import Feature
 from rechw.result import Array
 from rechw.tables import roles
 from rechw.tables.categories import CategoryColumn
-from rechw.tables.columns import Column, Measure, NumberColumn
 from rechw.tables.extra_rows import count_headings
+from rechw.tables.kinds import Column, Measure, NumberColumn
 from rechw.tables.names import Lookup
 from rechw.tables.numbers import Numbers, is_text, read_numbers
-from rechw.tables.statistics import Sample
+from rechw.tables.sampling import Sample
 from rechw.validation import Matrix
 from rechw.workers import row_blocks
 

@@ -10,8 +10,8 @@ import numpy as np
 import polars as pl
 
 from rechw.errors import InputError
-from rechw.io.cells import NUMBER_LIKE, is_blank
 from rechw.io.layout import YEARS, edges
+from rechw.io.notation import NUMBER_LIKE, is_blank
 from rechw.io.table import Table
 from rechw.result import Array
 

@@ -20,8 +20,8 @@ from rechw.tables.extra_rows import TOTALS, find_extra_rows
 from rechw.tables.labels import find_labels
 from rechw.tables.places import require_degrees
 from rechw.tables.planning import Plan, plan_fit
+from rechw.tables.sampling import Sample
 from rechw.tables.scaling import fit_auto_scaling
-from rechw.tables.statistics import Sample
 from rechw.validation import Matrix, as_choice, as_matrix, is_sparse
 
 DOMINANT_SHARE = 0.9
@@ -166,7 +166,7 @@ def apply_encoder(
         require_degrees(readout)
     rows = some_rows(readout, missing)
     X = as_matrix(rows.filled(encoder.fills(missing)), table.source)
-    notices = [*table.notices, *remarks, *roles.describe(table, sources, {}), *rows.notices]
+    notices = [*table.notices, *remarks, *roles.column_notices(table, sources, {}), *rows.notices]
     notices += drift_notices(encoder, readout)
     return Features(
         table, encoder, sources, readout.mark, X, rows.kept, rows.weights, None, {}, notices

@@ -6,7 +6,7 @@ import polars as pl
 
 from rechw.errors import InputError
 from rechw.io.atomic import Location
-from rechw.io.cells import is_blank
+from rechw.io.notation import is_blank
 from rechw.io.reading import read_table
 from rechw.io.table import Table
 from rechw.result import Array

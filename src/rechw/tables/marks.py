@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from rechw.errors import InputError
-from rechw.io.cells import OTHER_MARK
+from rechw.io.notation import OTHER_MARK
 from rechw.io.table import Table
 
 _ASK = 'say which with decimal="point" or decimal="comma"'

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from rechw.io.cells import NUMBER_LIKE, UNITS, is_blank, parse_numbers, plain_numbers
+from rechw.io.notation import NUMBER_LIKE, UNITS, is_blank, parse_numbers, plain_numbers
 from rechw.io.table import Table
 from rechw.result import Array
 from rechw.tables.marks import find_mark

@@ -11,9 +11,9 @@ from rechw.preprocessing import SCALINGS
 from rechw.sphere import ON_SPHERE
 from rechw.tables import places, roles
 from rechw.tables.blanks import MISSING
-from rechw.tables.columns import NumberColumn, vector_lengths
 from rechw.tables.drift import drift_notices
 from rechw.tables.encoder import Readout, TableEncoder
+from rechw.tables.kinds import NumberColumn, vector_lengths
 from rechw.tables.names import Lookup, Names
 from rechw.tables.words import TextColumn
 from rechw.validation import as_choice
@@ -127,7 +127,9 @@ def plan_fit(
         scale = "auto" if is_auto else "none" if scale in (None, "auto") else scale
         plain = [c.name for c in encoder.columns if isinstance(c, NumberColumn)]
         is_judged = columns is None and not table.is_matrix
-        remarks = roles.doubts({name: readout.numbers[name] for name in plain if is_judged})
+        remarks = roles.identifier_notices(
+            {name: readout.numbers[name] for name in plain if is_judged}
+        )
         if finds_places != "never" and is_plain and (pair := places.named_pair(readout)):
             if len(readout.sources) == 2 or (finds_places == "always" and columns is None):
                 skipped.clear()
@@ -147,7 +149,7 @@ def plan_fit(
     if encoder.scaling.method == "sphere":
         places.require_degrees(readout)
         missing = "drop" if missing == "auto" else missing  # The median place would be a wrong one.
-    notices = [*table.notices, *roles.describe(table, readout.sources, skipped), *remarks]
+    notices = [*table.notices, *roles.column_notices(table, readout.sources, skipped), *remarks]
     return Plan(replace(encoder, missing=missing), readout, scale, how, text, notices)
 
 

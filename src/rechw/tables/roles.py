@@ -12,12 +12,12 @@ import numpy as np
 import polars as pl
 
 from rechw.errors import InputError
-from rechw.io.cells import is_blank
+from rechw.io.notation import is_blank
 from rechw.io.table import Table, listed
 from rechw.result import Array
 from rechw.tables.categories import CategoryColumn, levels_of
-from rechw.tables.columns import Column, NumberColumn, VectorColumn, vector_lengths
 from rechw.tables.dates import ORDERS, DateColumn, fitting_orders
+from rechw.tables.kinds import Column, NumberColumn, VectorColumn, vector_lengths
 from rechw.tables.numbers import Numbers, is_text
 from rechw.tables.words import TextColumn
 
@@ -170,7 +170,7 @@ def require_features(table: Table, names: list[str], skipped: dict[str, str]) ->
         )
 
 
-def describe(table: Table, names: list[str], skipped: dict[str, str]) -> list[str]:
+def column_notices(table: Table, names: list[str], skipped: dict[str, str]) -> list[str]:
     """Notices of the columns used and skipped."""
     unnamed = " (the file names none)" if table.header is None and not table.is_matrix else ""
     used = f"Columns used: {listed(names, 100 if table.header else 8)}{unnamed}"
@@ -183,7 +183,7 @@ def _reasons(table: Table, skipped: dict[str, str]) -> str:
     return listed([f"{name} ({skipped[name]})" for name in table.names if name in skipped], 100)
 
 
-def doubts(numbers: dict[str, Numbers]) -> list[str]:
+def identifier_notices(numbers: dict[str, Numbers]) -> list[str]:
     """A notice of the features whose values look like identifiers: whole, and all different."""
     values = {name: each.values for name, each in numbers.items() if len(each.values) >= 20}
     names = [name for name, each in values.items() if _are_whole(each) and _all_differ(each)]

@@ -12,7 +12,7 @@ from rechw.preprocessing import Scaling, with_columns
 from rechw.profiles import Feature
 from rechw.result import Array
 from rechw.tables.links import MOST_COLUMNS, MOST_LEVELS, link_weights
-from rechw.tables.statistics import Sample
+from rechw.tables.sampling import Sample
 from rechw.validation import Matrix, as_matrix, is_sparse
 from rechw.workers import row_blocks
 

@@ -10,10 +10,10 @@ from rechw.api.function import kmeans
 from rechw.errors import InputError
 from rechw.io.atomic import Location
 from rechw.io.reading import READING_OPTIONS, as_table, is_folder
-from rechw.model.assignment import Assignment
 from rechw.model.clustering import Clustering
 from rechw.model.model import Model, NewNames, checked_names, open_pieces
 from rechw.model.refitting import matched, refit_options
+from rechw.model.table_assignment import Assignment
 from rechw.result import Result
 from rechw.sphere import KM2_PER_COST
 from rechw.tables.encoder import TableEncoder
@@ -23,7 +23,7 @@ from rechw.tables.planning import Preparations
 
 if TYPE_CHECKING:
     from rechw.choosing import KChoice
-    from rechw.tables.folders import FolderFeatures
+    from rechw.tables.piecewise import FolderFeatures
 
 
 def cluster_table(
@@ -158,7 +158,7 @@ def _choose(features: Features, metric: str | None, running: dict[str, Any]) -> 
 
 def _with_statistics(features: "FolderFeatures", options: dict[str, Any]) -> "FolderFeatures":
     """The passes that a folder needs before its fit, after the refusals that need none."""
-    from rechw.tables.folders import learn_statistics
+    from rechw.tables.piecewise import learn_statistics
 
     if (method := options.pop("method", "kmeans")) != "kmeans":
         raise InputError(
@@ -191,7 +191,7 @@ def _rows(
 ) -> Any:
     if isinstance(features, Features):
         return Assignment(data, features, model, options.get("n_jobs"), result.labels)
-    from rechw.model.folders import FolderAssignment
+    from rechw.model.folder_assignment import FolderAssignment
 
     return FolderAssignment(features, model)
 

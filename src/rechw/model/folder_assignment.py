@@ -11,11 +11,11 @@ import polars as pl
 from rechw.errors import InputError
 from rechw.io.atomic import Location, atomic_folder, check_new_folder
 from rechw.io.folders import Piece
-from rechw.model.assignment import NO_CLUSTER, Totals, renaming_notices, result_columns
+from rechw.model.table_assignment import NO_CLUSTER, Totals, renaming_notices, result_columns
 from rechw.profiles import Profile, profile
 from rechw.result import Array
 from rechw.tables.blanks import in_place
-from rechw.tables.folders import FolderFeatures, PieceReader, StandIns
+from rechw.tables.piecewise import FolderFeatures, PieceReader, StandIns
 from rechw.workers import Workers
 
 if TYPE_CHECKING:

@@ -24,8 +24,8 @@ from rechw.profiles import Profile, profile
 from rechw.result import Array
 from rechw.sphere import KM2_PER_COST, as_degrees, kilometres
 from rechw.tables.blanks import in_place
-from rechw.tables.columns import NumberColumn
 from rechw.tables.features import Features
+from rechw.tables.kinds import NumberColumn
 from rechw.validation import Matrix
 from rechw.workers import Workers
 

@@ -72,7 +72,7 @@ class Scaling:
             scaled.data /= self.scale[X.indices]
             return scaled
         scaled = _empty_like(X)
-        for block in _blocks(X):
+        for block in cached_blocks(X):
             scaled[block] = (X[block] - self.offset) / self.scale
         return scaled
 
@@ -97,12 +97,16 @@ class Projection:
         X = with_columns(X, len(self.mean))
         if is_sparse(X):
             return X @ self.components.T - self.mean @ self.components.T
-        return np.vstack([(X[block] - self.mean) @ self.components.T for block in _blocks(X)])
+        return np.vstack([(X[block] - self.mean) @ self.components.T for block in cached_blocks(X)])
 
     def inverse_transform(self, centers: Any) -> Array:
         """Projected centres in the original columns."""
         with single_threaded_blas():
             return with_columns(centers, len(self.components)) @ self.components + self.mean
+
+
+def no_scaling(n_columns: int) -> Scaling:
+    return Scaling("none", np.zeros(n_columns), np.ones(n_columns))
 
 
 def fit_scaling(X: Any, method: str = "standard", *, sample_weight: Any = None) -> Scaling:
@@ -130,14 +134,17 @@ def fit_scaling(X: Any, method: str = "standard", *, sample_weight: Any = None) 
     elif method == "standard":
         offset, scale = _column_moments(X, weights)
     if method in ("minmax", "standard"):
-        # Values that differ only by rounding are constant. Dividing by their size hides that noise.
         low, high = _column_range(X)
-        size = np.maximum(-low, high)
-        is_noise = (low < high) & (high - low <= ROUNDING[X.dtype.itemsize] * size)
-        scale = np.where(is_noise, np.maximum(size, 1), scale)
+        scale = np.where(low < high, without_rounding_noise(scale, low, high, X.dtype), scale)
     if is_sparse(X):
         offset = np.zeros(X.shape[1])
     return Scaling(method, offset, np.where(scale > 0, scale, 1.0))
+
+
+def without_rounding_noise(scale: Array, low: Array, high: Array, dtype: np.dtype) -> Array:
+    """`scale`, but a column whose values differ only by rounding is divided by their size."""
+    size = np.maximum(-low, high)
+    return np.where(high - low <= ROUNDING[dtype.itemsize] * size, np.maximum(size, 1), scale)
 
 
 def fit_pca(X: Any, keep: float = 0.99) -> Projection:
@@ -198,7 +205,7 @@ def unit_rows(X: Any) -> Matrix:
         scaled.data[:] = values
         return scaled
     scaled = _empty_like(X)
-    for block in _blocks(X):
+    for block in cached_blocks(X):
         rows = X[block].astype(np.float64, copy=False)
         squares = np.einsum("ij,ij->i", rows, rows)
         if not 1e-200 < squares.min() <= squares.max() < np.inf:
@@ -231,8 +238,10 @@ def _column_moments(X: Matrix, weights: Array) -> tuple[Array, Array]:
         of_zeros = zero_shares * (has_zeros * means / span) ** 2
         variances = of_zeros + np.bincount(columns, entry_shares * squares, X.shape[1])
     else:
-        means = low + sum(shares[block] @ (X[block] - low) for block in _blocks(X))
-        variances = sum(shares[block] @ ((X[block] - means) / span) ** 2 for block in _blocks(X))
+        means = low + sum(shares[block] @ (X[block] - low) for block in cached_blocks(X))
+        variances = sum(
+            shares[block] @ ((X[block] - means) / span) ** 2 for block in cached_blocks(X)
+        )
     return means, np.sqrt(variances) * (high - low)
 
 
@@ -259,5 +268,6 @@ def _empty_like(X: Array) -> Array:
     return np.empty(X.shape, X.dtype)
 
 
-def _blocks(X: Array) -> list[slice]:
-    return row_blocks(len(X), 2**16 // X.shape[1])
+def cached_blocks(X: Array) -> list[slice]:
+    """Blocks of rows that stay in the processor's cache."""
+    return row_blocks(len(X), 2**16 // max(1, X.shape[1]))

@@ -11,7 +11,7 @@ import polars as pl
 
 from rechw.errors import InputError
 from rechw.io.notation import is_blank, looks_numeric
-from rechw.io.table import Table, listed
+from rechw.io.table import Table, listed, quoted
 from rechw.result import Array
 
 TOP_ROWS = 200
@@ -192,5 +192,4 @@ def _is_remark(row: Sequence[str]) -> bool:
 
 
 def _shown(row: Sequence[str]) -> str:
-    text = " ".join(cell.strip() for cell in row if cell.strip())
-    return repr(text if len(text) <= 60 else f"{text[:57]}...")
+    return quoted(" ".join(cell.strip() for cell in row if cell.strip()), 60)

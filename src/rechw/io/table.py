@@ -153,5 +153,9 @@ def listed(items: Any, limit: int = 20) -> str:
     return shown if len(items) <= limit else f"{shown} and {len(items) - limit:,} more"
 
 
+def quoted(text: str, length: int) -> str:
+    return repr(text if len(text) <= length else f"{text[: length - 3]}...")
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

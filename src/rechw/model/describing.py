@@ -33,7 +33,7 @@ def compare_other_columns(rows: Assignment) -> Comparison | None:
     n_headings, kept = int(features.kept.argmax()), features.kept
     blocks, found = [], list[Feature]()
     for name in names:
-        column = roles.role(table, name, numbers[name], n_headings, rules)
+        column = roles.role(table, name, numbers, n_headings, rules)
         # Nothing has settled whether 1,234 is one or a thousand in such a column.
         is_in_doubt = numbers[name].has_comma and features.mark == "." and not table.decimal
         if isinstance(column, CategoryColumn):

@@ -11,10 +11,11 @@ import polars as pl
 from rechw.errors import InputError
 from rechw.io.atomic import Location, atomic_folder, check_new_folder
 from rechw.io.folders import Piece
-from rechw.model.table_assignment import NO_CLUSTER, Totals, renaming_notices, result_columns
+from rechw.model.table_assignment import renaming_notices, result_columns
+from rechw.model.tally import NO_CLUSTER, Tallied, Tally
 from rechw.profiles import Profile, profile
 from rechw.result import Array
-from rechw.tables.blanks import in_place
+from rechw.tables.blanks import FILLS, in_place
 from rechw.tables.piecewise import FolderFeatures, PieceReader, StandIns
 from rechw.workers import Workers
 
@@ -22,25 +23,27 @@ if TYPE_CHECKING:
     from rechw.model.model import Model
 
 
-class Tally(NamedTuple):
-    """The stand-ins have the original columns and then the scaled ones."""
+class Census(NamedTuple):
+    """What a pass finds. The stand-ins have the original columns and then the scaled ones."""
 
-    sizes: Array
-    costs: Array
-    n_trimmed: int
+    tally: Tally
     n_filled: int
     stand_ins: StandIns
 
 
-class FolderAssignment:
+class FolderAssignment(Tallied):
     """As `Assignment`. Only `labels`, `distances` and `table` bring every row into memory."""
 
     def __init__(self, features: FolderFeatures, model: "Model") -> None:
         self.features, self.model = features, model
 
     @cached_property
-    def _tally(self) -> Tally:
+    def _census(self) -> Census:
         return self._count(None)
+
+    @property
+    def tally(self) -> Tally:
+        return self._census.tally
 
     @cached_property
     def _nearest(self) -> Any:
@@ -55,40 +58,23 @@ class FolderAssignment:
         return self._nearest[1]
 
     @property
-    def sizes(self) -> Array:
-        return self._tally.sizes
-
-    @property
-    def sse(self) -> float:
-        return float(self._tally.costs.sum())
-
-    @property
-    def n_trimmed(self) -> int:
-        return self._tally.n_trimmed
-
-    @property
-    def n_dropped(self) -> int:
-        n_rows = sum(piece.n_rows for piece in self.features.folder.pieces)
-        return n_rows - int(self.sizes.sum()) - self.n_trimmed
-
-    @property
     def notices(self) -> list[str]:
         notices = list(self.features.notices)
         if self.n_dropped:
             notices.append(f"Rows left out for blank cells: {self.n_dropped:,}")
-        if self._tally.n_filled:
-            value = "median" if self.features.reader.missing == "auto" else "mean"
-            notices.append(f"Cells filled in with the column's {value}: {self._tally.n_filled:,}")
+        if n_filled := self._census.n_filled:
+            value = FILLS[self.features.encoder.missing]
+            notices.append(f"Cells filled in with the column's {value}: {n_filled:,}")
         return notices
 
     @cached_property
     def profile(self) -> Profile:
-        rows, weights, labels = self._tally.stand_ins
+        rows, weights, labels = self._census.stand_ins
         original, scaled = np.hsplit(rows, 2)
         about: dict[str, Any] = {"sample_weight": weights, "clustered": scaled}
         names, k = self.features.encoder.names, len(self.model.centers)
         found = profile(original, labels, k, columns=names, **about)
-        return replace(found, sizes=self.sizes, sse=self._tally.costs)
+        return replace(found, sizes=self.sizes, sse=self.tally.costs)
 
     @cached_property
     def table(self) -> pl.DataFrame:
@@ -106,15 +92,15 @@ class FolderAssignment:
         check_new_folder(path, folder.path)
         with atomic_folder(path) as scratch:
             folder.prepare_output(scratch, {"cluster": "int32", "distance": "float64"})
-            self._tally = self._count(scratch)
+            self._census = self._count(scratch)
         return renaming_notices(names)
 
-    def _count(self, output: Path | None) -> Tally:
+    def _count(self, output: Path | None) -> Census:
         names = self.features.sample.names
-        tally = self.features.reduce(partial(_assign, self.model, output, names), _total)
-        if not (tally.sizes.any() or tally.n_trimmed):
+        census = self.features.reduce(partial(_assign, self.model, output, names), _merged)
+        if not (census.tally.sizes.any() or census.tally.n_trimmed):
             raise InputError(f"every row of {self.features.folder.path} has a blank cell")
-        return tally
+        return census
 
 
 def _nearest(scaled: Array, model: "Model") -> tuple[Array, Array]:
@@ -138,7 +124,7 @@ def _joined(parts: list[tuple[Array, Array]]) -> list[Array]:
 
 def _assign(
     model: "Model", output: Path | None, names: list[str], reader: PieceReader, piece: Piece
-) -> Tally:
+) -> Census:
     rows = reader.read(piece)
     (X, scaled), weights = reader.scaled(rows), np.asarray(rows.weights)
     labels, distances = _nearest(scaled, model)
@@ -149,13 +135,11 @@ def _assign(
     is_trimmed = labels == NO_CLUSTER
     clustered = model.predictor.objective.prepare(scaled, Workers(1))[0] if len(X) else X
     stand_ins = StandIns(np.hstack([X, clustered]), weights * ~is_trimmed, labels.clip(0))
-    totals = Totals.of(model, labels, distances, weights)
-    return Tally(*totals, int(is_trimmed.sum()), rows.n_gaps, stand_ins.condensed())
+    tally = Tally.of(model, rows.kept, labels, distances, weights)
+    return Census(tally, rows.n_gaps, stand_ins.condensed())
 
 
-def _total(tallies: list[Tally]) -> Tally:
-    *counts, stand_ins = zip(*tallies, strict=True)
-    sizes, costs, n_trimmed, n_filled = (np.sum(each, axis=0) for each in counts)
-    return Tally(
-        sizes, costs, int(n_trimmed), int(n_filled), StandIns.joined(stand_ins).condensed()
-    )
+def _merged(parts: list[Census]) -> Census:
+    tallies, n_filled, stand_ins = zip(*parts, strict=True)
+    tally = Tally._make(map(sum, zip(*tallies, strict=True)))
+    return Census(tally, sum(n_filled), StandIns.joined(stand_ins).condensed())

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import polars as pl
@@ -20,9 +20,10 @@ from rechw.io.writing import (
     write_places,
     write_table,
 )
+from rechw.model.tally import NO_CLUSTER, Tallied, Tally
 from rechw.profiles import Profile, profile
 from rechw.result import Array
-from rechw.sphere import KM2_PER_COST, as_degrees, kilometres
+from rechw.sphere import as_degrees, kilometres
 from rechw.tables.blanks import in_place
 from rechw.tables.features import Features
 from rechw.tables.kinds import NumberColumn
@@ -32,25 +33,9 @@ from rechw.workers import Workers
 if TYPE_CHECKING:
     from rechw.model.model import Model
 
-NO_CLUSTER = -1
-
-
-class Totals(NamedTuple):
-    """Each cluster's rows, and its part of the objective. Outliers count in neither."""
-
-    sizes: Array
-    costs: Array
-
-    @classmethod
-    def of(cls, model: "Model", labels: Array, distances: Array, weights: Array | None) -> "Totals":
-        costs = model.predictor.objective.row_costs(distances) * (1 if weights is None else weights)
-        costs = costs * KM2_PER_COST if model.is_on_sphere else costs
-        n_bins = len(model.centers) + 1
-        return cls(*(np.bincount(labels + 1, each, n_bins)[1:] for each in (None, costs)))
-
 
 @dataclass(frozen=True, eq=False)
-class Assignment:
+class Assignment(Tallied):
     """Rows and their nearest centres. `FolderAssignment` has the same properties for a folder.
 
     Attributes:
@@ -99,26 +84,10 @@ class Assignment:
         distances = kilometres(self._nearest[1]) if self.model.is_on_sphere else self._nearest[1]
         return in_place(self.features.kept, distances, np.nan)
 
-    @property
-    def sizes(self) -> Array:
-        return self._totals.sizes
-
-    @property
-    def sse(self) -> float:
-        """The objective over the rows that are not outliers: with cosine, the sum of 1 - cos."""
-        return float(self._totals.costs.sum())
-
-    @property
-    def n_trimmed(self) -> int:
-        return len(self.kept_labels) - int(self.sizes.sum())
-
     @cached_property
-    def _totals(self) -> "Totals":
-        return Totals.of(self.model, self.kept_labels, self._nearest[1], self.features.weights)
-
-    @property
-    def n_dropped(self) -> int:
-        return int((~self.features.kept).sum())
+    def tally(self) -> Tally:
+        kept, weights = self.features.kept, self.features.weights
+        return Tally.of(self.model, kept, self.kept_labels, self._nearest[1], weights)
 
     @property
     def notices(self) -> list[str]:
@@ -141,7 +110,7 @@ class Assignment:
             found = replace(
                 found, centers=self.model.original_centers, mean=as_degrees(middle[None])[0]
             )
-        return replace(found, sse=self._totals.costs)
+        return replace(found, sse=self.tally.costs)
 
     @cached_property
     def clustered(self) -> Matrix:
@@ -193,9 +162,7 @@ class Assignment:
             return []
         added = result_columns(table.names, self.labels, self.distances, self.model)
         if suffix == ".geojson":
-            places = np.column_stack(
-                [in_place(features.kept, each, np.nan) for each in features.X.T]
-            )
+            places = in_place(features.kept, features.X, np.nan)
             write_places(path, typed_frame(table, self._numeric, features.mark), added, places)
             return renaming_notices(table.names)
         notices = write_table(path, table, added, self._numeric, features.mark)

@@ -10,14 +10,15 @@ from rechw.blas import single_threaded_blas
 from rechw.errors import InputError
 from rechw.io.notation import NUMBER_LIKE, is_blank
 from rechw.io.table import Table, counted
+from rechw.preprocessing import cached_blocks
 from rechw.result import Array
 from rechw.tables.encoder import Readout
 from rechw.tables.numbers import is_text
-from rechw.tables.roles import text_reason
+from rechw.tables.roles import other_content
 from rechw.validation import Matrix, is_sparse
-from rechw.workers import row_blocks
 
 MISSING = ("auto", "error", "drop", "mean")
+FILLS = {"auto": "median", "mean": "mean"}
 # Up to this many indicators are quicker as a dense table.
 _MOST_DENSE_COLUMNS, _MOST_DENSE_CELLS = 128, 2**23
 
@@ -45,7 +46,8 @@ class Rows:
         """(N, D) all features. They are sparse where indicators would make a large table."""
         X = self.X
         if self.n_gaps:
-            X = np.where(np.isfinite(X), X, fills.astype(X.dtype))
+            X, gaps = X.copy(), np.flatnonzero(~np.isfinite(X))
+            X.put(gaps, fills[gaps % len(fills)])
         if not self.indicators:
             return X
         from scipy.sparse import csr_array, hstack
@@ -67,7 +69,7 @@ class Rows:
             return np.array([weights @ self.X, np.full(self.X.shape[1], weights.sum())]) / 2**64
         sums = np.zeros((2, self.X.shape[1]))
         with single_threaded_blas():  # The number of threads must change no bit.
-            for block in row_blocks(len(self.X), 2**16 // max(1, self.X.shape[1])):
+            for block in cached_blocks(self.X):
                 X, shares = self.X[block], weights[block] / 2**64
                 if self.n_gaps:
                     sums += [shares @ np.where(np.isfinite(X), X, 0), shares @ np.isfinite(X)]
@@ -92,85 +94,91 @@ def usable_rows(readout: Readout, missing: str, kept: Array | None = None) -> Ro
     kept = np.ones(len(table), bool) if kept is None else kept.copy()
     name = readout.weights
     weights = None if name is None else _weights(readout, name, kept, missing, notices)
-    rows, is_gap = _gaps(readout, kept)
+    rows, columns = _gaps(readout, kept)
     if len(rows) and missing in ("mean", "auto"):
         if not table.is_matrix:
-            _check_fillable(readout, kept, missing)
-        if (is_void := _are_void(is_gap, X.shape[1], missing)).any():
-            kept[rows[is_void]] = False
+            _check_fillable(readout, rows, columns, kept, missing)
+        if len(void := _void_rows(readout, rows, columns, missing)):
+            kept[void] = False
             lack = "mostly blank" if missing == "auto" and X.shape[1] else "with nothing to go by"
-            notices.append(f"Left out {table.listed_rows(rows[is_void])}, {lack}.")
-        is_gap = is_gap[:, : X.shape[1]]  # A blank is a category of its own.
-        to_fill = ~is_void & is_gap.any(axis=1)
-        rows, is_gap = rows[to_fill], is_gap[to_fill]
+            notices.append(f"Left out {table.listed_rows(void)}, {lack}.")
+        to_fill = kept[rows] & (columns < X.shape[1])  # A blank is a category of its own.
+        rows, columns = rows[to_fill], columns[to_fill]
     if len(rows):
-        first = _describe(table, rows[0], readout.owners[np.argmax(is_gap[0])])
-        cells = counted(int(is_gap.sum()), "cell")
+        first = _describe_cell(table, rows.min(), readout.owners[columns[rows.argmin()]])
+        cells = counted(len(rows), "cell")
         if missing == "error":
             raise InputError(
                 f"{first}; in all, {cells} without a value. Leave such rows out with "
                 'missing="drop", or fill the blanks in with missing="auto"'
             )
         if missing == "drop":
-            kept[rows] = False
-            notices.append(f"Left out {table.listed_rows(rows)}. First: {first}.")
+            dropped = np.flatnonzero(np.bincount(rows))
+            kept[dropped] = False
+            notices.append(f"Left out {table.listed_rows(dropped)}. First: {first}.")
         else:
-            n_gaps, value = int(is_gap.sum()), "median" if missing == "auto" else "mean"
-            notices.append(f"Filled in {cells} with the column's {value}. First: {first}.")
+            n_gaps = len(rows)
+            notices.append(f"Filled in {cells} with the column's {FILLS[missing]}. First: {first}.")
     weights = None if weights is None else weights[kept]
     indicators = [block if kept.all() else block[kept] for block, _ in readout.indicators]
     return Rows(X if kept.all() else X[kept], kept, weights, n_gaps, notices, indicators)
 
 
 def _gaps(readout: Readout, kept: Array) -> tuple[Array, Array]:
-    """The kept rows that lack a value, and for each which of `readout.owners` it lacks."""
-    if is_sparse(X := readout.X):
-        return np.arange(0), np.zeros((0, 1), bool)
-    blanks = np.array([blank for _, blank in readout.indicators], bool).reshape(-1, len(X)).T
-    with np.errstate(all="ignore"):  # Sums find the rows without a mask as large as X.
-        rows = np.flatnonzero(kept & (~np.isfinite(X.sum(axis=1)) | blanks.any(axis=1)))
-    is_gap = np.hstack([~np.isfinite(X[rows]), blanks[rows]])
-    return rows[is_gap.any(axis=1)], is_gap[is_gap.any(axis=1)]
+    """For each cell of the kept rows that lacks a value, its row and its place in the `owners`."""
+    X, found = readout.X, [np.empty((2, 0), int)]
+    # Block by block, so that no mask is as large as X.
+    for block in [] if is_sparse(X) else cached_blocks(X):
+        rows, columns = np.divmod(np.flatnonzero(~np.isfinite(X[block])), X.shape[1])
+        found.append(np.array([block.start + rows, columns]))
+    for column, (_, is_empty) in enumerate(readout.indicators, X.shape[1]):
+        found.append(np.array(np.broadcast_arrays(np.flatnonzero(is_empty), column)))
+    rows, columns = np.hstack(found)
+    return rows[kept[rows]], columns[kept[rows]]
 
 
-def _are_void(is_gap: Array, n_measures: int, missing: str) -> Array:
-    """The rows that lack so much that filling them in would invent a point."""
+def _void_rows(readout: Readout, rows: Array, columns: Array, missing: str) -> Array:
+    """The rows that have so many of these gaps that filling them in would invent a point."""
+    n_gaps, width, n_measures = np.bincount(rows), len(readout.owners), readout.X.shape[1]
     if missing == "mean":
-        return np.logical_and(is_gap.all(axis=1), is_gap.shape[1] > 1 or not n_measures)
+        return np.flatnonzero((n_gaps == width) & (width > 1 or not n_measures))
     # A blank category is an answer too, so such blanks alone must fill the whole row.
-    lacks_most = 2 * is_gap[:, :n_measures].sum(axis=1) > n_measures
-    return (lacks_most & (is_gap.mean(axis=1) > 0.5)) | is_gap.all(axis=1)
+    lacks_most = 2 * np.bincount(rows, columns < n_measures) > n_measures
+    return np.flatnonzero((lacks_most & (2 * n_gaps > width)) | (n_gaps == width))
 
 
-def _check_fillable(readout: Readout, kept: Array, missing: str) -> None:
+def _check_fillable(
+    readout: Readout, rows: Array, columns: Array, kept: Array, missing: str
+) -> None:
     """A mean in place of 10.2 p, or of a column of text, would hide that it was never read."""
-    table, is_gap = readout.table, np.isnan(readout.X) & kept[:, None]
+    table, n_measures = readout.table, readout.X.shape[1]
     n_words = np.zeros(len(table), int)
-    for d in np.flatnonzero(is_gap.any(axis=0)):
-        name, gaps = readout.owners[d], np.flatnonzero(is_gap[:, d])
-        if not is_text(table.column(name)):
+    counts = np.bincount(columns)
+    by_column = np.split(rows[np.argsort(columns, kind="stable")], counts.cumsum())
+    for d in np.flatnonzero(counts[:n_measures]):
+        if not is_text(table.column(name := readout.owners[d])):
             continue
-        cells, numbers = table.column(name).gather(gaps).cast(str), readout.numbers[name]
-        if not len(odd := (~is_blank(cells)).arg_true()):
+        numbers, gaps = readout.numbers[name], by_column[d]
+        if not len(odd := gaps[numbers.is_filled[gaps]]):
             continue
-        n_words[gaps[odd.to_numpy()]] += 1
-        is_mostly_odd = len(odd) > kept.sum() - len(gaps)
-        if is_mostly_odd and not cells.str.contains(NUMBER_LIKE).any():
-            held = text_reason(table, name, numbers, n_headings=int(kept.argmax()))
+        n_words[odd] += 1
+        cells = table.column(name).gather(odd).cast(str)
+        if len(odd) > kept.sum() - len(gaps) and not cells.str.contains(NUMBER_LIKE).any():
+            held = other_content(table, name, numbers, n_headings=int(kept.argmax()))
             raise InputError(
                 f"{table.source}, column {name!r} holds {held}; blanks are filled in, but not a "
                 "column of text"
             )
-        for row in gaps[odd.filter(cells.gather(odd).str.contains(r"\d")).to_numpy()][:1]:
+        for row in odd[cells.str.contains(r"\d").to_numpy()][:1]:
             raise InputError(
-                f"{_describe(table, row, name)}, and no blank to fill in. Mend it, leave such rows "
-                'out with missing="drop", or the column with exclude=...'
+                f"{_describe_cell(table, row, name)}, and no blank to fill in. Mend it, leave such "
+                'rows out with missing="drop", or the column with exclude=...'
             )
     # A row of words, such as a second header or an error message, is a sign of a damaged file.
-    if missing == "auto" and 2 * n_words.max() > max(2, is_gap.shape[1]):
+    if missing == "auto" and 2 * n_words.max() > max(2, n_measures):
         row = int(n_words.argmax())
-        name = readout.owners[is_gap[row].argmax()]
-        raise InputError(f'{_describe(table, row, name)}; missing="drop" leaves such rows out')
+        first = _describe_cell(table, row, readout.owners[columns[rows == row][0]])
+        raise InputError(f'{first}; missing="drop" leaves such rows out')
 
 
 def _weights(readout: Readout, name: str, kept: Array, missing: str, notices: list[str]) -> Array:
@@ -180,15 +188,14 @@ def _weights(readout: Readout, name: str, kept: Array, missing: str, notices: li
         raise InputError(f"{table.place(negative[0], name)}: a weight cannot be negative")
     if len(blank := np.flatnonzero(~np.isfinite(values) & kept)):
         if missing not in ("drop", "auto"):
-            raise InputError(
-                f'{_describe(table, blank[0], name)}; missing="drop" leaves out rows with no weight'
-            )
+            first = _describe_cell(table, blank[0], name)
+            raise InputError(f'{first}; missing="drop" leaves out rows with no weight')
         kept[blank] = False
         notices.append(f"Left out {table.listed_rows(blank)} with no weight.")
     return values
 
 
-def _describe(table: Table, row: int, name: str) -> str:
+def _describe_cell(table: Table, row: int, name: str) -> str:
     cell = table.column(name).slice(row, 1)
     if cell.dtype.is_nested():
         return f"{table.place(row, name)} is blank or has a blank"

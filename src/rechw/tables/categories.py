@@ -21,16 +21,13 @@ class CategoryColumn:
     has_others: bool = False
 
     def __post_init__(self) -> None:
-        if not self.levels or len({x for x in self.levels if isinstance(x, str)}) < len(
-            self.levels
-        ):
+        distinct = {level for level in self.levels if isinstance(level, str)}
+        if not 0 < len(distinct) == len(self.levels):
             raise ValueError(f"the levels of column {self.name!r} are not distinct texts")
 
     @classmethod
     def fit(cls, cells: pl.Series, most_levels: int | None) -> Self:
-        written = cells.cast(pl.String).alias("cell").value_counts()
-        counts = written.group_by(level=levels_of(written["cell"])).agg(pl.sum("count"))
-        levels = counts.sort(["count", "level"], descending=[True, False])["level"]
+        levels = level_counts(cells).sort(["count", "level"], descending=[True, False])["level"]
         kept = tuple(levels[:most_levels])
         return cls(cells.name, kept, len(kept) < len(levels))
 
@@ -58,6 +55,12 @@ class CategoryColumn:
         distinct = cells.cast(pl.String).unique()
         is_new = ~levels_of(distinct).is_in([*self.levels, ""]) & (not self.has_others)
         return (text := cells.cast(pl.String)).filter(text.is_in(distinct.filter(is_new).implode()))
+
+
+def level_counts(cells: pl.Series) -> pl.DataFrame:
+    """Each `level` in a column, and the `count` of its cells."""
+    written = cells.cast(pl.String).alias("cell").value_counts()
+    return written.group_by(level=levels_of(written["cell"])).agg(pl.sum("count"))
 
 
 def levels_of(cells: pl.Series) -> pl.Series:

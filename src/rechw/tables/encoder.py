@@ -1,7 +1,7 @@
 """What was learnt from one table, and turns any table with the same columns into features."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -11,15 +11,12 @@ import numpy as np
 from rechw.errors import InputError
 from rechw.io.table import Table, listed
 from rechw.limits import require_memory
-from rechw.preprocessing import Scaling
+from rechw.preprocessing import Scaling, no_scaling
 from rechw.profiles import Feature
 from rechw.result import Array
-from rechw.tables import roles
-from rechw.tables.categories import CategoryColumn
-from rechw.tables.extra_rows import count_headings
-from rechw.tables.kinds import Column, Measure, NumberColumn
+from rechw.tables.kinds import Column, Measure
 from rechw.tables.names import Lookup
-from rechw.tables.numbers import Numbers, is_text, read_numbers
+from rechw.tables.numbers import Numbers, read_numbers
 from rechw.tables.sampling import Sample
 from rechw.validation import Matrix
 from rechw.workers import row_blocks
@@ -53,8 +50,8 @@ class Readout(NamedTuple):
 class TableEncoder:
     """From a table's cells to D scaled features.
 
-    `choose` settles the columns and how they are read. `means` and `scaling` need every row, so
-    `features` or `folders` learns them afterwards; until then they change nothing.
+    `planning` settles the columns and how they are read. `means` and `scaling` need every row, so
+    `features` or `piecewise` learns them afterwards; until then they change nothing.
 
     Attributes:
         columns: What gives the features, in order. Those that give the M measures come first.
@@ -89,61 +86,24 @@ class TableEncoder:
     def n_measures(self) -> int:
         return sum(feature.kind not in ("level", "term") for feature in self.features)
 
-    def fills(self, missing: str) -> Array:
+    @property
+    def fills(self) -> Array:
         """(M,) what takes the place of a blank."""
-        if missing == "auto" and self.quantiles is not None:
+        if self.missing == "auto" and self.quantiles is not None:
             return self.quantiles[1]
         return self.means[: self.n_measures]
 
     @classmethod
-    def choose(
-        cls,
-        table: Table,
-        names: list[str],
-        skipped: dict[str, str],
-        weights: str | None,
-        rules: roles.Rules,
-    ) -> tuple[Self, Readout]:
-        """An encoder of those of these columns that can be features, and what it read to decide.
-
-        Adds to `skipped` why each other one is left out.
-        """
-        names = [name for name in names if name not in skipped]
-        for name in [name for name in names if name not in table.positions]:
-            raise InputError(f"{name} is another array of {table.source}; read it with sheet=...")
-        numeric = [n for n in names if rules.how.get(n) not in ("category", "text")]
-        wanted = [*(() if table.is_matrix else numeric), *filter(None, [weights])]
-        numbers, mark = read_numbers(table, wanted, table.decimal, {})
-        n_headings, unread = count_headings(table), Numbers(np.empty(0))
-        found = {
-            name: NumberColumn(name)
-            if table.is_matrix
-            else roles.role(table, name, numbers.get(name, unread), n_headings, rules)
-            for name in names
-        }
-        if rules.is_auto and not (rules.is_chosen or table.header is None):
-            constant = [n for n in names if n not in rules.how and _is_constant(found[n], numbers)]
-            if len(constant) < sum(not isinstance(role, str) for role in found.values()):
-                found |= dict.fromkeys(constant, "the same in every row")
-        skipped |= {name: role for name, role in found.items() if isinstance(role, str)}
-        kinds = [role for role in found.values() if not isinstance(role, str)]
-        columns = tuple(sorted(kinds, key=lambda column: not isinstance(column, Measure)))
-        sources, width = [c.name for c in columns], sum(len(c.features) for c in columns)
-        roles.require_features(table, sources, skipped)
-        written = (column.name for column in columns if isinstance(column, NumberColumn))
-        encoder = cls(
-            columns,
-            np.zeros(width),
-            Scaling("none", np.zeros(width), np.ones(width)),
-            mark if table.decimal or any(_shows_mark(table, name) for name in written) else None,
-            table.separator,
-            len(table.names) if table.header is None else None,
-        )
-        return encoder, encoder._encode(table, sources, weights, numbers, mark)
+    def unfitted(cls, columns: Iterable[Column], **details: Any) -> Self:
+        """An encoder of these columns that has learnt nothing from their rows."""
+        ordered = tuple(sorted(columns, key=lambda column: not isinstance(column, Measure)))
+        width = sum(len(column.features) for column in ordered)
+        return cls(ordered, np.zeros(width), no_scaling(width), **details)
 
     def with_quantiles(self, sample: Sample) -> Self:
         found = sample.quantiles(QUANTILES)
-        return replace(self, quantiles=np.where(np.isnan(found), self.fills("mean"), found))
+        means = self.means[: found.shape[1]]
+        return replace(self, quantiles=np.where(np.isnan(found), means, found))
 
     def with_means(self, known_sums: Array) -> Self:
         """From `Rows.known_sums`, added up over all rows. Only measures have means."""
@@ -186,9 +146,9 @@ class TableEncoder:
         units = {s: getattr(c, "unit", None) for s, c in zip(sources, self.columns, strict=False)}
         n_read = 0 if table.is_matrix else sum(isinstance(c, Measure) for c in self.columns)
         wanted = [*sources[:n_read], *filter(None, [weights])]
-        return self._encode(table, sources, weights, *read_numbers(table, wanted, mark, units))
+        return self.encode(table, sources, weights, *read_numbers(table, wanted, mark, units))
 
-    def _encode(
+    def encode(
         self,
         table: Table,
         sources: list[str],
@@ -196,6 +156,7 @@ class TableEncoder:
         numbers: dict[str, Numbers],
         mark: str,
     ) -> Readout:
+        """As `read`, for columns whose `numbers` have been read already."""
         if table.is_matrix:
             is_all = sources == table.names
             X = table.cells if is_all else table.cells[:, [table.positions[n] for n in sources]]
@@ -216,15 +177,3 @@ class TableEncoder:
         for block in row_blocks(len(X), max(512, 2**16 // len(owners))):  # They stay in the cache.
             np.concatenate([part[block] for part in parts], axis=1, out=X[block])
         return Readout(table, sources, weights, numbers, mark, X, owners, indicators)
-
-
-def _is_constant(column: Column | str, numbers: dict[str, Numbers]) -> bool:
-    if isinstance(column, NumberColumn):
-        parts = (values := numbers[column.name].values)[:4], values
-        return not any(np.fmin.reduce(part) < np.fmax.reduce(part) for part in parts)
-    return isinstance(column, CategoryColumn) and len(column.levels) == 1
-
-
-def _shows_mark(table: Table, name: str) -> bool:
-    is_written = not table.is_matrix and is_text(table.column(name))
-    return is_written and table.texts([name]).str.contains_any([".", ","]).any()

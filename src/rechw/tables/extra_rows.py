@@ -14,6 +14,7 @@ from rechw.io.layout import YEARS, edges
 from rechw.io.notation import NUMBER_LIKE, is_blank
 from rechw.io.table import Table
 from rechw.result import Array
+from rechw.tables.encoder import Readout
 
 TOTALS = ("auto", "drop", "keep")
 
@@ -43,8 +44,10 @@ def count_headings(table: Table) -> int:
     return int(np.argmax([pl.Series(map(str, row)).str.contains(NUMBER_LIKE).any() for row in top]))
 
 
-def find_extra_rows(table: Table, names: list[str], X: Array, totals: str) -> dict[str, Array]:
-    """The rows of each kind. X has the features of the columns `names`, with NaN for blanks."""
+def find_extra_rows(readout: Readout, totals: str) -> dict[str, Array]:
+    """The rows of each kind. `totals` is one of `TOTALS`."""
+    table, X = readout.table, readout.X
+    names = readout.sources[: len(readout.sources) - len(readout.indicators)]
     if table.header is None or table.is_matrix or len(table) < 3 or not names:
         return {}
     found = {"headings": _headings(table, names, X)}
@@ -59,7 +62,9 @@ def find_extra_rows(table: Table, names: list[str], X: Array, totals: str) -> di
     with np.errstate(all="ignore"):
         found["statistics"] = _statistics(texts, X, labelled)
         found["totals"], doubtful = _totals(X, labelled, found["statistics"])
-        narrow = np.where(np.isfinite(some := X[:, :: -(-X.shape[1] // _SUM_COLUMNS)]), some, 0)
+        # Column by column in memory, since NumPy is slow to reduce short rows.
+        narrow = np.array(X[:, :: -(-X.shape[1] // _SUM_COLUMNS)], order="F")
+        np.copyto(narrow, 0, where=~np.isfinite(narrow))
         narrow[np.concatenate(list(found.values()))] = 0
         rest = np.flatnonzero(narrow.any(axis=1))
         unlabelled = _unlabelled_sums(narrow if len(rest) == len(X) else narrow[rest])

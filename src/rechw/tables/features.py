@@ -10,16 +10,13 @@ from rechw.errors import InputError
 from rechw.io.atomic import Location
 from rechw.io.reading import READING_OPTIONS, as_table
 from rechw.io.table import Table
-from rechw.preprocessing import Scaling, fit_scaling
+from rechw.preprocessing import SCALINGS, Scaling, fit_scaling
 from rechw.result import Array
-from rechw.tables import roles
-from rechw.tables.blanks import MISSING, Rows, usable_rows
-from rechw.tables.drift import drift_notices
-from rechw.tables.encoder import Readout, TableEncoder
+from rechw.tables.blanks import Rows, usable_rows
+from rechw.tables.encoder import TableEncoder
 from rechw.tables.extra_rows import TOTALS, find_extra_rows
 from rechw.tables.labels import find_labels
-from rechw.tables.places import require_degrees
-from rechw.tables.planning import Plan, plan_fit
+from rechw.tables.planning import Choices, Plan, plan_fit
 from rechw.tables.sampling import Sample
 from rechw.tables.scaling import fit_auto_scaling
 from rechw.validation import Matrix, as_choice, as_matrix, is_sparse
@@ -39,10 +36,10 @@ class Features:
         X: (N, D) finite numbers, in original units.
         kept: For each row of the table, whether it is among the N.
         weights: (N,) or None.
-        truth: (N,) true labels, or None.
         skipped: Why each other column is not a feature.
         notices: What the user should know of all this.
         text: The column of free text, which is clustered or describes the clusters.
+        truth: (N,) true labels, or None.
     """
 
     table: Table
@@ -52,10 +49,10 @@ class Features:
     X: Matrix
     kept: Array
     weights: Array | None
-    truth: Array | None
     skipped: dict[str, str]
     notices: list[str]
-    text: str | None = None
+    text: str | None
+    truth: Array | None = None
 
     @property
     def names(self) -> list[str]:
@@ -93,28 +90,21 @@ def select_features(
     `encoder` is given. That keeps its columns and scaling, and learns only what fills blanks.
     """
     as_choice(totals, "way to treat totals", TOTALS)
-    table, labels, skipped = as_table(data), None, {}
-    if truth is not None:
-        name, labels = find_labels(table, str(truth), "truth")
-        skipped = {name: "the true labels"} if name else {}
-    options.setdefault("finds_places", "alone")
-    plan = plan_fit(table, skipped, missing=missing, scale=scale, **options)
-    readout, notices, kept = plan.readout, plan.notices, np.ones(len(table), bool)
-    measures = readout.sources[: len(readout.sources) - len(readout.indicators)]
-    for kind, extra in find_extra_rows(table, measures, readout.X, totals).items():
+    table = as_table(data)
+    name, labels = (None, None) if truth is None else find_labels(table, str(truth), "truth")
+    plan = plan_fit(table, Choices(missing=missing, scale=scale, **options), name)
+    kept = np.ones(len(table), bool)
+    for kind, extra in find_extra_rows(plan.readout, totals).items():
         kept[extra] = False
-        notices += [f"Left out {table.listed_rows(extra)} of {kind}."] if len(extra) else []
-    rows = some_rows(readout, plan.encoder.missing, kept)
+        if len(extra):
+            plan.notices.append(f"Left out {table.listed_rows(extra)} of {kind}.")
+    rows = _some_rows(plan, kept)
     if rows.weights is not None and not rows.weights.any():
-        raise InputError(f"every weight in column {readout.weights!r} is zero")
-    encoder, X, choices = learn(plan, rows)
+        raise InputError(f"every weight in column {plan.readout.weights!r} is zero")
     labels = None if labels is None else labels[rows.kept]
     if labels is not None and labels.dtype == object and (labels == "").all():
         raise InputError(f"every true label in {str(truth)!r} is blank")
-    about = labels, skipped, notices + rows.notices + choices, plan.text
-    return Features(
-        table, encoder, readout.sources, readout.mark, X, rows.kept, rows.weights, *about
-    )
+    return replace(learn(plan, rows), truth=labels)
 
 
 def read_features(data: Any, **options: Any) -> Features:
@@ -124,53 +114,34 @@ def read_features(data: Any, **options: Any) -> Features:
     return select_features(as_table(data, **reading), **options)
 
 
-def learn(plan: Plan, rows: Rows) -> tuple[TableEncoder, Matrix, list[str]]:
-    """The encoder with what these rows teach it, their features, and notices of the scaling."""
-    encoder = plan.encoder.with_means(rows.known_sums())
-    table = plan.readout.table
-    notices = list[str]()
-    is_auto = plan.scale == "auto"
+def learn(plan: Plan, rows: Rows) -> Features:
+    """The features of these rows, from an encoder that has learnt its statistics from them."""
+    encoder, table = plan.encoder.with_means(rows.known_sums()), plan.readout.table
     if not is_sparse(rows.X):
-        sample = Sample.drawn(rows.X, rows.weights, with_extremes=is_auto and not table.is_matrix)
+        with_extremes = plan.scale == "auto" and not table.is_matrix
+        sample = Sample.drawn(rows.X, rows.weights, with_extremes)
         encoder = encoder.with_quantiles(sample)
-    X = as_matrix(rows.filled(encoder.fills(encoder.missing)), table.source)
-    if plan.scale is None:
-        return encoder, X, []
-    if not is_auto:
-        return (
-            replace(encoder, scaling=fit_scaling(X, plan.scale, sample_weight=rows.weights)),
-            X,
-            [],
-        )
-    if not is_sparse(rows.X):
+    features = _features(plan._replace(encoder=encoder), rows)
+    X, scaling, notices = features.X, encoder.scaling, list[str]()
+    if plan.scale in SCALINGS:
+        scaling = fit_scaling(X, plan.scale, sample_weight=rows.weights)
+    elif plan.scale == "auto" and not is_sparse(rows.X):
         # pandas and polars number the columns of an array.
         numbers = [name.removeprefix("column_") for name in table.header or ()]
         has_names = numbers != list(map(str, range(len(numbers))))
         levels = [block[sample.rows] @ np.arange(block.shape[1]) for block in rows.indicators]
         scaling, notices = fit_auto_scaling(sample, levels, encoder.features, has_names, plan.how)
-        encoder = replace(encoder, scaling=scaling)
-    if encoder.scaling.method == "none":
-        notices += _dominance_notices(X, encoder.names)
-    return encoder, X, notices
+        notices += _dominance_notices(X, encoder.names) if scaling.method == "none" else []
+    encoder = replace(encoder, scaling=scaling)
+    return replace(features, encoder=encoder, notices=features.notices + notices)
 
 
 def apply_encoder(
     encoder: TableEncoder, data: Any, missing: str | None = None, weights: str | None = None
 ) -> Features:
     """The features of later rows. Nothing is decided anew, and only `missing` leaves a row out."""
-    missing = as_choice(missing or encoder.missing, "way to treat missing cells", MISSING)
-    table = as_table(data)
-    sources, remarks = encoder.match(table)
-    readout = encoder.read(table, sources, weights)
-    if encoder.scaling.method == "sphere":
-        require_degrees(readout)
-    rows = some_rows(readout, missing)
-    X = as_matrix(rows.filled(encoder.fills(missing)), table.source)
-    notices = [*table.notices, *remarks, *roles.column_notices(table, sources, {}), *rows.notices]
-    notices += drift_notices(encoder, readout)
-    return Features(
-        table, encoder, sources, readout.mark, X, rows.kept, rows.weights, None, {}, notices
-    )
+    plan = plan_fit(as_table(data), Choices(encoder=encoder, missing=missing, weights=weights))
+    return _features(plan, _some_rows(plan))
 
 
 def scaled_centers(encoder: TableEncoder, data: Any) -> Array:
@@ -187,9 +158,25 @@ def scaled_centers(encoder: TableEncoder, data: Any) -> Array:
     return encoder.scaling.transform(select_features(table, columns=table.names, totals="keep").X)
 
 
-def some_rows(readout: Readout, missing: str, kept: Array | None = None) -> Rows:
+def _features(plan: Plan, rows: Rows) -> Features:
+    encoder, readout = plan.encoder, plan.readout
+    return Features(
+        readout.table,
+        encoder,
+        readout.sources,
+        readout.mark,
+        as_matrix(rows.filled(encoder.fills), readout.table.source),
+        rows.kept,
+        rows.weights,
+        plan.skipped,
+        plan.notices + rows.notices,
+        plan.text,
+    )
+
+
+def _some_rows(plan: Plan, kept: Array | None = None) -> Rows:
     """`usable_rows`, of which there must be one."""
-    table, rows = readout.table, usable_rows(readout, missing, kept)
+    table, rows = plan.readout.table, usable_rows(plan.readout, plan.encoder.missing, kept)
     if not rows.kept.any():
         raise InputError(
             f"every row of {table.source} has blank cells; fill the blanks in with "

@@ -24,8 +24,10 @@ class Lookup:
             return name
         return self._folded_names.get(_folded(name))
 
-    def all(self, wanted: Names) -> list[str]:
+    def all(self, wanted: Names | None) -> list[str]:
         """The columns meant by each item, which may itself be a comma-separated list."""
+        if wanted is None:
+            return []
         items = [wanted] if isinstance(wanted, str | int) else wanted
         return list(dict.fromkeys(name for item in items for name in self._meant_by(str(item))))
 

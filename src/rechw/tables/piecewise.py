@@ -26,7 +26,7 @@ from rechw.tables.blanks import Rows, in_place, usable_rows
 from rechw.tables.encoder import TableEncoder
 from rechw.tables.extra_rows import TOTALS
 from rechw.tables.features import Features, apply_encoder, learn
-from rechw.tables.planning import plan_fit
+from rechw.tables.planning import Choices, plan_fit
 from rechw.validation import as_choice, as_matrix
 from rechw.workers import row_blocks
 
@@ -70,7 +70,6 @@ class PieceReader:
     encoder: TableEncoder
     sources: list[str]
     weights: str | None
-    missing: str
     decimal: str | None
     dtype: Any
 
@@ -79,14 +78,13 @@ class PieceReader:
         table = piece.read([*self.sources, *filter(None, [self.weights])])
         table = replace(table, decimal=self.decimal)
         readout = self.encoder.read(table, self.sources, self.weights)
-        rows = usable_rows(
-            readout._replace(X=readout.X.astype(self.dtype, copy=False)), self.missing
-        )
+        readout = readout._replace(X=readout.X.astype(self.dtype, copy=False))
+        rows = usable_rows(readout, self.encoder.missing)
         return replace(rows, weights=np.ones(len(rows.X))) if rows.weights is None else rows
 
     def scaled(self, rows: Rows) -> tuple[Array, Array]:
         """The features in original units, and in those that are clustered."""
-        X = rows.filled(self.encoder.fills(self.missing), may_be_sparse=False)
+        X = rows.filled(self.encoder.fills, may_be_sparse=False)
         return X, as_matrix(self.encoder.scaling.transform(X)) if len(X) else X
 
 
@@ -108,8 +106,8 @@ class FolderFeatures:
     @cached_property
     def sampled(self) -> Features:
         """The features of the sample, for what needs no exact answer."""
-        reader = self.reader
-        found = apply_encoder(self.encoder, self.sample, _lenient(reader.missing), reader.weights)
+        missing = _lenient(self.encoder.missing)
+        found = apply_encoder(self.encoder, self.sample, missing, self.reader.weights)
         return replace(found, skipped=self.skipped)
 
     def reduce(self, task: Callable[[PieceReader, Piece], Any], merge: Callable[..., Any]) -> Any:
@@ -125,7 +123,7 @@ class FolderFeatures:
         for piece, loaded in zip(self.folder.pieces, self._over_pieces(_load), strict=True):
             X.append(da.from_delayed(loaded[0], (piece.n_rows, width), self.reader.dtype))
             weights.append(da.from_delayed(loaded[1], (piece.n_rows,), np.float64))
-        is_weighted = self.reader.weights or self.reader.missing != "error"
+        is_weighted = self.reader.weights or self.encoder.missing != "error"
         return da.concatenate(X), da.concatenate(weights) if is_weighted else None
 
     def _over_pieces(self, task: Callable[[PieceReader, Piece], Any]) -> list[Any]:
@@ -139,7 +137,6 @@ class FolderFeatures:
 def plan_folder(
     path: Location,
     *,
-    missing: str | None = None,
     totals: str = "auto",
     decimal: str | None = None,
     truth: Any = None,
@@ -155,27 +152,27 @@ def plan_folder(
     refused = {"truth": truth, "text": text, "totals": totals == "drop" or None}
     refuse_options("a single file, not on a folder", **refused)
     folder, mark = open_folder(path), as_decimal_mark(decimal)
-    sample, skipped = replace(folder.load(SAMPLE_ROWS), decimal=mark), dict[str, str]()
-    plan = plan_fit(sample, skipped, missing=missing, most_levels=MOST_LEVELS, **options)
+    sample = replace(folder.load(SAMPLE_ROWS), decimal=mark)
+    plan = plan_fit(sample, Choices(most_levels=MOST_LEVELS, finds_places="never", **options))
     encoder, readout, notices = plan.encoder, plan.readout, plan.notices
     if plan.text:
         raise InputError("a model of text works on a single file, not on a folder")
     rows = usable_rows(readout, _lenient(encoder.missing))
     if learns and len(rows.X) and (rows.weights is None or rows.weights.any()):
-        encoder, _, choices = learn(plan, rows)
-        notices += choices
+        learnt = learn(plan, replace(rows, notices=[]))  # The passes count the blanks exactly.
+        encoder, notices = learnt.encoder, learnt.notices
     if cut := [c.name for c in encoder.columns if getattr(c, "has_others", False)]:
         notices.append(f"Only the {MOST_LEVELS} commonest categories count in: {listed(cut)}")
     dtype = np.float32 if readout.X.dtype == np.float32 else np.float64
     # Found piece by piece, the mark could differ between them.
     mark = mark or (readout.mark if readout.mark == "," else None)
-    reader = PieceReader(encoder, readout.sources, readout.weights, encoder.missing, mark, dtype)
-    return FolderFeatures(folder, sample, reader, skipped, notices, plan.scale)
+    reader = PieceReader(encoder, readout.sources, readout.weights, mark, dtype)
+    return FolderFeatures(folder, sample, reader, plan.skipped, notices, plan.scale)
 
 
 def learn_statistics(features: FolderFeatures) -> FolderFeatures:
     """Learn the exact means if blanks need them, and a scaling that was named, in one pass each."""
-    if features.reader.missing == "mean":
+    if features.encoder.missing == "mean":
         sums = features.reduce(lambda reader, piece: reader.read(piece).known_sums(), sum)
         features = features._with(features.encoder.with_means(sums))
     if features.scale not in ("standard", "minmax", "max"):
@@ -197,7 +194,7 @@ def _lenient(missing: str) -> str:
 
 def _stand_ins(shrink: Callable[..., StandIns], reader: PieceReader, piece: Piece) -> StandIns:
     rows = reader.read(piece)
-    X = rows.filled(reader.encoder.fills(reader.missing), may_be_sparse=False)
+    X = rows.filled(reader.encoder.fills, may_be_sparse=False)
     return shrink(StandIns(X, np.asarray(rows.weights), np.zeros(len(X), np.int32)))
 
 

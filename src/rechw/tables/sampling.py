@@ -7,7 +7,6 @@ from typing import Self
 
 import numpy as np
 
-from rechw.preprocessing import ROUNDING
 from rechw.result import Array
 
 _MOST_ROWS, _LEAST_ROWS, _MOST_CELLS = 20_000, 1000, 2**21
@@ -21,13 +20,13 @@ class Sample:
         X: (n, M) numbers, with NaN for blanks.
         weights: (n,).
         rows: Where the first of them stand in the matrix. Any others are its extremes.
-        rounding: The relative spread that arithmetic leaves in a constant.
+        dtype: The kind of float that the matrix is clustered in.
     """
 
     X: Array
     weights: Array
     rows: Array
-    rounding: float
+    dtype: np.dtype
 
     @classmethod
     def drawn(cls, X: Array, weights: Array | None, with_extremes: bool = False) -> Self:
@@ -40,12 +39,10 @@ class Sample:
             rows = np.sort(np.random.default_rng(0).choice(counted, size, replace=False))
         values, masses = X[rows].astype(np.float64), weights[rows]
         if with_extremes and len(rows) < len(counted):
-            is_known = np.isfinite(X) & (weights > 0)[:, None]
-            low = X.min(axis=0, where=is_known, initial=np.inf)
-            high = X.max(axis=0, where=is_known, initial=-np.inf)
-            values, masses = np.vstack([values, low, high]), np.r_[masses, 1e-12, 1e-12]
+            ends = _finite_extremes(X if len(counted) == len(X) else X[counted])
+            values, masses = np.vstack([values, ends]), np.r_[masses, 1e-12, 1e-12]
         values[~np.isfinite(values)] = np.nan
-        return cls(values, masses, rows, ROUNDING[4 if X.dtype == np.float32 else 8])
+        return cls(values, masses, rows, np.dtype(np.float32 if X.dtype == np.float32 else float))
 
     def of(self, X: Array) -> Self:
         """Other values for the same rows."""
@@ -87,3 +84,9 @@ class Sample:
     def _mean(self, values: Array) -> Array:
         masses = self.weights[:, None] * ~np.isnan(values)
         return np.nansum(values * (masses / masses.sum(axis=0).clip(1e-300)), axis=0)
+
+
+def _finite_extremes(X: Array) -> Array:
+    """(2, M) the least and the greatest finite number of each column."""
+    ends = np.array([np.fmin.reduce(X), np.fmax.reduce(X)])
+    return _finite_extremes(np.where(np.isinf(X), np.nan, X)) if np.isinf(ends).any() else ends

@@ -8,13 +8,18 @@ from typing import Any
 import numpy as np
 
 from rechw.io.table import listed
-from rechw.preprocessing import Scaling, with_columns
+from rechw.preprocessing import (
+    Scaling,
+    cached_blocks,
+    no_scaling,
+    with_columns,
+    without_rounding_noise,
+)
 from rechw.profiles import Feature
 from rechw.result import Array
 from rechw.tables.links import MOST_COLUMNS, MOST_LEVELS, link_weights
 from rechw.tables.sampling import Sample
 from rechw.validation import Matrix, as_matrix, is_sparse
-from rechw.workers import row_blocks
 
 # Two rows of different categories are this far apart, as their indicators are. So are yes and no.
 CATEGORY_GAP = 2**0.5
@@ -55,8 +60,9 @@ class AutoScaling(Scaling):
 
             measures = csr_array(self._measures(X[:, :m].toarray()))
             return as_matrix(hstack([measures, X[:, m:].multiply(1 / self.scale[m:])], "csr"))
-        scaled = (X / self.scale.astype(X.dtype)).astype(X.dtype, copy=False)
-        for block in row_blocks(len(X), 2**16 // X.shape[1]):
+        scaled = np.empty_like(X)
+        np.divide(X[:, m:], self.scale[m:].astype(X.dtype), out=scaled[:, m:])
+        for block in cached_blocks(X):
             scaled[block, :m] = self._measures(X[block, :m])
         return scaled
 
@@ -65,10 +71,8 @@ class AutoScaling(Scaling):
         return _expanded(super().inverse_transform(centers), self.knee)
 
     def _measures(self, X: Array) -> Array:
-        m = len(self.knee)
-        return (_compressed(X.clip(self.low, self.high), self.knee) - self.offset[:m]) / self.scale[
-            :m
-        ]
+        m, compressed = len(self.knee), _compressed(X.clip(self.low, self.high), self.knee)
+        return (compressed - self.offset[:m]) / self.scale[:m]
 
 
 def fit_auto_scaling(
@@ -84,7 +88,7 @@ def fit_auto_scaling(
     `how` has the user's "number", "log" or "raw" for some columns.
     """
     m, width = sample.X.shape[1], len(features)
-    unscaled = Scaling("none", np.zeros(width), np.ones(width))
+    unscaled = no_scaling(width)
     if not has_names and m == width and not how:
         return unscaled, ["Not scaled: the numbers have no names, so they keep their geometry."]
     names = np.array([feature.column for feature in features[:m]], object)
@@ -110,9 +114,8 @@ def fit_auto_scaling(
     low, high = _expanded(np.array(_fences(middle[0], middle[1], FENCE, -np.inf, np.inf)), knee)
     is_clipped = is_single & ~is_flag & (asked != "number")
     # A column such as 0, 1 or 2 children is narrow enough as it is.
-    is_clipped &= np.ptp(_compressed(np.array([least, most]), knee), axis=0) > (
-        1 + 2 * FENCE
-    ) * np.ptp(middle, axis=0)
+    whole_range = np.ptp(_compressed(np.array([least, most]), knee), axis=0)
+    is_clipped &= whole_range > (1 + 2 * FENCE) * np.ptp(middle, axis=0)
     low, high = np.where(is_clipped, low, -np.inf), np.where(is_clipped, high, np.inf)
 
     prepared = sample.of(_compressed(sample.X.clip(low, high), knee))
@@ -126,9 +129,7 @@ def fit_auto_scaling(
         count = members.sum() if is_number[members].all() else max(1, n_columns - 1)
         scale[members] = np.hypot.reduce(spread[members]) / np.sqrt(count)
     scale[(asked == "raw") | (scale == 0)] = 1
-    # Values that differ only by rounding are constant. Dividing by their size hides that noise.
-    size = np.maximum(-least, most)
-    scale = np.where(most - least <= sample.rounding * size, np.maximum(size, 1), scale)
+    scale = without_rounding_noise(scale, least, most, sample.dtype)
 
     is_wild = (least < low) | (most > high)
     categories = [*dict.fromkeys(feature.column for feature in features[m:])]

@@ -45,6 +45,16 @@ def kilometres(cosine_distances: Any) -> Any:
     return 2 * EARTH_RADIUS_KM * np.arcsin(np.sqrt(cosine_distances / 2).clip(max=1))
 
 
+def courses(start: Array, ends: Array) -> tuple[Array, Array]:
+    """From one place to each of (N, 2): the km, and the degrees clockwise from north."""
+    latitude, longitude = start
+    # The directions at the start: up, and along the ground to the north and to the east.
+    axes = as_points(np.array([start, [latitude + 90, longitude], [0, longitude + 90]]))
+    up, north, east = axes @ as_points(ends).T
+    km = EARTH_RADIUS_KM * np.arctan2(np.hypot(north, east), up)
+    return km, np.degrees(np.arctan2(east, north)) % 360
+
+
 def western_edge(longitudes: Array) -> float:
     """The longitude in the middle of the widest gap between these, where a map is best cut."""
     ordered = np.sort(longitudes % 360)

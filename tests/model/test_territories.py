@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 from rechw import InputError, Model, cluster_table, plots
+from rechw.analysis.territories import territory_names
 from rechw.cli import main
 
 
@@ -126,3 +127,37 @@ def test_the_command_gives_weights_beside_limits(tmp_path, capsys):
     with pytest.raises(SystemExit, match="0"):
         main(command)
     assert "at most 1,500" in capsys.readouterr().out
+
+
+def test_territories_are_named_by_compass_across_the_date_line(tmp_path):
+    steps = {
+        "Centre": (0, 0),
+        "Inner north": (1, 0),
+        "Outer north": (2, 0),
+        "South": (-3, 0),
+        "East": (0, 1),
+        "West": (0, -1),
+    }
+    spots = np.add((-17, 179.9), list(steps.values()))
+    lat, lon = np.vstack([np.add(spots, (shift, 0)) for shift in (-0.09, 0, 0.09)]).T
+    found = cluster_table(pl.DataFrame({"lat": lat, "lon": (lon + 180) % 360 - 180}), 6, balance=0)
+    assert [found.names[j] for j in found.labels[:6]] == list(steps)
+    position = "334 km south of the middle; its furthest row is 10 km from there"
+    assert found.segments[found.labels[3]].position == position
+    found.report(tmp_path / "r.html")
+    assert position in (tmp_path / "r.html").read_text("utf-8")
+
+
+def test_territories_side_by_side_or_far_apart_get_other_names():
+    side_by_side = np.array([[1, -0.35], [1, 0.35], [-1, 0], [-1.1, 0]])
+    assert territory_names(side_by_side, np.zeros(2)) == [
+        "North-north-west",
+        "North-north-east",
+        "South, 111 km",
+        "South, 122 km",
+    ]
+    continents = np.array([[48.1, 11.6], [-34.6, -58.4]])
+    assert territory_names(continents, np.array([8, -27])) == [
+        "Around 48.1°N 11.6°E",
+        "Around 34.6°S 58.4°W",
+    ]

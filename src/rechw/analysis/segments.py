@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from rechw.analysis.differences import Comparison, Difference
+from rechw.analysis.territories import territory_names, territory_positions
 from rechw.profiles import shortened
 from rechw.result import Array
 
@@ -37,6 +38,7 @@ class Segment(NamedTuple):
         other_traits: The same, in the table's other columns.
         terms: The words that mark its texts.
         typical_rows: Those nearest to its centre.
+        position: For a cluster of places, where it lies and how far it reaches.
     """
 
     number: int
@@ -47,6 +49,7 @@ class Segment(NamedTuple):
     other_traits: list[Difference]
     terms: list[str]
     typical_rows: Sequence[TypicalRow] = ()
+    position: str = ""
 
 
 def describe(
@@ -69,6 +72,28 @@ def describe(
     short, long = ([_name(each, n, is_legible) for each in segments] for n in (2, 3))
     counts = Counter(short)
     names = [long[j] if counts[name] > 1 else name for j, name in enumerate(short)]
+    return _named(segments, names)
+
+
+def as_territories(
+    segments: list[Segment], centers: Array, middle: Array, radii: Array
+) -> list[Segment]:
+    """Clusters of places, with their positions instead of traits such as "high lat".
+
+    Args:
+        centers: (K, 2) in degrees.
+        middle: Of all the places.
+        radii: (K,) the km from each centre to its furthest row.
+    """
+    held = [each.number for each in segments if each.share]
+    names = dict(zip(held, territory_names(centers[held], middle), strict=True))
+    where = dict(zip(held, territory_positions(centers[held], middle, radii[held]), strict=True))
+    placed = [each._replace(traits=[], position=where.get(each.number, "")) for each in segments]
+    return _named(placed, [names.get(each.number, each.name) for each in segments])
+
+
+def _named(segments: list[Segment], names: list[str]) -> list[Segment]:
+    """Under these names, with the cluster's number added to any that repeats."""
     counts = Counter(names)
     return [
         segment._replace(name=f"{name} ({segment.number})" if counts[name] > 1 else name)

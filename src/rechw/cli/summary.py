@@ -6,7 +6,6 @@ from rechw.cli.output import number, plain, print_json, print_table, say
 
 if TYPE_CHECKING:
     from rechw.model import Clustering
-    from rechw.result import Array
 
 MOST_CLUSTERS = 100
 MOST_DESCRIBED = 20
@@ -82,6 +81,7 @@ def _facts(clustering: "Clustering") -> dict[str, Any]:
 
     model, result, profile = clustering.model, clustering.result, clustering.profile
     k, segments, choice = clustering.k, clustering.segments, clustering.choice
+    weights, min_size, max_size = clustering.workloads or (None, None, None)
     # Where a centre has no plain way back to original units, its cluster's mean stands for it.
     is_bent = model.scaling.method in ("unit", "auto") or model.metric == "cosine"
     return {
@@ -97,11 +97,9 @@ def _facts(clustering: "Clustering") -> dict[str, Any]:
         "sse": result.inertia,
         "explained": profile.explained,
         "sizes": profile.sizes,
-        **dict(
-            zip(
-                ("weights", "min_size", "max_size"), clustering.workloads or [None] * 3, strict=True
-            )
-        ),
+        "weights": weights,
+        "min_size": min_size,
+        "max_size": max_size,
         "prices": model.prices,
         "centers": profile.centers if is_bent else model.original_centers,
         "cluster_sse": profile.sse,
@@ -109,6 +107,7 @@ def _facts(clustering: "Clustering") -> dict[str, Any]:
         "traits": [[trait.subject for trait in each.traits[:3]] for each in segments],
         "differences": [list(map(str, each.traits)) for each in segments],
         "other_differences": [list(map(str, each.other_traits)) for each in segments],
+        "positions": [each.position for each in segments] if model.is_on_sphere else None,
         "terms": [each.terms for each in segments],
         "typical_rows": [[row.number for row in each.typical_rows] for each in segments],
         "stability": clustering.stability,
@@ -125,7 +124,7 @@ def _facts(clustering: "Clustering") -> dict[str, Any]:
 def _print_segments(clustering: "Clustering") -> None:
     for segment in clustering.segments:
         say(f"\n{segment.number}  {plain(segment.name)}: {segment.share:.0%}")
-        lines = list(map(str, segment.traits))
+        lines = [segment.position] if segment.position else list(map(str, segment.traits))
         lines += [f"{trait} (not in the fit)" for trait in segment.other_traits]
         lines += [f"Words: {', '.join(segment.terms)}"] * bool(segment.terms)
         if any(row.text for row in segment.typical_rows):
@@ -145,48 +144,40 @@ def _print_clusters(clustering: "Clustering") -> None:
         if sum(2 + max(7, len(str(fitted.features[d]))) for d in shown) <= _ROOM:
             break
 
-    def cells(means: "Array") -> list[str]:
-        return [fitted.features[d].shown(means[d], fitted.digits[d] + 1) for d in shown]
-
-    headers = ["Cluster", "Rows", "Share", "Stability", *(str(fitted.features[d]) for d in shown)]
-    rows: list[list[Any]] = [
+    model, loads, segments = clustering.model, clustering.workloads, clustering.segments
+    clusters = range(min(k, MOST_CLUSTERS))
+    # Each column has a header, a cell for each cluster, and one for all rows.
+    columns: list[list[Any]] = [
+        ["Cluster", *clusters, "All"],
         [
-            each.number,
-            f"{each.size:,}",
-            f"{each.share:.1%}",
-            f"{stability:.2f} {in_words(stability)}".removeprefix("nan "),
-            *cells(fitted.means[each.number]),
-            each.name if k > MOST_DESCRIBED else "",
-        ]
-        for each, stability in zip(
-            clustering.segments[:MOST_CLUSTERS], clustering.stability, strict=False
+            "Rows",
+            *(f"{segments[j].size:,}" for j in clusters),
+            f"{clustering.profile.sizes.sum():,}",
+        ],
+    ]
+    if loads and model.was_weighted:
+        columns.append(["Weight", *map(loads.total, clusters), ""])
+    columns.append(["Share", *(f"{segments[j].share:.1%}" for j in clusters), "100.0%"])
+    left = [len(columns)]
+    if loads and model.size_options:  # Stability is not measured under size limits.
+        columns.append(
+            ["" if loads.least is None else "Allowed", *map(loads.allowed, clusters), ""]
         )
-    ]
-    overall = [
-        "All",
-        f"{clustering.profile.sizes.sum():,}",
-        "100.0%",
-        "",
-        *cells(fitted.overall),
-        "",
-    ]
-    headers.append("Name" if k > MOST_DESCRIBED else "")
-    model = clustering.model
-    # Stability is not measured under size limits, so they take its place.
-    if loads := clustering.workloads:
-        for j, row in enumerate(rows):
-            row[3] = loads.allowed(j) if model.size_options else row[3]
-            row[2:2] = [loads.total(j)] * model.was_weighted
-        headers[3] = "Allowed" * (loads.least is not None) if model.size_options else headers[3]
-        headers[2:2], overall[2:2] = ["Weight"] * model.was_weighted, [""] * model.was_weighted
-    print_table(headers, [*rows, overall], left=[headers.index("Share") + 1, len(headers) - 1])
+    else:
+        stability = clustering.stability[clusters]
+        cells = (f"{each:.2f} {in_words(each)}".removeprefix("nan ") for each in stability)
+        columns.append(["Stability", *cells, ""])
+    for d in shown:
+        feature, means = fitted.features[d], [*fitted.means[clusters, d], fitted.overall[d]]
+        columns.append([str(feature), *(feature.shown(m, fitted.digits[d] + 1) for m in means)])
+    if k > MOST_DESCRIBED or model.is_on_sphere:
+        left.append(len(columns))
+        columns.append(["Name", *(segments[j].name for j in clusters), ""])
+    headers, *rows = zip(*columns, strict=True)
+    print_table(headers, rows, left)
     if not model.size_options:
         say(EXPLANATION)
     if k > MOST_CLUSTERS:
         say(f"These are the first {MOST_CLUSTERS} clusters; --json has all {k:,}.")
-    if (
-        0
-        < len(shown)
-        < max(len(clustering.model.encoder.columns), clustering.model.encoder.n_measures)
-    ):
+    if 0 < len(shown) < max(len(model.encoder.columns), model.encoder.n_measures):
         say(f"These are the {len(shown)} most telling columns; --json has all.")

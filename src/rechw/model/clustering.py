@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from rechw.analysis.differences import Comparison
-from rechw.analysis.segments import Segment, describe
+from rechw.analysis.segments import Segment, as_territories, describe
 from rechw.analysis.stability import cluster_stability
 from rechw.analysis.workloads import Workloads
 from rechw.errors import InputError
@@ -105,6 +105,10 @@ class Clustering:
     def segments(self) -> list[Segment]:
         """Each cluster's name, traits, terms and typical rows."""
         found = describe(self.profile.sizes, self.profile.shares, *self.comparisons)
+        if self.rows.model.is_on_sphere:
+            radii = np.zeros(self.k + 1)  # The last is for the rows that are in no cluster.
+            np.fmax.at(radii, self.labels, self.distances)
+            found = as_territories(found, self.profile.centers, self.profile.mean, radii[:-1])
         typical = typical_rows(self._in_memory, are_numbered=self._in_memory is self.rows)
         names = self.rows.model.names or [""] * self.k
         return [

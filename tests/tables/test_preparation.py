@@ -1,6 +1,7 @@
 """The default preparation: which columns count, and how much."""
 
 import datetime
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.sparse import issparse
+from scipy.spatial.distance import pdist
 from sklearn.datasets import load_iris
 
 from rechw import InputError, Model, cluster_table, kmeans
@@ -269,3 +271,54 @@ def test_any_table_gives_a_model_that_repeats_its_labels_or_a_refusal(
     assert np.isfinite(found.features.scaled).all() and len(found.stability) == found.k
     if found.features.kept.all():
         assert Model.load(path).predict(frame).tolist() == found.labels.tolist()
+
+
+DAYS = pd.date_range("2024-01-05", periods=12, freq="9D")
+DAY_NUMBERS = DAYS.to_numpy("datetime64[D]").astype(int).tolist()
+
+
+@pytest.mark.parametrize("form", ["%d.%m.%Y", "%d %b %Y", "%d-%b-%Y", "%B %d, %Y", "%Y%m%d"])
+def test_dates_as_people_write_them(form):
+    frame = pl.DataFrame({"joined": list(DAYS.strftime(form)), "spend": noise()[:12]})
+    assert read_features(frame).X[:, 0].tolist() == DAY_NUMBERS
+
+
+def test_a_spreadsheets_day_numbers_are_a_feature_where_dates_are():
+    frame = pl.DataFrame({"joined": np.add(DAY_NUMBERS, 25569), "spend": noise()[:12]})
+    assert read_features(frame).X[:, 0].tolist() == frame["joined"].to_list()
+    assert read_features(frame, scale="none").names == ["spend"]
+
+
+@pytest.mark.parametrize(
+    ("first", "values"),
+    [(DAYS.strftime("%Y-%m-%d"), DAY_NUMBERS), (range(2001, 2013), list(range(2001, 2013)))],
+)
+def test_a_total_row_changes_no_column(tmp_path, first, values):
+    rows = [f"{cell},{'ab'[i % 2]},{i}.5" for i, cell in enumerate(first)]
+    (path := tmp_path / "t.csv").write_text("\n".join(["when,plan,spend", *rows, "Total,,72"]))
+    features = read_features(path)
+    assert features.names == ["when", "spend", "plan: a", "plan: b"]
+    assert features.X[:, 0].tolist() == values
+    assert "Left out 1 row (14) of totals." in features.notices
+
+
+def test_an_accent_is_the_same_in_either_coding_except_in_an_early_model():
+    frame = pl.DataFrame({"town": ["K\xf6ln", "Ko\u0308ln", "Lyon", "Lyon", "K\xf6ln"]})
+    features = read_features(frame)
+    assert features.names == ["town: Köln", "town: Lyon"]
+    assert features.X[:, 0].tolist() == [1, 1, 0, 0, 1]
+    early = replace(features.encoder.columns[0], is_composed=False)
+    assert early.indicators(frame["town"])[0].toarray()[:, 0].tolist() == [1, 0, 0, 0, 1]
+
+
+def test_categories_that_are_spelt_alike_are_pointed_out():
+    features = read_features(pl.DataFrame({"plan": ["basic", "plus"] * 9 + ["Basic", "plus."]}))
+    assert len(features.names) == 4
+    assert "'basic' and 'Basic', 'plus' and 'plus.'" in " ".join(features.notices)
+
+
+def test_a_column_that_repeats_another_adds_no_say():
+    frame = table(other=noise(3))
+    repeated = read_features(frame.with_columns(born=2024 - pl.col("age"), same=pl.col("age") * 12))
+    np.testing.assert_allclose(pdist(repeated.scaled), pdist(read_features(frame).scaled))
+    assert "Counted once together, as they repeat each other: age, born, same" in repeated.notices

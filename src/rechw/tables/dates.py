@@ -1,5 +1,6 @@
 """Columns of dates, as days since 1970."""
 
+import re
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -16,8 +17,13 @@ from rechw.validation import as_choice
 # How a date that ends in its year is put in order. One that starts with it needs no rule.
 ORDERS = {"year-first": None, "day-first": "$3-$2-$1", "month-first": "$3-$1-$2"}
 _YEAR_LAST = r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4})\b"
+# A month's name leaves no doubt about the order: 16 Mar 2023, 16-MAR-2023 and March 16, 2023.
+_NAMED_MONTHS = {
+    r"^(\d\d?)[-. ]+([A-Za-z]{3})[a-z]*[-., ]+(\d{4})\b": "$3-$2-$1",
+    r"^([A-Za-z]{3})[a-z]*[-. ]+(\d\d?)[-., ]+(\d{4})\b": "$3-$1-$2",
+}
 _MOMENT = (
-    r"^(\d{4})(?:[-/.](\d\d?)[-/.](\d\d?)|(\d\d)(\d\d))"
+    r"^(\d{4})(?:[-/.](\d\d?|[A-Za-z]{3})[-/.](\d\d?)|(\d\d)(\d\d))"
     r"(?:[ T](\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))?\s*(?:([AaPp])[Mm]|Z|UTC|([+-]\d\d):?(\d\d)?)?)?$"
 )
 
@@ -49,6 +55,8 @@ def days(cells: pl.Series, order: str) -> Array:
     text = (distinct := written.unique()).str.strip_chars()
     if reordered := ORDERS[order]:
         text = text.str.replace(_YEAR_LAST, reordered)
+    for pattern, reordered in _NAMED_MONTHS.items():
+        text = text.str.replace(pattern, reordered)
     parts = text.str.extract_groups(_MOMENT).struct.unnest()
     date = pl.format("{}-{}-{}", "1", pl.coalesce("2", "4"), pl.coalesce("3", "5"))
     hour, minute, second, ahead, more = (
@@ -58,15 +66,21 @@ def days(cells: pl.Series, order: str) -> Array:
     half = pl.col("9").str.to_lowercase().replace_strict({"a": 0, "p": 12}, default=None)
     hours = pl.coalesce(hour % 12 + half, hour) + minute / 60 + second / 3600
     hours -= ahead + ahead.sign() * more / 60
-    found = parts.select(date.str.to_date("%Y-%m-%d", strict=False).dt.epoch("d") + hours / 24)
+    day = pl.coalesce(date.str.to_date(form, strict=False) for form in ("%Y-%m-%d", "%Y-%b-%d"))
+    found = parts.select(day.dt.epoch("d") + hours / 24)
     return found.to_series().to_numpy()[written.cast(pl.Enum(distinct)).to_physical().to_numpy()]
 
 
 def fitting_orders(cells: pl.Series) -> list[str]:
-    """The orders in which every filled cell is a date. Of those that agree, only the first."""
-    filled = cells.filter(~is_blank(cells)).unique(maintain_order=True)
-    if not len(filled) or not str(filled[0]).strip()[:1].isdigit():
+    """The orders in which the cells are dates. Of those that agree, only the first.
+
+    As among numbers, a minority of the cells may be words, such as Total or TBD.
+    """
+    filled = cells.filter(~is_blank(cells)).cast(pl.String)
+    with_digits = filled.filter(filled.str.contains(r"\d"))
+    if 2 * len(with_digits) <= len(filled) or not re.search(r"\d{4}", with_digits[0]):
         return []
+    filled = with_digits.unique(maintain_order=True)
     readings: dict[bytes, str] = {}
     for order in ORDERS:
         if not np.isnan(days(filled[:20], order)).any():

@@ -96,9 +96,13 @@ class TableEncoder:
     @classmethod
     def unfitted(cls, columns: Iterable[Column], **details: Any) -> Self:
         """An encoder of these columns that has learnt nothing from their rows."""
+        return cls((), np.zeros(0), no_scaling(0), **details).with_columns(columns)
+
+    def with_columns(self, columns: Iterable[Column]) -> Self:
+        """For other columns, whose means and scaling are still to be learnt."""
         ordered = tuple(sorted(columns, key=lambda column: not isinstance(column, Measure)))
         width = sum(len(column.features) for column in ordered)
-        return cls(ordered, np.zeros(width), no_scaling(width), **details)
+        return replace(self, columns=ordered, means=np.zeros(width), scaling=no_scaling(width))
 
     def with_quantiles(self, sample: Sample) -> Self:
         found = sample.quantiles(QUANTILES)

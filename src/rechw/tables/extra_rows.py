@@ -53,8 +53,9 @@ def find_extra_rows(readout: Readout, totals: str) -> dict[str, Array]:
     found = {"headings": _headings(table, names, X)}
     if totals == "keep":
         return found
-    used = set(names)
-    others = (table.column(name) for name in table.names if name not in used)
+    # A label may stand in a feature too, as Total does below a column of years or dates.
+    wordless = {name for name in names if not len(readout.numbers[name].word_rows)}
+    others = (table.column(name) for name in table.names if name not in wordless)
     texts = pl.DataFrame([cells for cells in others if cells.dtype == pl.String])
     # A long table with no total near either end has none, which saves reading all its text.
     ends = pl.concat([texts.head(_END_ROWS), texts.tail(_END_ROWS)])

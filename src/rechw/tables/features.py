@@ -13,6 +13,7 @@ from rechw.io.table import Table
 from rechw.preprocessing import SCALINGS, Scaling, fit_scaling
 from rechw.result import Array
 from rechw.tables.blanks import Rows, usable_rows
+from rechw.tables.categories import CategoryColumn
 from rechw.tables.encoder import TableEncoder
 from rechw.tables.extra_rows import TOTALS, find_extra_rows
 from rechw.tables.labels import find_labels
@@ -116,6 +117,8 @@ def read_features(data: Any, **options: Any) -> Features:
 
 def learn(plan: Plan, rows: Rows) -> Features:
     """The features of these rows, from an encoder that has learnt its statistics from them."""
+    if plan.scale is not None:
+        plan, rows = _without_unused_levels(plan, rows)
     encoder, table = plan.encoder.with_means(rows.known_sums()), plan.readout.table
     if not is_sparse(rows.X):
         with_extremes = plan.scale == "auto" and not table.is_matrix
@@ -156,6 +159,20 @@ def scaled_centers(encoder: TableEncoder, data: Any) -> Array:
             f"but there are {len(encoder.names)} features"
         )
     return encoder.scaling.transform(select_features(table, columns=table.names, totals="keep").X)
+
+
+def _without_unused_levels(plan: Plan, rows: Rows) -> tuple[Plan, Rows]:
+    """Drops the levels that only rows such as a total or a footnote had, which are left out."""
+    columns, blocks, notices = list(plan.encoder.columns), list(rows.indicators), list(plan.notices)
+    for i in range(-len(blocks), 0):
+        if isinstance(column := columns[i], CategoryColumn):
+            if not len(used := np.flatnonzero(blocks[i].sum(axis=0))):
+                continue
+            column = replace(column, levels=tuple(column.levels[j] for j in used))
+            columns[i], blocks[i] = column, blocks[i][:, used]
+            notices += column.spelling_notices()
+    encoder = plan.encoder.with_columns(columns) if blocks else plan.encoder
+    return plan._replace(encoder=encoder, notices=notices), replace(rows, indicators=blocks)
 
 
 def _features(plan: Plan, rows: Rows) -> Features:

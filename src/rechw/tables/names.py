@@ -22,7 +22,7 @@ class Lookup:
         """The one column with this name; letter case, spacing and accent coding aside."""
         if name in self.table.positions or name in self.table.vectors:
             return name
-        return self._folded_names.get(_folded(name))
+        return self._by_fold.get(folded(name))
 
     def all(self, wanted: Names | None) -> list[str]:
         """The columns meant by each item, which may itself be a comma-separated list."""
@@ -37,10 +37,10 @@ class Lookup:
         return names[0]
 
     @cached_property
-    def _folded_names(self) -> dict[str, str | None]:
+    def _by_fold(self) -> dict[str, str | None]:
         names: dict[str, str | None] = {}
         for name in self.table.names:
-            names[_folded(name)] = None if _folded(name) in names else name
+            names[folded(name)] = None if folded(name) in names else name
         return names
 
     def _meant_by(self, text: str) -> list[str]:
@@ -57,14 +57,14 @@ class Lookup:
             spans = [(int(span[1]) - 1, int(span[2] or span[1]) - 1)]
         if len(spans) == 1 and 0 <= min(spans[0]) <= max(spans[0]) < len(table.names):
             return table.names[min(spans[0]) : max(spans[0]) + 1]
-        pattern = _folded(text).replace("[", "[[]")
-        if matches := [name for name in table.names if fnmatchcase(_folded(name), pattern)]:
+        pattern = folded(text).replace("[", "[[]")
+        if matches := [name for name in table.names if fnmatchcase(folded(name), pattern)]:
             return matches
         known = listed([*table.names, *table.vectors])
         raise InputError(f"{table.source} has no column {text!r}; it has {known}")
 
 
-def _folded(name: str) -> str:
-    """Also without the ' that keeps a spreadsheet from running a name in our own CSV output."""
-    folded = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
-    return re.sub(r"^' ?(?=[-+=@])", "", folded)
+def folded(name: str) -> str:
+    """A name in one letter case and coding, and without the ' that our CSV puts before a =."""
+    plain = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    return re.sub(r"^' ?(?=[-+=@])", "", plain)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from rechw.blas import single_threaded_blas
 from rechw.io.table import listed
 from rechw.preprocessing import (
     Scaling,
@@ -30,6 +31,8 @@ FENCE = 0.5
 # No column spans more units than this, however seldom it leaves its usual value.
 MOST_SPAN = 5.0
 _NOTABLY_LESS = 0.7
+# Columns that correlate more than this are one measurement. In fewer rows it may be chance.
+_COPY_CORRELATION, _LEAST_ROWS_FOR_COPIES = 0.9999, 20
 
 _COORDINATES = re.compile(
     r"(?i)[xyz]|(.*[\W_])?(lat|latitude|lon|lng|longitude|easting|northing)|long"
@@ -133,8 +136,12 @@ def fit_auto_scaling(
 
     is_wild = (least < low) | (most > high)
     categories = [*dict.fromkeys(feature.column for feature in features[m:])]
-    say = _says(sample, is_single, levels, [*names[is_single], *categories], how)
-    factors = np.array([say.get(feature.column, 1) for feature in features])
+    originals = _originals(prepared, is_single & (asked == ""))
+    is_original = is_single & (originals == np.arange(m))
+    say = _says(sample, is_original, levels, [*names[is_original], *categories], how)
+    factors = np.array([say.get(feature.column, 1.0) for feature in features])
+    n_copies = np.bincount(originals, minlength=m)[originals]
+    factors[:m] = factors[originals] / np.sqrt(n_copies)
     lines = {
         "Standardised, so that their units do not matter": names[is_single & ~is_flag & ~is_bent],
         "Skewed, so put on a log scale and standardised": names[is_bent],
@@ -145,6 +152,7 @@ def fit_auto_scaling(
             *names[is_flag],
             *categories,
         ],
+        "Counted once together, as they repeat each other": names[n_copies > 1],
         "Given less say, as they have little to do with the other columns": [
             name for name, factor in say.items() if factor < _NOTABLY_LESS
         ],
@@ -160,6 +168,25 @@ def fit_auto_scaling(
     return scaling, [
         f"{what}: {listed([*dict.fromkeys(of)], 100)}" for what, of in lines.items() if len(of)
     ]
+
+
+def _originals(prepared: Sample, is_compared: Array) -> Array:
+    """(M,) for each measure the first that it repeats, such as a price in another currency.
+
+    A measure that repeats none has its own position.
+    """
+    originals, compared = np.arange(len(is_compared)), np.flatnonzero(is_compared)
+    if len(compared) > MOST_COLUMNS or len(prepared.rows) < _LEAST_ROWS_FOR_COPIES:
+        return originals
+    (mean, spread), weights = prepared.moments(), prepared.weights
+    scores = np.nan_to_num((prepared.X - mean) / np.where(spread, spread, np.inf))[:, compared]
+    with single_threaded_blas():
+        products = (scores.T * weights) @ scores
+    lengths = np.sqrt(products.diagonal())
+    are_copies = abs(products) > _COPY_CORRELATION * np.outer(lengths, lengths)
+    for d, are_its_copies in zip(compared, are_copies, strict=True):
+        originals[d] = originals[compared[are_its_copies]].min(initial=d)
+    return originals
 
 
 def _says(

@@ -53,16 +53,11 @@ def read_npz(path: Path, name: str | None) -> Table:
             except ValueError as error:  # Python objects are never loaded, but may stand by.
                 if "Object arrays" not in str(error) or key == name or key in DATA_NAMES:
                     raise
-        return _choose(path, arrays, name)
+        return table_of_archive(path, arrays, name)
 
 
-def read_mat(path: Path, name: str | None) -> Table:
-    from rechw.io.matlab import load_arrays
-
-    return _choose(path, load_arrays(path), name)
-
-
-def _choose(path: Path, arrays: Mapping[str, Any], name: str | None) -> Table:
+def table_of_archive(path: Path, arrays: Mapping[str, Any], name: str | None) -> Table:
+    """The array with this name, or else the only one that can be the data."""
     if not arrays:
         raise InputError(f"{path} holds no array of numbers")
     shapes = listed([f"{key} {array.shape}" for key, array in arrays.items()])

@@ -60,16 +60,12 @@ def check_archive(path: Path, memory_per_byte: int = 1) -> None:
     require_memory(unpacked * memory_per_byte, f"Unpacking {path}")
 
 
-def read_bounded(stream: IO[bytes], source: str, expected: int = 0) -> bytes:
+def read_bounded(stream: IO[bytes], source: str) -> bytes:
     """All of a stream of text, or a refusal as soon as it is too much to work on."""
-    limit = memory_limit() / MEMORY_PER_TEXT_BYTE
-    chunks, size = [], 0
-    while chunk := stream.read(int(min(max(expected, 2**20), limit + 1))):
-        chunks.append(chunk)
-        size += len(chunk)
-        if size > limit:
-            raise InputError(
-                f"{source} holds more than {limit / 2**30:,.1f} GiB of text, which is too much "
-                "for this machine's memory; a folder of Parquet files can be of any size"
-            )
-    return b"".join(chunks)
+    limit = int(memory_limit()) // MEMORY_PER_TEXT_BYTE
+    if len(content := stream.read(limit + 1)) > limit:
+        raise InputError(
+            f"{source} holds more than {limit / 2**30:,.1f} GiB of text, which is too much "
+            "for this machine's memory; a folder of Parquet files can be of any size"
+        )
+    return content

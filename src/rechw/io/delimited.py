@@ -3,8 +3,9 @@
 import csv
 import io
 import re
+from bisect import bisect
 from contextlib import suppress
-from itertools import islice
+from itertools import accumulate, islice
 
 import polars as pl
 
@@ -33,15 +34,14 @@ def read_delimited(
 ) -> Table:
     """The table in UTF-8 text, with every cell as it was written."""
     require_polars(len(content))
-    stream = io.BytesIO(content if b"\n" in content else content.replace(b"\r", b"\n"))
-    start = sum(map(len, islice(stream, skip_rows or 0)))
-    top = _top_lines(stream)
+    content = content if b"\n" in content else content.replace(b"\r", b"\n")
+    top = _top_lines(content, skip_rows or 0)
     if top and (hint := re.fullmatch(r"sep=([^\w\s\"]|\t)\r?\n", top[0])):  # Excel's own line.
-        separator, start, top[0] = separator or hint[1], start + len(top[0].encode()) - 1, "\n"
+        separator, top[0] = separator or hint[1], "\n"
     if separator is None and decimal is None:
         _check_commas(top, source)
     separator = separator or _find_separator(top, decimal)
-    rows, offsets = _split(top, separator)
+    rows, lines_above = _split(top, separator)
     check_width(max(map(len, rows), default=0), source)
     if has_row_names := header is not False and _has_row_names(rows):
         if not (header or top[0].startswith('"') or _are_row_names_sure(top, separator)):
@@ -55,34 +55,30 @@ def read_delimited(
     if 16 * layout.width * len(content) > 2**26 and layout.width > 2 * min(map(len, top)):
         # Short rows are padded, so the cells can far outnumber the bytes.
         require_memory(16.0 * layout.width * content.count(b"\n"), f"Reading {source}")
-    start += offsets[layout.first - (skip_rows or 0)]
-    cells = _parse(stream.getvalue(), start, separator, layout, source)
+    n_above = (skip_rows or 0) + lines_above[layout.first - (skip_rows or 0)]
+    cells = _parse_rows(content, n_above, separator, layout, source)
     index = [0] if has_row_names else []
     return layout.table(source, cells, separator=separator, index=index)
 
 
-def _top_lines(stream: io.BytesIO) -> list[str]:
-    lines: list[str] = []
-    end = stream.tell() + TOP_BYTES
-    for line in islice(stream, TOP_ROWS):
-        lines.append(line.decode())
-        if stream.tell() > end and len(lines) >= 8:
-            break
-    return lines
+def _top_lines(content: bytes, n_skipped: int) -> list[str]:
+    """Enough lines to judge the layout from, but few of a very wide table."""
+    lines = list(islice(io.BytesIO(content), n_skipped, n_skipped + TOP_ROWS))
+    n_lines = bisect(list(accumulate(map(len, lines))), TOP_BYTES) + 1
+    return [line.decode() for line in lines[: max(8, n_lines)]]
 
 
 def _split(lines: list[str], separator: str) -> tuple[Rows, list[int]]:
-    """The rows in these lines, and the number of bytes before each row and after the last."""
-    rows, offsets, consumed, texts = [], [0], 0, lines
+    """The rows in these lines, and the number of lines before each row and after the last."""
+    rows, lines_above = [], [0]
     if cell := _ALIGNED.get(separator):  # A comment is one cell, whatever number of words it has.
-        texts = ['"#"' if line[0] == "#" else "\t".join(re.findall(cell, line)) for line in lines]
-    reader = csv.reader(texts, delimiter="\t" if cell else separator, skipinitialspace=True)
+        lines = ['"#"' if line[0] == "#" else "\t".join(re.findall(cell, line)) for line in lines]
+    reader = csv.reader(lines, delimiter="\t" if cell else separator, skipinitialspace=True)
     with suppress(csv.Error):  # The rows so far are enough to judge from.
         for row in reader:
             rows.append(row)
-            offsets.append(offsets[-1] + len("".join(lines[consumed : reader.line_num]).encode()))
-            consumed = reader.line_num
-    return rows, offsets
+            lines_above.append(reader.line_num)
+    return rows, lines_above
 
 
 def _check_commas(lines: list[str], source: str) -> None:
@@ -134,15 +130,19 @@ def _find_separator(lines: list[str], decimal: str | None) -> str:
     return splitting[0] if splitting else "," if decimal == "," and '"' in text else "\t"
 
 
-def _parse(content: bytes, start: int, separator: str, layout: Layout, source: str) -> pl.DataFrame:
+def _parse_rows(
+    content: bytes, n_above: int, separator: str, layout: Layout, source: str
+) -> pl.DataFrame:
+    """The cells below the first `n_above` lines."""
+    start = sum(map(len, islice(io.BytesIO(content), n_above)))
     if separator in _ALIGNED:
         content = _tab_separated(content[start:].decode(), _ALIGNED[separator], layout, source)
-        start, separator = 0, "\t"
+        start, n_above, separator = 0, 0, "\t"
     schema = dict.fromkeys(map(str, range(layout.width)), pl.String())
     if b'"' not in content or f'{separator} "'.encode() not in content:
         # polars takes the width from the first line that it reads, so a short one needs a header.
         has_width = content[start : content.find(b"\n", start)].count(separator.encode()) + 1
-        n_above, text = content.count(b"\n", 0, start), content
+        text = content
         if needs_header := has_width != layout.width:
             n_above, text = 0, f"{separator.join(schema)}\n".encode() + content[start:]
         with suppress(pl.exceptions.PolarsError):

@@ -12,14 +12,13 @@ import numpy as np
 import polars as pl
 from pyarrow.parquet import ParquetFile
 
-from rechw.distributed import require_dask
 from rechw.errors import InputError
 from rechw.io import parquet
-from rechw.io.arrays import table_of_array
 from rechw.io.atomic import Location
 from rechw.io.capacity import require_polars
 from rechw.io.failures import read_errors
-from rechw.io.table import Table, distinct_names, listed, with_names
+from rechw.io.table import PARQUET_SUFFIXES, Table, distinct_names, listed, with_names
+from rechw.io.zarr_arrays import ZarrPiece, zarr_pieces
 from rechw.limits import require_memory
 from rechw.workers import row_blocks
 
@@ -30,65 +29,39 @@ _LOGS = {"Delta": "_delta_log", "Hudi": ".hoodie*", "Iceberg": "metadata/*.metad
 
 
 @dataclass(frozen=True)
-class Piece:
-    """Some consecutive rows of a file or an array, which unpack to about `n_bytes`."""
+class ParquetPiece:
+    """Some consecutive rows of a file, which unpack to about `n_bytes`.
+
+    `keys` are the columns in its folders' names, and `output` is its path in a new folder.
+    """
 
     path: Path
-    rows: slice
+    rows: range
     n_bytes: float
-
-    @property
-    def n_rows(self) -> int:
-        return self.rows.stop - self.rows.start
-
-    @property
-    def row_numbers(self) -> Any:
-        return np.arange(self.rows.start, self.rows.stop) + 1
-
-    def read(self, names: Sequence[str] | None = None) -> Table:
-        """A table with at least these columns; by default all."""
-        raise NotImplementedError
-
-    def write(self, folder: Path, added: list[pl.Series]) -> None:
-        """Write this piece's part of an output folder."""
-        raise NotImplementedError
-
-
-@dataclass(frozen=True)
-class ParquetPiece(Piece):
-    """`keys` are the columns in its folders' names, and `output` is its path in a new folder."""
-
     header: list[str]
     keys: dict[str, str | None]
     output: Path
 
     def read(self, names: Sequence[str] | None = None) -> Table:
+        """A table with at least these columns; by default all."""
         tidy = dict(zip(self.header, distinct_names(self.header), strict=True))
         wanted = [written for written, name in tidy.items() if name in (names or ())]
         with read_errors(self.path):
             arrow = parquet.read_rows(self.path, self.rows, wanted or None)
-            table = parquet.table_of_arrow(str(self.path), arrow, row_numbers=self.row_numbers)
+            table = parquet.table_of_arrow(str(self.path), arrow, first_row=self.rows.start)
         cells = with_names(table.cells, [tidy[header] for header in table.header or ()])
         cells = cells.with_columns(**{k: pl.lit(v, pl.String) for k, v in self.keys.items()})
         return replace(table, cells=cells, header=cells.columns, arrow=None)
 
     def write(self, folder: Path, added: list[pl.Series]) -> None:
+        """Write this piece's part of an output folder."""
         (folder / self.output).parent.mkdir(parents=True, exist_ok=True)
         with read_errors(self.path):
             rows = parquet.read_rows(self.path, self.rows, None)
         parquet.write_parquet(folder / self.output, rows, added)
 
 
-class ZarrPiece(Piece):
-    def read(self, names: Sequence[str] | None = None) -> Table:
-        with read_errors(self.path):
-            values = _zarr().read_rows(self.path, self.rows)
-        return table_of_array(str(self.path), values, row_numbers=self.row_numbers)
-
-    def write(self, folder: Path, added: list[pl.Series]) -> None:
-        for cells in added[:2]:  # An array of labels needs no names.
-            values = cells.fill_null(-1) if cells.dtype.is_integer() else cells
-            _zarr().write_rows(folder / cells.name, self.rows, values.to_numpy())
+Piece = ParquetPiece | ZarrPiece
 
 
 class Folder(NamedTuple):
@@ -99,7 +72,7 @@ class Folder(NamedTuple):
     def load(self, n_rows: int | None = None) -> Table:
         """All the rows as one table, if they fit in memory, or about `n_rows` from all over it."""
         pieces = self.pieces[:: -(-len(self.pieces) // _SAMPLED_PIECES) if n_rows else 1]
-        step = -(-sum(piece.n_rows for piece in pieces) // n_rows) if n_rows else 1
+        step = -(-sum(len(piece.rows) for piece in pieces) // n_rows) if n_rows else 1
         require_memory(3 * sum(each.n_bytes for each in pieces) / step, f"{self.path} as one table")
         tables = [
             replace(t, cells=t.cells[np.arange(0, len(t), step)])
@@ -116,31 +89,16 @@ class Folder(NamedTuple):
         index = tables[0].index
         return Table(str(self.path), frame, frame.columns, index=index, notices=self.notices)
 
-    def prepare_output(self, folder: Path, dtypes: dict[str, str]) -> None:
-        """Lay out an empty folder so that each piece can write its own part of it."""
-        if isinstance(first := self.pieces[0], ZarrPiece):
-            _zarr().create_columns(folder, dtypes, self.pieces[-1].rows.stop, first.n_rows)
-
 
 def open_folder(location: Location) -> Folder:
     require_polars()
     path = Path(location)
     root, notices = path.resolve(), list[str]()  # Workers have their own working directory.
     is_zarr = any((root / name).exists() for name in ("zarr.json", ".zarray", ".zgroup"))
-    pieces = list(_zarr_pieces(root) if is_zarr else _parquet_pieces(root, notices))
+    pieces = [*(zarr_pieces(root, PIECE_BYTES) if is_zarr else _parquet_pieces(root, notices))]
     if not pieces:
         raise InputError(f"{path} has no rows of data")
     return Folder(path, pieces, notices)
-
-
-def _zarr_pieces(path: Path) -> Iterator[Piece]:
-    with read_errors(path):
-        array = _zarr().open_array(path)
-    row_bytes = 16 * max(1, int(np.prod(array.shape[1:])))
-    height = max(1, PIECE_BYTES // row_bytes)
-    # Whole chunks where they fit, so that none is unpacked twice.
-    for rows in row_blocks(array.shape[0], height - height % array.chunks[0] or height):
-        yield ZarrPiece(path, rows, row_bytes * (rows.stop - rows.start))
 
 
 def _parquet_pieces(folder: Path, notices: list[str]) -> Iterator[Piece]:
@@ -160,10 +118,10 @@ def _parquet_pieces(folder: Path, notices: list[str]) -> Iterator[Piece]:
         keys = {key: value for key, value in keys.items() if key not in header}
         # A row group is unpacked from its start, so it is cut into four pieces at most.
         blocks = row_blocks(n_rows, max(int(PIECE_BYTES / row_bytes), -(-group_rows // 4)))
-        for number, rows in enumerate(blocks):
+        for number, block in enumerate(blocks):
             part = f"{path.stem}.part{number:06}.parquet" if len(blocks) > 1 else path.name
-            n_bytes = row_bytes * (rows.stop - rows.start)
-            yield ParquetPiece(folder / path, rows, n_bytes, header, keys, path.with_name(part))
+            rows, output = range(n_rows)[block], path.with_name(part)
+            yield ParquetPiece(folder / path, rows, row_bytes * len(rows), header, keys, output)
 
 
 def _parquet_paths(folder: Path, notices: list[str]) -> list[Path]:
@@ -174,7 +132,7 @@ def _parquet_paths(folder: Path, notices: list[str]) -> list[Path]:
         # Writers keep their own records under names that start with _ or a dot.
         if any(part.startswith(("_", ".")) and "=" not in part for part in path.parts):
             continue
-        if entry.is_file() and path.suffix.lower() in (".parquet", ".pq", ".parq"):
+        if entry.is_file() and path.suffix.lower() in PARQUET_SUFFIXES:
             paths.append(path)
         elif entry.is_symlink() or not entry.is_dir():
             others.append(path)
@@ -203,10 +161,3 @@ def _shape(path: Path) -> tuple[int, int, float, list[str]]:
         n_rows = file.metadata.num_rows
         group_rows = n_rows and file.metadata.row_group(0).num_rows
         return n_rows, group_rows, parquet.row_bytes(file), file.schema_arrow.names
-
-
-def _zarr() -> Any:
-    require_dask("zarr")
-    from rechw.io import zarr_arrays
-
-    return zarr_arrays

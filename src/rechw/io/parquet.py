@@ -27,14 +27,14 @@ def row_bytes(file: parquet.ParquetFile) -> float:
     return 1 if top is None else max(16 * top.num_columns, top.nbytes / len(top))
 
 
-def read_rows(path: Path, rows: slice, columns: Sequence[str] | None) -> pa.Table:
+def read_rows(path: Path, rows: range, columns: Sequence[str] | None) -> pa.Table:
     """Some consecutive rows. The rest of their row groups is never held."""
     with parquet.ParquetFile(path, buffer_size=2**16, pre_buffer=False) as file:
         sizes = [file.metadata.row_group(i).num_rows for i in range(file.num_row_groups)]
         ends = np.cumsum(sizes)
         first = int(np.searchsorted(ends, rows.start, side="right"))
         at, batches = int(ends[first] - sizes[first]), []
-        height = min(2**16, rows.stop - rows.start)
+        height = min(2**16, len(rows))
         for batch in file.iter_batches(height, range(first, len(sizes)), columns):
             if at + len(batch) > rows.start:
                 batches.append(batch[max(0, rows.start - at) : rows.stop - at])

@@ -19,14 +19,14 @@ from rechw.io.capacity import read_bounded, require_polars
 from rechw.io.delimited import read_delimited
 from rechw.io.failures import read_errors
 from rechw.io.frames import is_pandas, table_of_frame
-from rechw.io.table import Table
+from rechw.io.matlab import load_arrays
+from rechw.io.table import PARQUET_SUFFIXES, Table
 from rechw.validation import as_choice, as_count, is_sparse
 
 READING_OPTIONS = ("separator", "decimal", "header", "skip_rows", "encoding", "sheet")
-_PARQUET = (".parquet", ".pq", ".parq")
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 _DECIMAL_NAMES = {"point": ".", "comma": ",", ".": ".", ",": ","}
-_WITHOUT_LINES = (*_PARQUET, ".npy", ".npz", ".mat", ".arff", ".pa")
+_WITHOUT_LINES = (*PARQUET_SUFFIXES, ".npy", ".npz", ".mat", ".arff", ".pa")
 _NOT_READ = (".xls", ".xlsb", ".ods", ".zip", ".json", ".jsonl", ".h5", ".pkl", ".rechw")
 
 
@@ -70,7 +70,7 @@ def read_table(
             from rechw.io.folders import open_folder
 
             table = open_folder(path).load()
-        elif suffix in _PARQUET:
+        elif suffix in PARQUET_SUFFIXES:
             from rechw.io.parquet import read_parquet
 
             table = read_parquet(path)
@@ -80,8 +80,10 @@ def read_table(
             table = read_workbook(path, sheet=sheet, header=header, skip_rows=skip_rows)
         elif suffix == ".npy":
             table = arrays.read_npy(path)
-        elif suffix in (".npz", ".mat"):
-            table = (arrays.read_npz if suffix == ".npz" else arrays.read_mat)(path, sheet)
+        elif suffix == ".npz":
+            table = arrays.read_npz(path, sheet)
+        elif suffix == ".mat":
+            table = arrays.table_of_archive(path, load_arrays(path), sheet)
         elif suffix in _NOT_READ:
             raise InputError(f"cannot read a table from {name}; save it as CSV, xlsx or Parquet")
         else:
@@ -138,7 +140,7 @@ def _read_bytes(source: Location, name: str) -> bytes:
         return read_bounded(sys.stdin.buffer, name)
     opener: Any = gzip.open if name.lower().endswith(".gz") else open
     with opener(source, "rb") as stream:
-        return read_bounded(stream, name, Path(source).stat().st_size)
+        return read_bounded(stream, name)
 
 
 def _as_utf8(content: bytes, encoding: str | None, name: str) -> bytes:

@@ -15,6 +15,8 @@ from rechw.limits import require_memory
 from rechw.result import Array
 from rechw.validation import is_sparse
 
+PARQUET_SUFFIXES = (".parquet", ".pq", ".parq")
+
 
 @dataclass(frozen=True, eq=False)
 class Table:
@@ -26,6 +28,7 @@ class Table:
             matrix, which is never copied into a frame just to be clustered.
         header: The column names as written, or None if the source has none.
         row_numbers: Where each row stands in the file, as a spreadsheet would count.
+        first_row: Without those, the rows before it, if the table is a piece of its file.
         separator: Between the cells of a text file.
         decimal: The decimal mark, if the user has stated it.
         needs_bom: Whether a UTF-8 copy needs the mark without which Excel garbles its accents.
@@ -42,6 +45,7 @@ class Table:
     header: Sequence[str] | None = None
     row_numbers: Array | None = None
     separator: str | None = None
+    first_row: int = 0
     decimal: str | None = None
     needs_bom: bool = False
     index: Sequence[int] = ()
@@ -58,7 +62,7 @@ class Table:
     def __len__(self) -> int:
         return self.cells.shape[0]
 
-    @property
+    @cached_property
     def is_matrix(self) -> bool:
         return not isinstance(self.cells, pl.DataFrame)
 
@@ -86,14 +90,14 @@ class Table:
         return pl.DataFrame(native, schema=self.names, orient="row")
 
     @cached_property
-    def _columns(self) -> list[pl.Series]:
-        return self.frame.get_columns()
+    def _columns(self) -> dict[str, pl.Series]:
+        return self.frame.to_dict()
 
     def column(self, name: str) -> pl.Series:
         if name in self.vectors:
             return pl.Series(name, self.vectors[name])
         if not self.is_matrix:
-            return self._columns[self.positions[name]]
+            return self._columns[name]
         cells = self.cells[:, [self.positions[name]]]
         return pl.Series(name, (cells.toarray() if is_sparse(cells) else cells)[:, 0].astype(float))
 
@@ -114,7 +118,7 @@ class Table:
         return np.array([cell if type(cell) in (int, float) else np.nan for cell in cells], float)
 
     def row_number(self, row: int) -> int:
-        return row + 1 if self.row_numbers is None else int(self.row_numbers[row])
+        return self.first_row + row + 1 if self.row_numbers is None else int(self.row_numbers[row])
 
     def place(self, row: int, name: str) -> str:
         return f"{self.source}, row {self.row_number(row)}, column {name!r}"

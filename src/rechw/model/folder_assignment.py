@@ -11,6 +11,7 @@ import polars as pl
 from rechw.errors import InputError
 from rechw.io.atomic import Location, atomic_folder, check_new_folder
 from rechw.io.folders import Piece
+from rechw.io.zarr_arrays import ZarrPiece, create_output
 from rechw.model.table_assignment import renaming_notices, result_columns
 from rechw.model.tally import NO_CLUSTER, Tallied, Tally
 from rechw.profiles import Profile, profile
@@ -91,7 +92,8 @@ class FolderAssignment(Tallied):
         folder, names = self.features.folder, self.features.sample.names
         check_new_folder(path, folder.path)
         with atomic_folder(path) as scratch:
-            folder.prepare_output(scratch, {"cluster": "int32", "distance": "float64"})
+            if isinstance(first := folder.pieces[0], ZarrPiece):
+                create_output(scratch, folder.pieces[-1].rows.stop, len(first.rows))
             self._census = self._count(scratch)
         return renaming_notices(names)
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import fields
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,7 +19,7 @@ from rechw.result import Array
 from rechw.sphere import ON_SPHERE
 from rechw.tables.blanks import MISSING
 from rechw.tables.encoder import TableEncoder
-from rechw.tables.kinds import KINDS, Measure
+from rechw.tables.kinds import KINDS, Column, Measure
 from rechw.tables.scaling import AutoScaling
 from rechw.validation import as_amount, as_choice, as_count
 
@@ -37,7 +37,7 @@ def write_model(path: Location, model: "Model") -> None:
     check_suffix(path, ".rechw")
     encoder, centers = model.encoder, model.centers
     body = {
-        "columns": [{"kind": column.kind, **_fields(column)} for column in encoder.columns],
+        "columns": [{"kind": column.kind, **asdict(column)} for column in encoder.columns],
         "decimal": encoder.decimal,
         "separator": encoder.separator,
         "unnamed_width": encoder.unnamed_width,
@@ -47,12 +47,12 @@ def write_model(path: Location, model: "Model") -> None:
         "trim": float(model.trim),
         "names": list(model.names),
         "has_own_names": model.has_own_names,
-        "shares": _listed(model.shares),
-        "reading": {name: _plain(value) for name, value in model.reading.items()},
+        "shares": _as_list(model.shares),
+        "reading": {name: _as_python(value) for name, value in model.reading.items()},
         "missing": encoder.missing,
-        "quantiles": _listed(encoder.quantiles),
+        "quantiles": _as_list(encoder.quantiles),
         "cutoff": float(model.cutoff) if model.cutoff < np.inf else None,
-        "prices": _listed(model.prices),
+        "prices": _as_list(model.prices),
         "size_options": {name: np.nan_to_num(v).tolist() for name, v in model.size_options.items()},
         "was_weighted": model.was_weighted,
         "means": encoder.means.tolist(),
@@ -94,7 +94,8 @@ def read_model(path: Location) -> dict[str, Any]:
         if version <= VERSION:
             if document["sha256"] != checksum(document["model"]):
                 raise ValueError("its checksum does not match")
-            return _model(_from_version_1(document["model"]) if version == 1 else document["model"])
+            body = document["model"]
+            return _model_fields(_from_version_1(body) if version == 1 else body)
     except KeyError as error:
         raise InputError(f"the model {path} is damaged: it has no {error}") from None
     except (ValueError, TypeError, OverflowError, RecursionError) as error:
@@ -105,16 +106,12 @@ def read_model(path: Location) -> dict[str, Any]:
     )
 
 
-def _listed(values: Array | None) -> Any:
+def _as_list(values: Array | None) -> Any:
     return None if values is None else values.tolist()
 
 
-def _plain(value: Any) -> Any:
+def _as_python(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) else value
-
-
-def _fields(column: Any) -> dict[str, Any]:
-    return {field.name: getattr(column, field.name) for field in fields(column)}
 
 
 def _from_version_1(body: Any) -> Any:
@@ -128,78 +125,87 @@ def _from_version_1(body: Any) -> Any:
     return {**body, **unknown, **usual, "columns": columns, "names": [], "has_own_names": False}
 
 
-def _model(body: Any) -> dict[str, Any]:
-    columns = []
-    for entry in map(dict, body["columns"]):
-        entry = {key: tuple(v) if isinstance(v, list) else v for key, v in entry.items()}
-        columns.append(KINDS[as_choice(entry.pop("kind"), "kind of column", KINDS)](**entry))
-    names = {column.name for column in columns if isinstance(column.name, str)}
-    if not columns or len(names) < len(columns):
-        raise ValueError("its columns do not have distinct names")
-    if body["decimal"] not in (None, ".", ",") or not isinstance(body["separator"], str | None):
-        raise ValueError("its decimal mark or separator is not one")
-    are_measures = [isinstance(column, Measure) for column in columns]
-    if are_measures != sorted(are_measures, reverse=True):
-        raise ValueError("its measures do not come first")
-    n_measures = sum(len(column.features) for column in columns[: sum(are_measures)])
-    width = sum(len(column.features) for column in columns)
-    means, offset, scale = (_numbers(body[key], width, key) for key in ("means", "offset", "scale"))
-    if not (scale > 0).all():
-        raise ValueError("its scale is not positive")
+def _model_fields(body: Any) -> dict[str, Any]:
+    encoder = _encoder(body)
     dtype = as_choice(body["dtype"], "dtype", ("float32", "float64"))
-    is_on_sphere = body["scaling"] == "sphere" and width == n_measures == 2
-    centers = [
-        _numbers(center, width + is_on_sphere, "centers", dtype) for center in body["centers"]
-    ]
-    as_count(len(centers), "the number of centres")
-    unnamed, names, reading = body["unnamed_width"], body["names"], body["reading"]
-    scaling: Scaling = ON_SPHERE
-    if not is_on_sphere:
-        scaling = Scaling(as_choice(body["scaling"], "scaling", ("auto", *SCALINGS)), offset, scale)
-    if scaling.method == "auto":
-        bends = (_numbers(body[key], n_measures, key) for key in _BENDS)
-        scaling = AutoScaling("auto", offset, scale, *bends)
-    if not isinstance(names, list) or [type(name) for name in names] not in (
-        [],
-        [str] * len(centers),
-    ):
+    width = 3 if encoder.scaling is ON_SPHERE else len(encoder.means)
+    centers = np.array([_numbers(center, width, "centers", dtype) for center in body["centers"]])
+    k, names, reading = (
+        as_count(len(centers), "the number of centres"),
+        body["names"],
+        body["reading"],
+    )
+    if not isinstance(names, list) or list(map(type, names)) not in ([], [str] * k):
         raise ValueError("it does not have a name for each cluster")
     if not isinstance(reading, dict) or not all(
         name in READING_OPTIONS and isinstance(value, str | int) for name, value in reading.items()
     ):
-        raise ValueError("its reading options are not such")
-    quantiles = body["quantiles"]
+        raise ValueError("its reading options are not those of read_table")
+    return {
+        "encoder": encoder,
+        "centers": centers,
+        "metric": as_choice(body["metric"], "metric", METRICS),
+        "trim": as_amount(body["trim"], "trim"),
+        "names": tuple(names),
+        "has_own_names": bool(body["has_own_names"] and names),
+        "shares": None if body["shares"] is None else _numbers(body["shares"], k, "shares"),
+        "reading": reading,
+        "size_options": _size_options(dict(body["size_options"])),
+        "was_weighted": bool(body["was_weighted"]),
+        "prices": None if body["prices"] is None else _numbers(body["prices"], k, "prices"),
+        "cutoff": np.inf if body["cutoff"] is None else as_amount(body["cutoff"], "cutoff"),
+    }
+
+
+def _encoder(body: Any) -> TableEncoder:
+    columns, unnamed, quantiles = (
+        _columns(body["columns"]),
+        body["unnamed_width"],
+        body["quantiles"],
+    )
+    if body["decimal"] not in (None, ".", ",") or not isinstance(body["separator"], str | None):
+        raise ValueError("its decimal mark or separator is not one")
+    n_measures = sum(len(column.features) for column in columns if isinstance(column, Measure))
+    width = sum(len(column.features) for column in columns)
     if quantiles is not None:
         low, median, high = (_numbers(each, n_measures, "quantiles") for each in quantiles)
         quantiles = np.array([low, median, high])
-    encoder = TableEncoder(
-        tuple(columns),
-        means,
-        scaling,
+    return TableEncoder(
+        columns,
+        _numbers(body["means"], width, "means"),
+        _scaling(body, width, n_measures),
         body["decimal"],
         body["separator"],
         None if unnamed is None else as_count(unnamed, "unnamed_width", len(columns)),
         quantiles,
         as_choice(body["missing"], "way to treat missing cells", MISSING),
     )
-    return {
-        "encoder": encoder,
-        "centers": np.array(centers),
-        "metric": as_choice(body["metric"], "metric", METRICS),
-        "trim": as_amount(body["trim"], "trim"),
-        "names": tuple(names),
-        "has_own_names": bool(body["has_own_names"] and names),
-        "shares": None
-        if body["shares"] is None
-        else _numbers(body["shares"], len(centers), "shares"),
-        "reading": reading,
-        "size_options": _size_options(dict(body["size_options"])),
-        "was_weighted": bool(body["was_weighted"]),
-        "prices": None
-        if body["prices"] is None
-        else _numbers(body["prices"], len(centers), "prices"),
-        "cutoff": np.inf if body["cutoff"] is None else as_amount(body["cutoff"], "cutoff"),
-    }
+
+
+def _columns(entries: Any) -> tuple[Column, ...]:
+    columns = []
+    for entry in map(dict, entries):
+        entry = {key: tuple(v) if isinstance(v, list) else v for key, v in entry.items()}
+        columns.append(KINDS[as_choice(entry.pop("kind"), "kind of column", KINDS)](**entry))
+    names = {column.name for column in columns if isinstance(column.name, str)}
+    if not columns or len(names) < len(columns):
+        raise ValueError("its columns do not have distinct names")
+    are_measures = [isinstance(column, Measure) for column in columns]
+    if are_measures != sorted(are_measures, reverse=True):
+        raise ValueError("its measures do not come first")
+    return tuple(columns)
+
+
+def _scaling(body: Any, width: int, n_measures: int) -> Scaling:
+    offset, scale = (_numbers(body[key], width, key) for key in ("offset", "scale"))
+    if not (scale > 0).all():
+        raise ValueError("its scale is not positive")
+    if body["scaling"] == "sphere" and width == n_measures == 2:
+        return ON_SPHERE
+    if body["scaling"] == "auto":
+        bends = (_numbers(body[key], n_measures, key) for key in _BENDS)
+        return AutoScaling("auto", offset, scale, *bends)
+    return Scaling(as_choice(body["scaling"], "scaling", SCALINGS), offset, scale)
 
 
 def _size_options(saved: dict[str, Any]) -> dict[str, Any]:

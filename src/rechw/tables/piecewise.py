@@ -121,8 +121,8 @@ class FolderFeatures:
         """The scaled rows and, unless they are all 1, their weights: 0 for a row left out."""
         X, weights, width = [], [], len(self.encoder.names)
         for piece, loaded in zip(self.folder.pieces, self._over_pieces(_load), strict=True):
-            X.append(da.from_delayed(loaded[0], (piece.n_rows, width), self.reader.dtype))
-            weights.append(da.from_delayed(loaded[1], (piece.n_rows,), np.float64))
+            X.append(da.from_delayed(loaded[0], (len(piece.rows), width), self.reader.dtype))
+            weights.append(da.from_delayed(loaded[1], (len(piece.rows),), np.float64))
         is_weighted = self.reader.weights or self.encoder.missing != "error"
         return da.concatenate(X), da.concatenate(weights) if is_weighted else None
 

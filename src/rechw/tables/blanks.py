@@ -154,7 +154,8 @@ def _check_fillable(
     table, n_measures = readout.table, readout.X.shape[1]
     n_words = np.zeros(len(table), int)
     counts = np.bincount(columns)
-    by_column = np.split(rows[np.argsort(columns, kind="stable")], counts.cumsum())
+    order = columns.astype(np.min_scalar_type(len(counts))).argsort(kind="stable")  # By radix.
+    by_column = np.split(rows[order], counts.cumsum())
     for d in np.flatnonzero(counts[:n_measures]):
         if not is_text(table.column(name := readout.owners[d])):
             continue

@@ -86,7 +86,7 @@ def _parse_batch(
 ) -> dict[str, Numbers]:
     """All the cells are read at once as plain numbers, and only the rest are looked at closely."""
     cells, n_rows = table.texts(names), len(table)
-    values = plain_numbers(cells, mark).to_numpy(writable=True)
+    values = plain_numbers(cells, mark).fill_null(np.nan).to_numpy(writable=True)
     is_odd = np.isnan(values)
     odd, is_filled = np.flatnonzero(is_odd), ~is_odd
     is_filled[odd] = ~is_blank(cells.filter(is_odd)).to_numpy()

@@ -15,18 +15,18 @@ from rechw.errors import InputError
 from rechw.io import arrays
 from rechw.io.arff import read_arff
 from rechw.io.atomic import Location
+from rechw.io.capacity import read_bounded, require_polars
 from rechw.io.delimited import read_delimited
-from rechw.io.failures import reading
+from rechw.io.failures import read_errors
 from rechw.io.frames import is_pandas, table_of_frame
-from rechw.io.limits import read_bounded, require_polars
-from rechw.io.table import Table
+from rechw.io.matlab import load_arrays
+from rechw.io.table import PARQUET_SUFFIXES, Table
 from rechw.validation import as_choice, as_count, is_sparse
 
 READING_OPTIONS = ("separator", "decimal", "header", "skip_rows", "encoding", "sheet")
-_PARQUET = (".parquet", ".pq", ".parq")
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 _DECIMAL_NAMES = {"point": ".", "comma": ",", ".": ".", ",": ","}
-_WITHOUT_LINES = (*_PARQUET, ".npy", ".npz", ".mat", ".arff", ".pa")
+_WITHOUT_LINES = (*PARQUET_SUFFIXES, ".npy", ".npz", ".mat", ".arff", ".pa")
 _NOT_READ = (".xls", ".xlsb", ".ods", ".zip", ".json", ".jsonl", ".h5", ".pkl", ".rechw")
 
 
@@ -65,12 +65,12 @@ def read_table(
         raise InputError(f"there is no file {source}")
     if suffix not in (".npy", ".npz", ".mat"):
         require_polars()
-    with reading(name):
+    with read_errors(name):
         if is_folder(source):
             from rechw.io.folders import open_folder
 
             table = open_folder(path).load()
-        elif suffix in _PARQUET:
+        elif suffix in PARQUET_SUFFIXES:
             from rechw.io.parquet import read_parquet
 
             table = read_parquet(path)
@@ -80,8 +80,10 @@ def read_table(
             table = read_workbook(path, sheet=sheet, header=header, skip_rows=skip_rows)
         elif suffix == ".npy":
             table = arrays.read_npy(path)
-        elif suffix in (".npz", ".mat"):
-            table = (arrays.read_npz if suffix == ".npz" else arrays.read_mat)(path, sheet)
+        elif suffix == ".npz":
+            table = arrays.read_npz(path, sheet)
+        elif suffix == ".mat":
+            table = arrays.table_of_archive(path, load_arrays(path), sheet)
         elif suffix in _NOT_READ:
             raise InputError(f"cannot read a table from {name}; save it as CSV, xlsx or Parquet")
         else:
@@ -106,7 +108,7 @@ def as_table(data: Any, **options: Any) -> Table:
         data = table_of_frame(data)
     if isinstance(data, Table):
         return replace(data, decimal=mark) if mark else data
-    with reading("the array"):
+    with read_errors("the array"):
         array = data if is_sparse(data) else np.asarray(data)
     if not array.ndim:
         raise InputError(f"expected a data frame, an array or a path; got {type(data).__name__}")
@@ -138,7 +140,7 @@ def _read_bytes(source: Location, name: str) -> bytes:
         return read_bounded(sys.stdin.buffer, name)
     opener: Any = gzip.open if name.lower().endswith(".gz") else open
     with opener(source, "rb") as stream:
-        return read_bounded(stream, name, Path(source).stat().st_size)
+        return read_bounded(stream, name)
 
 
 def _as_utf8(content: bytes, encoding: str | None, name: str) -> bytes:

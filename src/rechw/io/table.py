@@ -10,10 +10,12 @@ import numpy as np
 import polars as pl
 
 from rechw.errors import InputError
-from rechw.io.limits import check_width, require_polars
+from rechw.io.capacity import check_width, require_polars
 from rechw.limits import require_memory
 from rechw.result import Array
 from rechw.validation import is_sparse
+
+PARQUET_SUFFIXES = (".parquet", ".pq", ".parq")
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +28,7 @@ class Table:
             matrix, which is never copied into a frame just to be clustered.
         header: The column names as written, or None if the source has none.
         row_numbers: Where each row stands in the file, as a spreadsheet would count.
+        first_row: Without those, the rows before it, if the table is a piece of its file.
         separator: Between the cells of a text file.
         decimal: The decimal mark, if the user has stated it.
         needs_bom: Whether a UTF-8 copy needs the mark without which Excel garbles its accents.
@@ -42,6 +45,7 @@ class Table:
     header: Sequence[str] | None = None
     row_numbers: Array | None = None
     separator: str | None = None
+    first_row: int = 0
     decimal: str | None = None
     needs_bom: bool = False
     index: Sequence[int] = ()
@@ -58,7 +62,7 @@ class Table:
     def __len__(self) -> int:
         return self.cells.shape[0]
 
-    @property
+    @cached_property
     def is_matrix(self) -> bool:
         return not isinstance(self.cells, pl.DataFrame)
 
@@ -77,7 +81,7 @@ class Table:
     def frame(self) -> pl.DataFrame:
         """The cells under `names`."""
         if not self.is_matrix:
-            return renamed(self.cells, self.names)
+            return with_names(self.cells, self.names)
         require_polars()
         check_width(self.cells.shape[1], self.source)
         require_memory(8.0 * len(self) * len(self.names), f"{self.source} as a table")
@@ -86,14 +90,14 @@ class Table:
         return pl.DataFrame(native, schema=self.names, orient="row")
 
     @cached_property
-    def _columns(self) -> list[pl.Series]:
-        return self.frame.get_columns()
+    def _columns(self) -> dict[str, pl.Series]:
+        return self.frame.to_dict()
 
     def column(self, name: str) -> pl.Series:
         if name in self.vectors:
             return pl.Series(name, self.vectors[name])
         if not self.is_matrix:
-            return self._columns[self.positions[name]]
+            return self._columns[name]
         cells = self.cells[:, [self.positions[name]]]
         return pl.Series(name, (cells.toarray() if is_sparse(cells) else cells)[:, 0].astype(float))
 
@@ -114,7 +118,7 @@ class Table:
         return np.array([cell if type(cell) in (int, float) else np.nan for cell in cells], float)
 
     def row_number(self, row: int) -> int:
-        return row + 1 if self.row_numbers is None else int(self.row_numbers[row])
+        return self.first_row + row + 1 if self.row_numbers is None else int(self.row_numbers[row])
 
     def place(self, row: int, name: str) -> str:
         return f"{self.source}, row {self.row_number(row)}, column {name!r}"
@@ -133,7 +137,7 @@ def distinct_names(header: Sequence[str]) -> list[str]:
     return list(taken)
 
 
-def renamed(frame: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
+def with_names(frame: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
     copy = frame.clone()
     copy.columns = list(names)
     return copy
@@ -151,6 +155,10 @@ def free_name(name: str, taken: Any) -> str:
 def listed(items: Any, limit: int = 20) -> str:
     shown = ", ".join(map(str, items[:limit]))
     return shown if len(items) <= limit else f"{shown} and {len(items) - limit:,} more"
+
+
+def quoted(text: str, length: int) -> str:
+    return repr(text if len(text) <= length else f"{text[: length - 3]}...")
 
 
 def counted(count: int, noun: str) -> str:

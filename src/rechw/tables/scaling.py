@@ -7,14 +7,20 @@ from typing import Any
 
 import numpy as np
 
+from rechw.blas import single_threaded_blas
 from rechw.io.table import listed
-from rechw.preprocessing import Scaling, with_columns
+from rechw.preprocessing import (
+    Scaling,
+    cached_blocks,
+    no_scaling,
+    with_columns,
+    without_rounding_noise,
+)
 from rechw.profiles import Feature
 from rechw.result import Array
 from rechw.tables.links import MOST_COLUMNS, MOST_LEVELS, link_weights
-from rechw.tables.statistics import Sample
+from rechw.tables.sampling import Sample
 from rechw.validation import Matrix, as_matrix, is_sparse
-from rechw.workers import row_blocks
 
 # Two rows of different categories are this far apart, as their indicators are. So are yes and no.
 CATEGORY_GAP = 2**0.5
@@ -25,6 +31,8 @@ FENCE = 0.5
 # No column spans more units than this, however seldom it leaves its usual value.
 MOST_SPAN = 5.0
 _NOTABLY_LESS = 0.7
+# Columns that correlate more than this are one measurement. In fewer rows it may be chance.
+_COPY_CORRELATION, _LEAST_ROWS_FOR_COPIES = 0.9999, 20
 
 _COORDINATES = re.compile(
     r"(?i)[xyz]|(.*[\W_])?(lat|latitude|lon|lng|longitude|easting|northing)|long"
@@ -55,8 +63,9 @@ class AutoScaling(Scaling):
 
             measures = csr_array(self._measures(X[:, :m].toarray()))
             return as_matrix(hstack([measures, X[:, m:].multiply(1 / self.scale[m:])], "csr"))
-        scaled = (X / self.scale.astype(X.dtype)).astype(X.dtype, copy=False)
-        for block in row_blocks(len(X), 2**16 // X.shape[1]):
+        scaled = np.empty_like(X)
+        np.divide(X[:, m:], self.scale[m:].astype(X.dtype), out=scaled[:, m:])
+        for block in cached_blocks(X):
             scaled[block, :m] = self._measures(X[block, :m])
         return scaled
 
@@ -65,10 +74,8 @@ class AutoScaling(Scaling):
         return _expanded(super().inverse_transform(centers), self.knee)
 
     def _measures(self, X: Array) -> Array:
-        m = len(self.knee)
-        return (_compressed(X.clip(self.low, self.high), self.knee) - self.offset[:m]) / self.scale[
-            :m
-        ]
+        m, compressed = len(self.knee), _compressed(X.clip(self.low, self.high), self.knee)
+        return (compressed - self.offset[:m]) / self.scale[:m]
 
 
 def fit_auto_scaling(
@@ -84,7 +91,7 @@ def fit_auto_scaling(
     `how` has the user's "number", "log" or "raw" for some columns.
     """
     m, width = sample.X.shape[1], len(features)
-    unscaled = Scaling("none", np.zeros(width), np.ones(width))
+    unscaled = no_scaling(width)
     if not has_names and m == width and not how:
         return unscaled, ["Not scaled: the numbers have no names, so they keep their geometry."]
     names = np.array([feature.column for feature in features[:m]], object)
@@ -110,9 +117,8 @@ def fit_auto_scaling(
     low, high = _expanded(np.array(_fences(middle[0], middle[1], FENCE, -np.inf, np.inf)), knee)
     is_clipped = is_single & ~is_flag & (asked != "number")
     # A column such as 0, 1 or 2 children is narrow enough as it is.
-    is_clipped &= np.ptp(_compressed(np.array([least, most]), knee), axis=0) > (
-        1 + 2 * FENCE
-    ) * np.ptp(middle, axis=0)
+    whole_range = np.ptp(_compressed(np.array([least, most]), knee), axis=0)
+    is_clipped &= whole_range > (1 + 2 * FENCE) * np.ptp(middle, axis=0)
     low, high = np.where(is_clipped, low, -np.inf), np.where(is_clipped, high, np.inf)
 
     prepared = sample.of(_compressed(sample.X.clip(low, high), knee))
@@ -126,14 +132,16 @@ def fit_auto_scaling(
         count = members.sum() if is_number[members].all() else max(1, n_columns - 1)
         scale[members] = np.hypot.reduce(spread[members]) / np.sqrt(count)
     scale[(asked == "raw") | (scale == 0)] = 1
-    # Values that differ only by rounding are constant. Dividing by their size hides that noise.
-    size = np.maximum(-least, most)
-    scale = np.where(most - least <= sample.rounding * size, np.maximum(size, 1), scale)
+    scale = without_rounding_noise(scale, least, most, sample.dtype)
 
     is_wild = (least < low) | (most > high)
     categories = [*dict.fromkeys(feature.column for feature in features[m:])]
-    say = _says(sample, is_single, levels, [*names[is_single], *categories], how)
-    factors = np.array([say.get(feature.column, 1) for feature in features])
+    originals = _originals(prepared, is_single & (asked == ""))
+    is_original = is_single & (originals == np.arange(m))
+    say = _says(sample, is_original, levels, [*names[is_original], *categories], how)
+    factors = np.array([say.get(feature.column, 1.0) for feature in features])
+    n_copies = np.bincount(originals, minlength=m)[originals]
+    factors[:m] = factors[originals] / np.sqrt(n_copies)
     lines = {
         "Standardised, so that their units do not matter": names[is_single & ~is_flag & ~is_bent],
         "Skewed, so put on a log scale and standardised": names[is_bent],
@@ -144,6 +152,7 @@ def fit_auto_scaling(
             *names[is_flag],
             *categories,
         ],
+        "Counted once together, as they repeat each other": names[n_copies > 1],
         "Given less say, as they have little to do with the other columns": [
             name for name, factor in say.items() if factor < _NOTABLY_LESS
         ],
@@ -159,6 +168,25 @@ def fit_auto_scaling(
     return scaling, [
         f"{what}: {listed([*dict.fromkeys(of)], 100)}" for what, of in lines.items() if len(of)
     ]
+
+
+def _originals(prepared: Sample, is_compared: Array) -> Array:
+    """(M,) for each measure the first that it repeats, such as a price in another currency.
+
+    A measure that repeats none has its own position.
+    """
+    originals, compared = np.arange(len(is_compared)), np.flatnonzero(is_compared)
+    if len(compared) > MOST_COLUMNS or len(prepared.rows) < _LEAST_ROWS_FOR_COPIES:
+        return originals
+    (mean, spread), weights = prepared.moments(), prepared.weights
+    scores = np.nan_to_num((prepared.X - mean) / np.where(spread, spread, np.inf))[:, compared]
+    with single_threaded_blas():
+        products = (scores.T * weights) @ scores
+    lengths = np.sqrt(products.diagonal())
+    are_copies = abs(products) > _COPY_CORRELATION * np.outer(lengths, lengths)
+    for d, are_its_copies in zip(compared, are_copies, strict=True):
+        originals[d] = originals[compared[are_its_copies]].min(initial=d)
+    return originals
 
 
 def _says(

@@ -1,11 +1,14 @@
 """Hartigan's rule under size limits: moving one row, or swapping two, at their exact cost."""
 
+from typing import Any
+
 import numpy as np
 
 from rechw._numba import inline, kernel, routine
 from rechw._numba.simd import LANES, filled, lane_numbers, load, store
 from rechw.kernels.argmin import first_least, keep_lesser
 from rechw.kernels.bookkeeping import can_leave, move
+from rechw.kernels.neighbours import insert_sorted
 from rechw.kernels.partition import (
     Partition,
     distance,
@@ -74,6 +77,41 @@ def list_exits(
                 found.bound = least - at_home + allowances[target]
             scratch[target] = np.inf
             count += 1
+    return count
+
+
+@kernel
+def list_nearest_exits(
+    order: Array, candidates: Array, costs: Array, prices: Array, scratch: Any, exits: Array
+) -> int:
+    """From each cluster to each other, list the rows that would pay least more. Returns the count.
+
+    Each line of `candidates` starts with the row's own cluster, by which `order` groups the lines.
+    `scratch` holds a (K, L) table of infinities, one of integers, and K integers. The exits name
+    lines, and have at most L for each pair of clusters.
+    """
+    gaps, lines, targets = scratch
+    count = n_targets = 0
+    for place in range(len(order)):
+        line = order[place]
+        source = candidates[line, 0]
+        for slot in range(1, candidates.shape[1]):
+            target = candidates[line, slot]
+            gap = costs[line, slot] + prices[target] - (costs[line, 0] + prices[source])
+            if target != source and gap < gaps[target, -1]:
+                if gaps[target, 0] == np.inf:
+                    targets[n_targets] = target
+                    n_targets += 1
+                insert_sorted(gap, line, gaps[target], lines[target])
+        if place + 1 == len(order) or candidates[order[place + 1], 0] != source:
+            for target in targets[:n_targets]:
+                for rank in range(gaps.shape[1]):
+                    if gaps[target, rank] < np.inf:
+                        found = exits[count]
+                        found.row, found.source, found.target = lines[target, rank], source, target
+                        found.bound, gaps[target, rank] = -np.inf, np.inf
+                        count += 1
+            n_targets = 0
     return count
 
 

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from rechw.kernels.exchanges import EXIT, SIZE, exchange, list_exits
+from rechw.kernels.exchanges import EXIT, SIZE, exchange, list_exits, list_nearest_exits
 from rechw.kernels.partition import Partition
 from rechw.local.plan import STEP_WORK, Plan
 from rechw.local.stopping import Stopping
 from rechw.points.base import CALL_WORK
 from rechw.points.duplicates import distinct_rows
+from rechw.points.membership import cluster_order
 from rechw.result import Array
 from rechw.validation import as_floats
 from rechw.workers import row_blocks
@@ -85,18 +86,15 @@ def _nearest_exits(plan: Plan, count: int, all_rows: bool = False) -> Array:
     plan.take_labels()
     plan.relist(all_rows)
     plan.update_costs()
-    net = plan.network
-    priced = net.costs + plan.prices[net.candidates]
-    sources, targets = net.candidates[:, :1].astype(np.int64), net.candidates[:, 1:]
-    ways = (sources * plan.k + targets).ravel()
-    order = np.lexsort(((priced[:, 1:] - priced[:, :1]).ravel(), ways))
-    ways = ways[order]
-    is_near = np.arange(len(ways)) - ways.searchsorted(ways) < count
-    exits = np.empty(is_near.sum(), EXIT)
-    exits["row"], exits["bound"] = plan.border[order[is_near] // targets.shape[1]], -np.inf
-    exits["source"], exits["target"] = np.divmod(ways[is_near], plan.k)
-    plan.part.tally["work"] += STEP_WORK + 150 * len(ways)
-    return exits[exits["source"] != exits["target"]]
+    net, k = plan.network, plan.k
+    order = cluster_order(net.candidates[:, 0], k)
+    scratch = np.full((k, count), np.inf), np.empty((k, count), np.int64), np.empty(k, np.int64)
+    exits = np.empty(min(net.costs.size, k * k * count), EXIT)
+    prices = plan.prices.copy()
+    exits = exits[: list_nearest_exits(order, net.candidates, net.costs, prices, scratch, exits)]
+    exits["row"] = plan.border[exits["row"]]
+    plan.part.tally["work"] += STEP_WORK + 10 * net.costs.size + 60 * len(exits)
+    return exits[np.argsort(_ways(plan, exits), kind="stable")]
 
 
 def exchange_uneven(plan: Plan) -> int:

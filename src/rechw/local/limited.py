@@ -24,6 +24,8 @@ _LEAST_SPLIT_GAIN = 1e-5
 # Split rows stay this many average loads within the limits, and more if whole ones then do not
 # fit. Were all clusters full, a repair would have to reach far.
 _ROUNDING_ROOMS = 0.4, 1.5, 6
+# They always stay this share of a cluster within, which costs next to nothing.
+_NEGLIGIBLE_ROOM = 2e-4
 # A descent is given up when this many rounds like the last one would not reach its bar.
 _PATIENCE = 3
 # Rounds without a gain, in which only prices change, before the search ends unconverged.
@@ -45,7 +47,7 @@ def descend(plan: Plan, stopping: Stopping, bar: float = np.inf) -> tuple[int, b
         return _take_steps(plan, stopping, bar)
     n_rounds, rough = 0, replace(stopping, tol=stopping.tol or _LEAST_SPLIT_GAIN)
     for room in _ROUNDING_ROOMS:
-        plan.leave_room(room)
+        plan.leave_room(max(room, _NEGLIGIBLE_ROOM * plan.points.n_rows / plan.k))
         _open(plan, stopping)
         n_rounds += _take_steps(plan, rough.after(n_rounds), bar)[0]
         # A trial, which has a bar, is not worth another try.
@@ -58,11 +60,13 @@ def descend(plan: Plan, stopping: Stopping, bar: float = np.inf) -> tuple[int, b
 def _open(plan: Plan, stopping: Stopping) -> None:
     if not plan.start():
         # A surplus that no list leads away moves row by row, which is slow in large clusters.
-        if plan.points.n_rows > _LARGE_CLUSTER * plan.k:
+        if is_large := plan.points.n_rows > _LARGE_CLUSTER * plan.k:
             plan.widen()
             plan.widen()
         plan.assign(replace(stopping, max_iter=_OPENING_ROUNDS))
         plan.follow(all_rows=True)
+        if is_large:
+            plan.narrow()
 
 
 def _take_steps(plan: Plan, stopping: Stopping, bar: float) -> tuple[int, bool]:

@@ -16,6 +16,7 @@ from rechw.kernels.transport import (
 )
 from rechw.local.stopping import Stopping
 from rechw.points.base import CALL_WORK, Points
+from rechw.points.membership import cluster_members
 from rechw.result import Array
 from rechw.sizes import ROUNDING, SizeLimits
 from rechw.workers import Workers, row_blocks
@@ -24,6 +25,8 @@ from rechw.workers import Workers, row_blocks
 _WIDTH, _MOST_WIDTH, _MOST_LISTED = 5, 20, 2**22
 # The border has this share of the rows, and at least this many for each cluster.
 _BORDER_SHARE, _BORDER_ROWS = 1 / 8, 32
+# With up to this many rows for each cluster, the border reaches all clusters by itself.
+_THIN_BORDER_ROWS = 400
 # A path takes as long as looking at this many listed costs. So many times more paths than that
 # look would take are worth saving by bulk raises, until this many in a row have saved none.
 _PATH_ROWS, _MANY_PATHS, _IDLE_RAISES = 2000, 16, 4
@@ -113,6 +116,13 @@ class Plan:
         self._flows = np.pad(self._flows, [(0, 0), (0, added)])
         return True
 
+    def narrow(self) -> None:
+        """Undo `widen`, if the flows allow it, as long lists make each later step slow."""
+        self.relist()  # This puts the clusters that hold a row first in its list.
+        if not self._flows[:, _WIDTH:].any():
+            self._candidates = self._candidates[:, :_WIDTH].copy()
+            self._flows = self._flows[:, :_WIDTH].copy()
+
     def relist(self, all_rows: bool = False) -> None:
         """List each row's cheapest clusters at the present prices, and choose the border."""
         points, gaps, prices = self.points, self._gaps, self.padded(self.prices)
@@ -130,10 +140,21 @@ class Plan:
         if all_rows or 2 * count > len(gaps):
             self.border = np.arange(len(gaps))
         else:
-            self.border = np.flatnonzero(gaps <= np.partition(gaps, count)[count])
+            self.border = self._nearest_to_moving(count, n_unsettled)
         self.network = self._network()
         self._has_moved.fill(True)
         self.part.tally["work"] += work + 2 * STEP_WORK
+
+    def _nearest_to_moving(self, count: int, n_unsettled: int) -> Array:
+        """This many rows with the least gaps, and enough of each large cluster."""
+        gaps = self._gaps
+        is_near = gaps <= np.partition(gaps, count)[count]
+        if len(gaps) > _THIN_BORDER_ROWS * self.k:
+            # Any cluster may have to pass a surplus on. If its rows ran out, its price would soar.
+            for rows in cluster_members(self._candidates[:, 0], self.k):
+                if n_taken := min(n_unsettled // 2, len(rows) // 4):
+                    is_near[rows[np.argpartition(gaps[rows], n_taken)[:n_taken]]] = True
+        return np.flatnonzero(is_near)
 
     def _network(self) -> Network:
         k, rows, nodes = self.k, self.border, np.zeros(self.k + 1, NODE)

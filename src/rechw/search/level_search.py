@@ -10,11 +10,11 @@ from rechw.result import Array
 from rechw.search.budget import Budget
 from rechw.search.dividing import divided_start
 from rechw.search.levels import StandIn, stand_ins
-from rechw.search.operators import TOLERANCE, cost_of, make_trials, member_from, searchable
+from rechw.search.operators import cost_of, member_from, searchable
 from rechw.search.population import Population
 from rechw.search.regions import best_start, improve_by_regions
 from rechw.search.route import Level, Route
-from rechw.search.starts import Start, bisected_start, split_and_merged
+from rechw.search.starts import Start, split_and_merged
 from rechw.search.task import Task
 from rechw.search.trimming import first_cut, labels_by
 from rechw.seeding import Given, Seeding
@@ -102,23 +102,12 @@ class LevelSearch:
             starts = [partial(_labelled, level, labels), *starts[is_warm:]]
             is_warm = True
 
-        if level.by_regions and task.limits:
-            best = (starts[0] if is_warm else bisected_start)(task)
-            start_costs, budget.spent = [cost_of(best)], best.tally["work"][0]
-            while self._route.effort.region_rounds and budget.used < 1:
-                bar = cost_of(best) * (1 - self._route.effort.least_gain)
-                make_trials(task, best, best, None, budget.work / 8, TOLERANCE)
-                budget.spent = best.tally["work"][0]
-                task.report(min(1.0, budget.used), cost_of(best))
-                if cost_of(best) > bar and not budget.is_timed:
-                    break
-            ranked = [task.points.labels(best)]
-        elif level.by_regions:
+        if level.by_regions:
             starts = starts if self._n_init else starts[:1]
-            n_divided = max(self._n_init - len(starts), 0 if is_warm else 1)
-            best, start_costs = best_start(task, starts + [divided_start] * n_divided)
+            n_fresh = max(self._n_init - len(starts), 0 if is_warm else 1)
+            best, start_costs = best_start(task, starts, n_fresh)
             if cost_of(best) >= stand_in.resolution:
-                best = improve_by_regions(task, best, self._route.effort.region_rounds, budget)
+                best = improve_by_regions(task, best, self._route.effort, budget)
             ranked = [task.points.labels(best)]
         else:
             population = Population(task, budget, starts, self._n_init)
@@ -142,8 +131,6 @@ def _seeded(level: Level, stand_in: StandIn, seeding: Seeding, task: Task) -> Pa
 
 
 def _labelled(level: Level, labels: Array, task: Task) -> Partition:
-    return (
-        searchable(task, labels, task.k)
-        if level.by_regions and not task.limits
-        else member_from(task, labels)
-    )
+    if level.by_regions and not task.limits:
+        return searchable(task, labels, task.k)
+    return member_from(task, labels)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from rechw.assign import Assigner
 from rechw.kernels.partition import Partition
 from rechw.local.limited import descend, fit_whole_rows, solution_within
 from rechw.local.plan import STEP_WORK, Plan
@@ -13,6 +14,7 @@ from rechw.local.stopping import Stopping
 from rechw.result import Array
 from rechw.search.task import Task
 from rechw.sizes import SizeLimits
+from rechw.summaries.sample import even_sample
 from rechw.validation import as_floats
 
 # A trial changes at most this many neighbouring clusters.
@@ -27,6 +29,9 @@ _LOOSE = 0.25
 _BREACH_FACTOR = 1e15
 # A smaller share of the cost could be float32's rounding.
 _LEAST_GAIN = 1e-7
+# The sample that corrects the prices has one row in so many, and at least these for each cluster.
+_CALIBRATION_RATIO, _LEAST_CALIBRATION_ROWS = 8, 500
+_CALIBRATION_TOLERANCE = 1e-4
 
 
 def _limits(task: Task) -> SizeLimits:
@@ -51,6 +56,28 @@ def settle_within(task: Task, part: Partition, tolerance: float) -> Partition:
     plan = plan_for(task, part)
     descend(plan, Stopping(tol=tolerance, deadline=task.deadline))
     _judge(plan)
+    return part
+
+
+def calibrated(task: Task, part: Partition) -> Partition:
+    """For a partition of many rows by a sample's centres and prices: one nearer to the limits.
+
+    A sample misjudges the sizes, and putting that right on all rows takes a path for each row. A
+    larger sample that has those sizes exactly does it with far fewer.
+    """
+    points, k, workers = task.points, task.k, task.workers
+    if (size := points.n_rows // _CALIBRATION_RATIO) < _LEAST_CALIBRATION_ROWS * k:
+        return part
+    rows, weights = even_sample(points, size, task.rng, part.labels)
+    sample = replace(
+        task, points=points.take(rows, weights), limits=_limits(task).widened_to(weights[0])
+    )
+    few = sample.points.partition(part.labels[rows], k, workers=workers)
+    few.notes["price"][:k] = part.notes["price"][:k]
+    prices = settle_within(sample, few, _CALIBRATION_TOLERANCE).notes["price"][:k]
+    labels = Assigner(sample.points.centers(few), prices).labels(points.rows, workers)
+    part = points.partition(labels, k, workers=workers)
+    part.notes["price"][:k] = prices
     return part
 
 

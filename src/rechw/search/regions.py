@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -14,10 +15,12 @@ from rechw.points.membership import cluster_members
 from rechw.result import Array
 from rechw.search.budget import Budget
 from rechw.search.descent import descend_all
-from rechw.search.operators import TOLERANCE, make_trials, member_from, searchable
+from rechw.search.dividing import divided_start
+from rechw.search.limited import make_limited_trials
+from rechw.search.operators import TOLERANCE, cost_of, make_trials, member_from, searchable
 from rechw.search.relocation import halve_worst, relocate
-from rechw.search.route import REGION_CLUSTERS
-from rechw.search.starts import Start
+from rechw.search.route import REGION_CLUSTERS, Effort
+from rechw.search.starts import Start, free_start
 from rechw.search.task import Task
 from rechw.search.trimming import trimming_of
 from rechw.streams import streams
@@ -26,22 +29,30 @@ from rechw.streams import streams
 _SWEEPS, _REGION_PASSES = 8, 40
 
 
-def best_start(task: Task, starts: list[Start]) -> tuple[Partition, list[float]]:
-    """The start with the lowest cost, and the cost of each. Only two are held at a time."""
+def best_start(task: Task, starts: list[Start], n_fresh: int) -> tuple[Partition, list[float]]:
+    """The best of these starts and of so many new ones, and the cost of each.
+
+    Only two are held at a time.
+    """
     costs: list[float] = []
-    for start in starts:
+    fresh = partial(free_start, unlimited=divided_start) if task.limits else divided_start
+    for start in starts + [fresh] * n_fresh:
         part = start(task)
-        costs.append(task.points.measure(part, task.workers))
+        if part.clusters["is_stale"].any():
+            task.points.measure(part, task.workers)
+        costs.append(cost_of(part))
         if costs[-1] <= min(costs):
             best = part
     return best, costs
 
 
-def improve_by_regions(task: Task, part: Partition, n_rounds: int, budget: Budget) -> Partition:
+def improve_by_regions(task: Task, part: Partition, effort: Effort, budget: Budget) -> Partition:
     """Alternate relocation, sweeps over all rows, and trials within groups of near clusters."""
+    if task.limits:
+        return _improve_within_limits(task, part, effort, budget)
     points, workers = task.points, task.workers
     part = relocate(task, part, halve_worst, budget)
-    for done in _rounds(n_rounds, budget):
+    for done in _rounds(effort.region_rounds, budget):
         descend_all(task, part, Stopping(_SWEEPS, TOLERANCE / 10, budget.deadline))
         task.report(done, points.measure(part, workers))
         if budget.is_late:
@@ -51,6 +62,21 @@ def improve_by_regions(task: Task, part: Partition, n_rounds: int, budget: Budge
         labels = points.labels(part)
         _improve_regions(task, labels, _regions(task, points.centers(part)), budget)
         part = relocate(task, searchable(task, labels, task.k), halve_worst, budget)
+    return part
+
+
+def _improve_within_limits(
+    task: Task, part: Partition, effort: Effort, budget: Budget
+) -> Partition:
+    """Each trial under size limits has a region of its own already."""
+    budget.spent = part.tally["work"][0]
+    while effort.region_rounds and budget.used < 1:
+        bar = cost_of(part) * (1 - effort.least_gain)
+        make_limited_trials(task, part, budget.work / 8, TOLERANCE)
+        budget.spent = part.tally["work"][0]
+        task.report(min(1.0, budget.used), cost_of(part))
+        if cost_of(part) > bar and not budget.is_timed:
+            break
     return part
 
 

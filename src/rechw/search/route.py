@@ -117,6 +117,9 @@ class Route:
     rules: frozenset[str]
     is_limited: bool = False
 
+    def has_level(self, rows: str) -> bool:
+        return any(level.rows == rows for level in self.levels)
+
     def __str__(self) -> str:
         ending = (
             f"until a sweep gains under {self.final_tol:.1%}" if self.final_tol else "to the end"

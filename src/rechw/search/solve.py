@@ -16,11 +16,11 @@ from rechw.search.budget import Budget
 from rechw.search.deadline import timetable
 from rechw.search.descent import descend_all
 from rechw.search.level_search import LevelSearch
-from rechw.search.limited import adapted, are_loose, kept_within, plan_for
+from rechw.search.limited import adapted, are_loose, calibrated, kept_within, plan_for
 from rechw.search.line import is_a_line, solve_line
 from rechw.search.operators import searchable
 from rechw.search.relocation import relocate, single_out_far_rows
-from rechw.search.route import choose_route
+from rechw.search.route import Route, choose_route
 from rechw.search.task import Outcome, Task
 from rechw.seeding import Given, Seeding
 
@@ -41,18 +41,48 @@ def solve(
         stopping: Limits the last descent. Its deadline replaces the effort's budget.
         stretch: The task's points stand for this many times their rows.
     """
-    points, k, is_limited = task.points, task.k, task.limits is not None
+    if task.limits:
+        return _solve_within(task, effort, init, n_init, stopping)
+    if is_a_line(task) and (outcome := solve_line(task, stopping.deadline)):
+        return outcome
+    task, route, budget, stopping = _planned(task, effort, init, stopping, stretch)
+    search = LevelSearch(task, route, budget, init, n_init)
+    part = search.run()
+    if "far-rows" in route.rules and route.has_level("sample") and not route.final_tol:
+        part = relocate(task, part, single_out_far_rows, Budget(0, stopping.deadline))
+    best = _descend(task, part, stopping)
+    if isinstance(init, Given):
+        best = _no_worse_than(task, best, init.centers, stopping)
+    return Outcome(best, start_costs=search.start_costs, route=str(route))
+
+
+def _solve_within(
+    task: Task, effort: str, init: Seeding | None, n_init: int, stopping: Stopping
+) -> Outcome:
+    """`solve` under size limits. If those are loose, it starts from the best without them."""
     labels = None
-    if is_limited and are_loose(task) and not isinstance(init, Given):
+    if are_loose(task) and not isinstance(init, Given):
         halfway = replace(stopping, deadline=(search_clock() + stopping.deadline) / 2)
         unlimited = replace(task, limits=None, report=lambda *_: None)
         free = solve(unlimited, effort, init, n_init, halfway)
         if within := kept_within(task, free.best, stopping):
             return free._replace(best=within)
         labels = adapted(task, free.best.labels)
-        init = Given(points.centers(searchable(task, labels, k)))
-    if is_a_line(task) and (outcome := solve_line(task, stopping.deadline)):
-        return outcome
+        init = Given(task.points.centers(searchable(task, labels, task.k)))
+    task, route, budget, stopping = _planned(task, effort, init, stopping)
+    search = LevelSearch(task, route, budget, init, n_init, labels)
+    part, is_fitted = search.run(), route.has_level("all")
+    if not (is_fitted or budget.is_timed):
+        part = calibrated(task, part)
+    best = solution_within(plan_for(task, part), stopping, is_fitted)
+    return Outcome(best, start_costs=search.start_costs, route=str(route))
+
+
+def _planned(
+    task: Task, effort: str, init: Seeding | None, stopping: Stopping, stretch: float = 1.0
+) -> tuple[Task, Route, Budget, Stopping]:
+    """The task with its rules and deadline, its route, its budget and its last descent's end."""
+    points, k, is_limited = task.points, task.k, task.limits is not None
     if stopping.deadline < np.inf:
         budget, deadline = timetable(task, stopping.deadline, 3 if isinstance(init, Given) else 1)
         route = choose_route(points, k, effort, work=budget.work, is_limited=is_limited)
@@ -61,21 +91,7 @@ def solve(
         route = choose_route(points, k, effort, stretch=stretch, is_limited=is_limited)
         budget = Budget(route.work)
         stopping = replace(stopping, tol=stopping.tol or route.final_tol)
-    task = replace(task, rules=route.rules, deadline=budget.deadline)
-    search = LevelSearch(task, route, budget, init, n_init, labels)
-
-    part = search.run()
-    if is_limited:
-        is_fitted = any(level.rows == "all" for level in route.levels)
-        best = solution_within(plan_for(task, part), stopping, is_fitted)
-        return Outcome(best, start_costs=search.start_costs, route=str(route))
-    is_sampled = any(level.rows == "sample" for level in route.levels)
-    if "far-rows" in route.rules and is_sampled and not route.final_tol:
-        part = relocate(task, part, single_out_far_rows, Budget(0, stopping.deadline))
-    best = _descend(task, part, stopping)
-    if isinstance(init, Given):
-        best = _no_worse_than(task, best, init.centers, stopping)
-    return Outcome(best, start_costs=search.start_costs, route=str(route))
+    return replace(task, rules=route.rules, deadline=budget.deadline), route, budget, stopping
 
 
 def _descend(task: Task, part: Partition, stopping: Stopping) -> Solution:

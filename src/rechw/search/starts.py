@@ -39,9 +39,9 @@ def bisected_start(task: Task) -> Partition:
     return member_from(task, bisected(task))
 
 
-def free_start(task: Task) -> Partition:
+def free_start(task: Task, unlimited: Start = split_and_merged) -> Partition:
     """Under size limits: from clusters that ignore them, and so suit loose ones."""
-    labels = task.points.labels(split_and_merged(replace(task, limits=None)))
+    labels = task.points.labels(unlimited(replace(task, limits=None)))
     return member_from(task, adapted(task, labels))
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from rechw.assign import Assigner
 from rechw.points.base import Points
+from rechw.points.membership import cluster_order
 from rechw.result import Array
 from rechw.validation import Matrix, is_sparse
 from rechw.workers import Workers
@@ -14,9 +15,16 @@ from rechw.workers import Workers
 _N_ROUGH_CENTERS = 8
 
 
-def even_sample(points: Points, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
-    """Row numbers, drawn by weight, and equal weights for them. A heavy row may come twice."""
+def even_sample(
+    points: Points, size: int, rng: np.random.Generator, labels: Array | None = None
+) -> tuple[Array, Array]:
+    """Row numbers, drawn by weight, and equal weights for them. A heavy row may come twice.
+
+    With `labels`, each cluster gets its exact share of the sample, to within one row.
+    """
     order = rng.permutation(points.n_rows)
+    if labels is not None:
+        order = order[cluster_order(labels[order], labels.max())]
     totals = np.cumsum(points.weights[order])
     step = totals[-1] / size
     places = totals[:-1].searchsorted((np.arange(size) + rng.random()) * step)

@@ -1,7 +1,7 @@
 """The two engines that keep no centres, and get distances from dot products with cluster sums."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -142,6 +142,28 @@ def _sparse_dot(part: Partition, row: int, cluster: int) -> float:
     return dot
 
 
+@inline
+def _term(part: Partition, entry: int, first: int) -> Any:
+    rows, place = part.engine.rows, np.uint64(entry)
+    return load(part.sums, (first, rows.columns[place])) * rows.values[place]
+
+
+@inline
+def _sparse_dots(part: Partition, row: int, first: int) -> Any:
+    """With the sums of 16 clusters. One running total would wait for each addition in turn."""
+    start, stop = part.engine.rows.starts[row], part.engine.rows.starts[row + 1]
+    a = b = c = d = filled(part.scratch, 0)
+    while start + 4 <= stop:
+        a += _term(part, start, first)
+        b += _term(part, start + 1, first)
+        c += _term(part, start + 2, first)
+        d += _term(part, start + 3, first)
+        start += 4
+    for entry in range(start, stop):
+        a += _term(part, entry, first)
+    return (a + b) + (c + d)
+
+
 @routine
 def _direct_distance(part: Partition, row: int, cluster: int) -> float:
     """The squared distance by direct differences. It visits every column, so it is kept rare."""
@@ -182,12 +204,9 @@ class Sparse(_SparseArrays, _Dotted):
     @staticmethod
     def row_to_centers(part: Partition, row: int) -> None:
         engine, scratch, k = part.engine, part.scratch, part.tally[0].k
-        rows, nearest = engine.rows, filled(scratch, np.inf)
+        nearest = filled(scratch, np.inf)
         for first in range(0, k, LANES):
-            dots = filled(scratch, 0)
-            for entry in range(rows.starts[row], rows.starts[row + 1]):
-                dots += load(part.sums, (first, rows.columns[entry])) * rows.values[entry]
-            cross = dots * load(part.inverse_masses, first)
+            cross = _sparse_dots(part, row, first) * load(part.inverse_masses, first)
             squares = load(engine.center_squares, first) + engine.row_squares[row] - cross * 2
             store(scratch, first, where_less(squares, 0, 0, squares))
             nearest = where_less(squares, nearest, squares, nearest)

@@ -8,6 +8,7 @@ import numpy as np
 
 from rechw.blas import single_threaded_blas
 from rechw.errors import InputError
+from rechw.forks import delaying_forks
 from rechw.limits import require_memory
 from rechw.result import Array
 from rechw.validation import (
@@ -155,7 +156,8 @@ def fit_pca(X: Any, keep: float = 0.99) -> Projection:
         keep: A share of the variance (a float up to 1), or a number of components (an int).
             Sparse data needs a number, below both N and D.
     """
-    from sklearn.decomposition import PCA
+    with delaying_forks():
+        from sklearn.decomposition import PCA
 
     X = as_matrix(X)
     if all(np.array_equal(*_column_range(rows)) for rows in (X[:100], X)):

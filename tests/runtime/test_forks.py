@@ -1,7 +1,12 @@
 """A child can work, whatever another thread of its parent was doing at the fork."""
 
+import ast
+from pathlib import Path
+
 import pytest
 from programs import PREDICT, posix_only, run
+
+import rechw
 
 pytestmark = posix_only
 
@@ -146,3 +151,44 @@ sys.meta_path.insert(0, WatchesImports())
 fork_during(lambda: {work}, lambda: {work})
 """
     assert run(program) == "True\n"
+
+
+@pytest.mark.parametrize(
+    ("module", "work"),
+    [
+        ("scipy.sparse", "len(read_features(table).names) == 3"),
+        ("sklearn", "read_features(table, text='plan').names == ['basic', 'plus']"),
+        ("sklearn", "len(fit_pca([[0, 0], [1, 1], [2, 2]]).components) == 1"),
+    ],
+)
+def test_while_a_table_is_prepared(module, work):
+    # A forked child cannot use polars, so it only checks that the import was not cut short.
+    program = f"""{FORK}
+import sys, polars as pl
+from rechw.preprocessing import fit_pca
+from rechw.tables.features import read_features
+table = pl.DataFrame({{"age": [1.5, 2, 3, 4], "plan": ["basic", "plus"] * 2}})
+class WatchesImports:
+    def find_spec(self, name, *_):
+        if name.startswith("{module}."):
+            under_way.set()
+sys.meta_path.insert(0, WatchesImports())
+fork_during(lambda: {work}, lambda: not sys.modules["{module}"].__spec__._initializing)
+"""
+    assert run(program) == "True\n"
+
+
+@pytest.mark.parametrize("part", ["analysis/*", "io/*", "model/*", "tables/*", "preprocessing"])
+def test_every_import_in_a_function_delays_forks(part):
+    def imports(nodes):
+        found = (inner for node in nodes for inner in ast.walk(node))
+        return {node.lineno for node in found if isinstance(node, ast.Import | ast.ImportFrom)}
+
+    paths = list(Path(rechw.__file__).parent.glob(f"{part}.py"))
+    assert paths
+    for path in paths:
+        nodes = list(ast.walk(ast.parse(path.read_text("utf-8"))))
+        blocks = [node for node in nodes if isinstance(node, ast.With)]
+        guards = [each for each in blocks if ast.unparse(each.items[0]) == "delaying_forks()"]
+        functions = [node for node in nodes if isinstance(node, ast.FunctionDef)]
+        assert imports(functions) == imports(guards), path

@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from rechw.forks import delaying_forks
 from rechw.profiles import NOTABLE_CONTRAST, Feature, Profile, significant_digits
 from rechw.result import Array
 from rechw.validation import Matrix, is_sparse
@@ -82,7 +83,8 @@ class Comparison:
         cls, blocks: list[Matrix], features: list[Feature], labels: Array, k: int, weights: Array
     ) -> Self:
         """From blocks of columns: dense ones with NaN for blanks, and sparse indicators."""
-        from scipy.sparse import csr_array
+        with delaying_forks():
+            from scipy.sparse import csr_array
 
         rows = np.flatnonzero(labels >= 0)
         members = csr_array((weights[rows], (labels[rows], rows)), (k, len(labels)))

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from rechw.errors import InputError
+from rechw.forks import delaying_forks
 from rechw.io.capacity import check_archive
 from rechw.io.table import Table, listed
 from rechw.limits import require_memory
@@ -43,7 +44,8 @@ def read_npz(path: Path, name: str | None) -> Table:
     check_archive(path)
     with np.load(path, allow_pickle=False) as archive:
         if {"format", "shape", "data"} <= set(archive):
-            from scipy.sparse import load_npz
+            with delaying_forks():
+                from scipy.sparse import load_npz
 
             return table_of_array(str(path), load_npz(path))
         arrays = {}

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import IO
 
 from rechw.errors import InputError
+from rechw.forks import delaying_forks
 from rechw.limits import memory_limit, require_memory
 from rechw.workers import thread_count
 
@@ -29,7 +30,8 @@ def require_polars(n_bytes: int = 0) -> None:
             'that; start it with multiprocessing.get_context("spawn")'
         )
     if sys.platform != "win32":
-        import resource
+        with delaying_forks():
+            import resource
 
         limit = resource.getrlimit(resource.RLIMIT_AS)[0]
         needed = ADDRESS_SPACE + ADDRESS_SPACE_PER_CORE * thread_count(None)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from rechw.forks import delaying_forks
 from rechw.io.capacity import require_polars
 from rechw.io.table import Table
 
@@ -33,7 +34,8 @@ def _from_pandas(cells: Any) -> pl.Series:
         return pl.Series(cells.to_numpy(float, na_value=np.nan))
     known = cells.dropna()
     if len(known) and isinstance(known.iloc[0], list | tuple | np.ndarray):
-        import pyarrow as pa
+        with delaying_forks():
+            import pyarrow as pa
 
         try:
             return pl.Series(pa.array(cells, from_pandas=True))

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from rechw.errors import InputError
+from rechw.forks import delaying_forks
 from rechw.limits import require_memory
 
 _NOT_NUMBERS = ("cell", "struct", "object", "char", "function", "opaque")
@@ -28,7 +29,8 @@ def load_arrays(path: Path) -> dict[str, Any]:
 
 
 def _load(path: str) -> dict[str, Any] | InputError:
-    from scipy.io import loadmat, whosmat
+    with delaying_forks():
+        from scipy.io import loadmat, whosmat
 
     wanted = [entry for entry in whosmat(path) if entry[2] not in _NOT_NUMBERS]
     # A sparse array of true and false is listed as logical, like a dense one.

@@ -12,6 +12,7 @@ import polars as pl
 import webencodings
 
 from rechw.errors import InputError
+from rechw.forks import delaying_forks
 from rechw.io import arrays
 from rechw.io.arff import read_arff
 from rechw.io.atomic import Location
@@ -67,15 +68,18 @@ def read_table(
         require_polars()
     with read_errors(name):
         if is_folder(source):
-            from rechw.io.folders import open_folder
+            with delaying_forks():
+                from rechw.io.folders import open_folder
 
             table = open_folder(path).load()
         elif suffix in PARQUET_SUFFIXES:
-            from rechw.io.parquet import read_parquet
+            with delaying_forks():
+                from rechw.io.parquet import read_parquet
 
             table = read_parquet(path)
         elif suffix in (".xlsx", ".xlsm"):
-            from rechw.io.xlsx_reading import read_workbook
+            with delaying_forks():
+                from rechw.io.xlsx_reading import read_workbook
 
             table = read_workbook(path, sheet=sheet, header=header, skip_rows=skip_rows)
         elif suffix == ".npy":

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from rechw.errors import InputError
+from rechw.forks import delaying_forks
 from rechw.io.atomic import Location, atomic_write, check_destination
 from rechw.io.capacity import check_width
 from rechw.io.geojson import write_points
@@ -62,7 +63,8 @@ def write_table(
             columns = [_sheet_column(table, c, c.name in numeric, mark) for c in frame]
             write_workbook(scratch, header, [*columns, *added])
         else:
-            from rechw.io.parquet import write_parquet
+            with delaying_forks():
+                from rechw.io.parquet import write_parquet
 
             frame = with_names(frame, own) if len(set(own)) == len(own) and all(own) else frame
             write_parquet(scratch, frame if table.arrow is None else table.arrow, added)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from rechw.errors import InputError
+from rechw.forks import delaying_forks
 
 EXCEL_ROWS, EXCEL_COLUMNS, EXCEL_CHARACTERS, EXCEL_DIGITS = 2**20 - 1, 2**14, 2**15 - 1, 15
 
@@ -23,8 +24,9 @@ _TIME_FORMATS = {
 
 def write_workbook(path: Path, header: list[str], columns: list[Iterable[Any]]) -> None:
     """`columns` hold Python values, with None for an empty cell."""
-    import xlsxwriter
-    from xlsxwriter.exceptions import FileCreateError
+    with delaying_forks():
+        import xlsxwriter
+        from xlsxwriter.exceptions import FileCreateError
 
     # The archive is built in memory: one that meets a full disk prints a traceback as it closes.
     archive = io.BytesIO()

@@ -11,6 +11,7 @@ import polars as pl
 
 from rechw.distributed import require_dask
 from rechw.errors import InputError
+from rechw.forks import delaying_forks
 from rechw.io.arrays import table_of_array
 from rechw.io.failures import read_errors
 from rechw.io.table import Table
@@ -81,6 +82,7 @@ def _decoded(array: Any, rows: range) -> Array:
 
 def _zarr() -> Any:
     require_dask("zarr")
-    import zarr
+    with delaying_forks():
+        import zarr
 
     return zarr

@@ -13,6 +13,7 @@ from rechw.analysis.segments import Segment, as_territories, describe
 from rechw.analysis.stability import cluster_stability
 from rechw.analysis.workloads import Workloads
 from rechw.errors import InputError
+from rechw.forks import delaying_forks
 from rechw.io.atomic import Location, check_destination, check_suffix
 from rechw.model.describing import compare_other_columns, typical_rows
 from rechw.model.model import Model, NewNames
@@ -149,7 +150,8 @@ class Clustering:
     @cached_property
     def is_proven_optimal(self) -> bool:
         """Whether the certificate holds. It is for the plain SSE, and is not tried on a folder."""
-        from rechw.certificate import certify
+        with delaying_forks():
+            from rechw.certificate import certify
 
         if not (isinstance(features := self.features, Features) and self.result.converged):
             return False
@@ -160,7 +162,8 @@ class Clustering:
     @cached_property
     def agreement(self) -> dict[str, float] | None:
         """The accuracy, ARI and NMI against `truth`, less the outliers and blank labels."""
-        from rechw import metrics
+        with delaying_forks():
+            from rechw import metrics
 
         if (truth := getattr(self.features, "truth", None)) is None:
             return None
@@ -174,7 +177,8 @@ class Clustering:
 
     def report(self, path: Location, *, title: str | None = None, **options: Any) -> None:
         """Write the HTML report, as `rechw fit --report` does. Options are `render_report`'s."""
-        from rechw.report import Findings, write_report
+        with delaying_forks():
+            from rechw.report import Findings, write_report
 
         if not isinstance(rows := self.rows, Assignment):
             raise InputError("a report works on a single file, not on a folder")
@@ -215,6 +219,7 @@ class Clustering:
         return "\n".join([summary, *self.remarks, *self.notices])
 
     def _repr_html_(self) -> str:
-        from rechw.report.page import render_summary
+        with delaying_forks():
+            from rechw.report.page import render_summary
 
         return render_summary(self.segments, self.stability, self.remarks, self.notices)

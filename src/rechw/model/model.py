@@ -13,6 +13,7 @@ from rechw.analysis.workloads import size_options
 from rechw.api.predicting import Predictor
 from rechw.distributed import require_dask
 from rechw.errors import InputError
+from rechw.forks import delaying_forks
 from rechw.io.atomic import Location
 from rechw.io.reading import as_table, is_folder, refuse_options
 from rechw.io.table import Table
@@ -136,7 +137,8 @@ class Model:
             features = self.read(data, reading, lambda t: apply_encoder(self.encoder, t, missing))
             return Assignment(data, features, self, n_jobs)
         pieces = open_pieces(data, reading, missing=missing, encoder=self.encoder, learns=False)
-        from rechw.model.folder_assignment import FolderAssignment
+        with delaying_forks():
+            from rechw.model.folder_assignment import FolderAssignment
 
         return FolderAssignment(pieces, self)
 
@@ -189,6 +191,7 @@ def open_pieces(path: Location, reading: dict[str, Any], **options: Any) -> "Fol
     if options["encoder"] and options["encoder"].scaling.method == "sphere":
         raise InputError("a model of places works on a single file, not on a folder")
     require_dask()
-    from rechw.tables.piecewise import plan_folder
+    with delaying_forks():
+        from rechw.tables.piecewise import plan_folder
 
     return plan_folder(path, decimal=reading.get("decimal"), **options)

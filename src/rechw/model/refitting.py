@@ -9,6 +9,7 @@ from rechw.analysis.stability import shared_weight
 from rechw.analysis.workloads import size_options
 from rechw.api.numbering import renumbered
 from rechw.errors import InputError
+from rechw.forks import delaying_forks
 from rechw.model.model import Model
 from rechw.result import Array, Result
 from rechw.validation import Matrix
@@ -61,6 +62,7 @@ def matched(
 def _best_order(shared: Array) -> Array:
     if (shared.diagonal() == shared.max(axis=1)).all():
         return np.arange(len(shared))
-    from scipy.optimize import linear_sum_assignment
+    with delaying_forks():
+        from scipy.optimize import linear_sum_assignment
 
     return linear_sum_assignment(shared, maximize=True)[1]

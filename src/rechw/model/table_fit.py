@@ -8,6 +8,7 @@ from rechw import distributed
 from rechw.analysis.workloads import require_same_unit, size_options
 from rechw.api.function import kmeans
 from rechw.errors import InputError
+from rechw.forks import delaying_forks
 from rechw.io.atomic import Location
 from rechw.io.reading import READING_OPTIONS, as_table, is_folder
 from rechw.model.clustering import Clustering
@@ -151,14 +152,16 @@ def _in_memory(features: "Features | FolderFeatures") -> Features:
 
 
 def _choose(features: Features, metric: str | None, running: dict[str, Any]) -> "KChoice":
-    from rechw.choosing.choice import choose_for
+    with delaying_forks():
+        from rechw.choosing.choice import choose_for
 
     return choose_for(features, metric=metric, **running)
 
 
 def _with_statistics(features: "FolderFeatures", options: dict[str, Any]) -> "FolderFeatures":
     """The passes that a folder needs before its fit, after the refusals that need none."""
-    from rechw.tables.piecewise import learn_statistics
+    with delaying_forks():
+        from rechw.tables.piecewise import learn_statistics
 
     if (method := options.pop("method", "kmeans")) != "kmeans":
         raise InputError(
@@ -173,7 +176,8 @@ def _fit(features: "Features | FolderFeatures", k: int, options: dict[str, Any])
     """The one place where a table's rows and options go to the engine."""
     if isinstance(features, Features):
         return kmeans(features.scaled, k, sample_weight=features.weights, **options)
-    from rechw.distributed.blocks import Weightless
+    with delaying_forks():
+        from rechw.distributed.blocks import Weightless
 
     X, weights = features.lazy()
     try:
@@ -191,7 +195,8 @@ def _rows(
 ) -> Any:
     if isinstance(features, Features):
         return Assignment(data, features, model, options.get("n_jobs"), result.labels)
-    from rechw.model.folder_assignment import FolderAssignment
+    with delaying_forks():
+        from rechw.model.folder_assignment import FolderAssignment
 
     return FolderAssignment(features, model)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from rechw.blas import single_threaded_blas
 from rechw.errors import InputError
+from rechw.forks import delaying_forks
 from rechw.io.notation import NUMBER_LIKE, is_blank
 from rechw.io.table import Table, counted
 from rechw.preprocessing import cached_blocks
@@ -50,7 +51,8 @@ class Rows:
             X.put(gaps, fills[gaps % len(fills)])
         if not self.indicators:
             return X
-        from scipy.sparse import csr_array, hstack
+        with delaying_forks():
+            from scipy.sparse import csr_array, hstack
 
         block = hstack(self.indicators, "csr", X.dtype)
         width = X.shape[1] + block.shape[1]

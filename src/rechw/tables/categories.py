@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import polars as pl
 
+from rechw.forks import delaying_forks
 from rechw.io.notation import is_blank
 from rechw.io.table import listed
 from rechw.profiles import Feature
@@ -47,7 +48,8 @@ class CategoryColumn:
 
     def indicators(self, cells: pl.Series) -> tuple[Any, Array]:
         """(rows, levels) sparse, with zeros for an unknown level; and which cells are blank."""
-        from scipy.sparse import csr_array
+        with delaying_forks():
+            from scipy.sparse import csr_array
 
         written = cells.cast(pl.String).fill_null("")
         levels = levels_of(distinct := written.unique(), self.is_composed)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from rechw.blas import single_threaded_blas
+from rechw.forks import delaying_forks
 from rechw.io.table import listed
 from rechw.preprocessing import (
     Scaling,
@@ -59,7 +60,8 @@ class AutoScaling(Scaling):
     def transform(self, X: Any) -> Matrix:
         X, m = with_columns(X, len(self.scale)), len(self.knee)
         if is_sparse(X):
-            from scipy.sparse import csr_array, hstack
+            with delaying_forks():
+                from scipy.sparse import csr_array, hstack
 
             measures = csr_array(self._measures(X[:, :m].toarray()))
             return as_matrix(hstack([measures, X[:, m:].multiply(1 / self.scale[m:])], "csr"))

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from rechw.errors import InputError
+from rechw.forks import delaying_forks
 from rechw.profiles import Feature
 from rechw.result import Array
 
@@ -32,7 +33,8 @@ class TextColumn:
     @classmethod
     def fit(cls, cells: pl.Series) -> Self:
         """The commonest terms that are in two or more texts, less English stop words."""
-        from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+        with delaying_forks():
+            from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
         counts = _term_counts(cells)["term"].value_counts()
         is_telling = (pl.col("count") > 1) & ~pl.col("term").is_in(list(ENGLISH_STOP_WORDS))
@@ -48,7 +50,8 @@ class TextColumn:
 
     def indicators(self, cells: pl.Series) -> tuple[Any, Array]:
         """(rows, terms) sparse (1 + log count) * idf of length 1; and which have no known term."""
-        from scipy.sparse import csr_array
+        with delaying_forks():
+            from scipy.sparse import csr_array
 
         place = pl.col("term").cast(pl.Enum(self.terms), strict=False).to_physical()
         found = _term_counts(cells).with_columns(place).drop_nulls().sort("row", "term")

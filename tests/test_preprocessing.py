@@ -116,3 +116,10 @@ def test_selection_keeps_the_papers_counts(benchmark_set, name, count):
 def test_bad_requests_are_named(X, call, message):
     with pytest.raises(InputError, match=message):
         call(X)
+
+
+@pytest.mark.parametrize("length", [1.0, 5.0])
+def test_unit_rows_are_a_copy_that_may_be_changed(length):
+    X = length * np.eye(2)
+    unit_rows(X)[:] = 7
+    assert X.tolist() == [[length, 0], [0, length]]

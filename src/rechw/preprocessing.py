@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from rechw import lengths
 from rechw.blas import single_threaded_blas
 from rechw.errors import InputError
 from rechw.forks import delaying_forks
@@ -20,7 +21,7 @@ from rechw.validation import (
     as_weights,
     is_sparse,
 )
-from rechw.workers import row_blocks
+from rechw.workers import Workers, row_blocks
 
 __all__ = [
     "SCALINGS",
@@ -196,26 +197,13 @@ def select_columns(X: Any, keep: float = 0.99) -> Array:
 def unit_rows(X: Any) -> Matrix:
     """Each row divided by its length, to cluster by direction. Zero rows stay zero."""
     X = as_matrix(X)
-    # Dividing by the largest entry first keeps the squares from overflowing or vanishing.
-    if is_sparse(X):
-        counts = np.diff(X.indptr)
-        starts, counts = X.indptr[:-1][counts > 0], counts[counts > 0]
-        values = X.data.astype(np.float64)
-        values /= np.maximum.reduceat(np.abs(values), starts).repeat(counts)
-        values /= np.sqrt(np.add.reduceat(values**2, starts)).repeat(counts)
-        scaled = X.copy()
-        scaled.data[:] = values
-        return scaled
-    scaled = _empty_like(X)
-    for block in cached_blocks(X):
-        rows = X[block].astype(np.float64, copy=False)
-        squares = np.einsum("ij,ij->i", rows, rows)
-        if not 1e-200 < squares.min() <= squares.max() < np.inf:
-            peaks = np.abs(rows).max(axis=1, keepdims=True)
-            rows = rows / np.where(peaks > 0, peaks, 1)
-            squares = np.maximum(np.einsum("ij,ij->i", rows, rows), 1)
-        np.divide(rows, np.sqrt(squares)[:, None], out=scaled[block])
-    return scaled
+    units = lengths.unit_rows(X, Workers(1))[0]
+    # The caller gets a matrix of its own, which it may change.
+    if units is X:
+        return X.copy()
+    if not is_sparse(units):
+        units.flags.writeable = True
+    return units
 
 
 def _column_range(X: Matrix) -> tuple[Array, Array]:

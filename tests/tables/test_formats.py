@@ -13,7 +13,7 @@ import xlsxwriter
 from rechw.errors import InputError
 from rechw.io.reading import read_table
 from rechw.tables.features import select_features
-from rechw.tables.labels import read_labels
+from rechw.tables.label_columns import read_labels
 
 X = np.array([[1.5, 2], [3, 4.25], [5, 7]])
 

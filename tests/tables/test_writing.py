@@ -18,7 +18,7 @@ from rechw.io.reading import read_table
 from rechw.model import Model
 from rechw.model.table_assignment import Assignment
 from rechw.tables.features import select_features
-from rechw.tables.labels import read_labels
+from rechw.tables.label_columns import read_labels
 
 ROWS = [
     ["id", "note", "=x", "card", "note"],

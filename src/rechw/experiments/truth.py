@@ -10,7 +10,7 @@ from rechw.experiments.dataset import Dataset
 from rechw.io.reading import read_table
 from rechw.result import Array
 from rechw.tables.features import Features, select_features
-from rechw.tables.labels import as_labels, read_labels
+from rechw.tables.label_columns import labels_in_column, read_labels
 from rechw.tables.names import Lookup
 
 LABEL_NAMES = ("y", "Y", "gnd", "class", "label", "labels")
@@ -50,7 +50,7 @@ def _true_labels(features: Features) -> Array | None:
     names = [name for name in LABEL_NAMES if name in table.vectors]
     names += [name for name in columns if name not in features.sources]
     if names:
-        return as_labels(table.column(names[0]))[features.kept]
+        return labels_in_column(table.column(names[0]))[features.kept]
     if (path := _beside(features, "-gt.pa")).is_file():
         return read_labels(path, len(table))[features.kept]
     return None

@@ -10,7 +10,7 @@ from rechw.io.table import Table
 from rechw.metrics.labelled_rows import LabelledRows
 from rechw.result import Array
 from rechw.tables.features import Features, scaled_centers, select_features
-from rechw.tables.labels import find_labels
+from rechw.tables.label_columns import find_labels
 from rechw.tables.names import Lookup
 
 

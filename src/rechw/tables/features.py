@@ -16,7 +16,7 @@ from rechw.tables.blanks import Rows, usable_rows
 from rechw.tables.categories import CategoryColumn
 from rechw.tables.encoder import TableEncoder
 from rechw.tables.extra_rows import TOTALS, find_extra_rows
-from rechw.tables.labels import find_labels
+from rechw.tables.label_columns import find_labels
 from rechw.tables.planning import Choices, Plan, plan_fit
 from rechw.tables.sampling import Sample
 from rechw.tables.scaling import fit_auto_scaling

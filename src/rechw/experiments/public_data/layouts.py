@@ -16,7 +16,7 @@ from rechw.io.arrays import DATA_NAMES
 from rechw.io.matlab import load_arrays
 from rechw.io.reading import read_table
 from rechw.result import Array
-from rechw.tables.labels import read_labels
+from rechw.tables.label_columns import read_labels
 from rechw.validation import is_sparse
 
 Arrays = dict[str, Array]

@@ -24,7 +24,7 @@ def find_labels(table: Table, wanted: str, option: str) -> tuple[str | None, Arr
         raise InputError(
             f"{wanted!r} is neither a file nor a column, which {option}=... takes; {error}"
         ) from None
-    return name, as_labels(table.column(name))
+    return name, labels_in_column(table.column(name))
 
 
 def read_labels(source: Location, n_rows: int) -> Array:
@@ -42,10 +42,10 @@ def read_labels(source: Location, n_rows: int) -> Array:
         cells = cells[1:] if table.header is None and cells[0].isidentifier() else cells
     if len(cells) != n_rows:
         raise InputError(f"{table.source} has {len(cells):,} labels, but there are {n_rows:,} rows")
-    return as_labels(cells)
+    return labels_in_column(cells)
 
 
-def as_labels(cells: pl.Series) -> Array:
+def labels_in_column(cells: pl.Series) -> Array:
     """Integers where all the cells are such, and otherwise text, in which a blank is ""."""
     if cells.dtype.is_nested() or cells.dtype == pl.Object:
         raise InputError(f"column {cells.name!r} holds {cells.dtype} values, not labels")

@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 from rechw import InputError, Model, cluster_table
+from rechw.datasets import make_customers
 from rechw.model.refitting import matched
 
 
@@ -80,3 +81,16 @@ def test_predict_needs_no_option_repeated_and_forces_none(tmp_path):
         assert model.predict(path).tolist() == [1, -1, 0, 0]
     with pytest.raises(InputError, match="is blank"):
         model.predict(path, missing="error")
+
+
+def test_typical_rows_keep_their_identifier_when_the_columns_are_given():
+    customers = make_customers(200, random_state=0)
+    first = cluster_table(customers, 3)
+    for later in (
+        cluster_table(customers, init=first.model),
+        cluster_table(customers, 3, columns="age"),
+    ):
+        row = later.segments[0].typical_rows[0]
+        assert row.label == f"customer_id {customers['customer_id'][row.number - 1]}"
+    hidden = cluster_table(customers, init=first.model, exclude="customer_id")
+    assert not hidden.segments[0].typical_rows[0].label

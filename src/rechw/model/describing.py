@@ -85,18 +85,25 @@ def typical_rows(rows: Assignment, are_numbered: bool) -> list[list[TypicalRow]]
 def _row_names(features: Features) -> pl.Series | None:
     """The first column, if it names the rows and the user has not excluded it."""
     name = features.table.names[0]
-    reason = features.skipped.get(name, "")
-    if (
-        features.table.is_matrix
-        or reason == "excluded"
-        or name in (*features.sources, features.text)
-    ):
+    if features.table.is_matrix or name in (*features.sources, features.text):
+        return None
+    if (reason := features.skipped.get(name) or _reason_to_skip(features, name)) == "excluded":
         return None
     top = (cells := features.table.column(name)).head(1000)
     is_words = (
         is_text(top) and 2 * top.n_unique() > len(top) and 2 * looks_numeric(top).sum() < len(top)
     )
     return cells if is_words or reason.startswith(("an identifier", "the index")) else None
+
+
+def _reason_to_skip(features: Features, name: str) -> str:
+    """Why a column would be no feature, for a fit that was given its columns and never asked."""
+    table = features.table
+    if table.positions[name] in table.index:
+        return "the index"
+    numbers, _ = read_numbers(table, [name], features.mark, {})
+    role = roles.role(table, name, numbers, int(features.kept.argmax()), roles.Rules())
+    return role if isinstance(role, str) else ""
 
 
 def _may_describe(features: Features, name: str) -> bool:

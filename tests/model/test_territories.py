@@ -64,7 +64,7 @@ def test_a_refit_meets_the_limits_again(vans):
     assert np.ptp(refit.workloads.totals) <= 0.04 * refit.workloads.totals.mean()
     assert np.mean(refit.model.predict(orders(1)) == refit.labels) > 0.95
     with pytest.raises(InputError, match="limits are on weights"):
-        cluster_table(orders(1), init=vans.model)
+        cluster_table(orders(1).drop("parcels"), init=vans.model)
 
 
 def test_when_named_columns_are_places():

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from rechw.cli.loading import check_outputs, check_row_output, tell, workers_for
-from rechw.cli.options import Data, Jobs, Json, Missing, Output, Reading, Scheduler
+from rechw.cli.options import Data, Jobs, Json, Missing, Output, Reading, Scheduler, option
 from rechw.cli.output import notice
 from rechw.cli.progress import compile_notice
 from rechw.cli.summary import print_assigned
@@ -20,6 +20,12 @@ def predict(
     output: Output = None,
     as_json: Json = False,
     missing: Missing = None,
+    weights: Annotated[
+        str | None,
+        option(
+            "--weights", "COLUMN", "Each row's weight in the totals. Default: the fit's column."
+        ),
+    ] = None,
     reading: Reading,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
@@ -35,7 +41,7 @@ def predict(
     check_outputs([output], [model, data])
     fitted = Model.load(model)
     with workers_for(data, scheduler, jobs), compile_notice():
-        rows = fitted.apply(data, missing=missing, n_jobs=jobs, **asdict(reading))
+        rows = fitted.apply(data, missing=missing, weights=weights, n_jobs=jobs, **asdict(reading))
         written = rows.write(output) if output else []
         details = {"columns": fitted.columns, "notices": tell([*rows.notices, *written])}
         if output:

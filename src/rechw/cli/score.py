@@ -6,9 +6,10 @@ from typing import Annotated, Any
 import typer
 
 from rechw.cli.loading import tell
-from rechw.cli.options import Columns, Data, Jobs, Json, Reading, Seed, option
+from rechw.cli.options import Columns, Data, Jobs, Json, Metric, Reading, Seed, option
 from rechw.cli.output import number, print_json, print_table, say
 from rechw.cli.progress import compile_notice
+from rechw.cli.summary import cost_name
 
 _TITLES = {
     "sse": "SSE",
@@ -44,6 +45,7 @@ def score(
             "--sample", min=0, metavar="N", help="Rows to estimate the silhouette from; 0 for all."
         ),
     ] = 20_000,
+    metric: Metric = None,
     as_json: Json = False,
     columns: Columns,
     reading: Reading,
@@ -61,6 +63,7 @@ def score(
             labels,
             true_centers=true_centers,
             noise=noise,
+            metric=metric,
             sample_size=sample or None,
             random_state=seed,
             n_jobs=jobs,
@@ -72,7 +75,10 @@ def score(
 
 def _describe(scores: dict[str, Any]) -> None:
     say(f"Rows: {scores['n_rows']:,}   Clusters: {scores['k']:,}   Scaling: {scores['scale']}\n")
-    titles = dict(_TITLES)
+    is_on_sphere = scores["scale"] == "sphere"
+    cost = cost_name(scores["metric"], is_on_sphere)
+    titles = {**_TITLES, "sse": f"{cost} (km²)" if is_on_sphere else cost}
+    cost = cost.replace("Sum", "sum")
     if scores["silhouette_rows"] < scores["n_rows"]:
         titles["silhouette"] += f" (from {scores['silhouette_rows']:,} rows)"
     figures = {name: number(scores[name], 5) for name in titles if name in scores}
@@ -81,12 +87,19 @@ def _describe(scores: dict[str, Any]) -> None:
     say()
     if move := scores["best_move"]:
         say(
-            f"Not a Hartigan optimum: moving row {move['row']} from cluster {move['source']!r} "
-            f"to {move['target']!r} lowers the SSE by {number(move['gain'])}."
+            f"Without limits on the sizes, moving row {move['row']} from cluster "
+            f"{move['source']!r} to {move['target']!r} lowers the {cost} by "
+            f"{number(move['gain'])}, so this is not a Hartigan optimum of the plain {cost}."
         )
-        say("This holds for these columns, --scale and --weights; the fit's may have differed.")
+        say("A fit with --balance, --min-size or --max-size may be right to leave that row.")
+        if not scores["matches_distances"]:
+            say(
+                "This holds for these columns, --scale, --weights and --metric; a fit's may differ."
+            )
         return
-    say("A Hartigan optimum: no move of a single row lowers the SSE.")
+    say(f"A Hartigan optimum: no move of a single row lowers the {cost}.")
+    if scores["certificate"] is None:
+        return
     if scores["certificate"]["proven"]:
         say("Proven globally optimal: no partition into as many clusters has a lower SSE.")
     else:

@@ -30,7 +30,7 @@ def print_summary(clustering: "Clustering", as_json: bool, **settings: Any) -> N
     scaled = "" if facts["scale"] == "none" else f" after {facts['scale']} scaling"
     scaled = " km²" if model.is_on_sphere else scaled
     say(
-        f"\n{_cost_name(model)} {number(facts['sse'], 6)}{scaled}; "
+        f"\n{cost_name(model.metric, model.is_on_sphere)} {number(facts['sse'], 6)}{scaled}; "
         f"{facts['explained']:.1%} of the variance lies between the clusters."
     )
     if facts["proven_optimal"]:
@@ -43,16 +43,19 @@ def print_summary(clustering: "Clustering", as_json: bool, **settings: Any) -> N
 
 
 def print_assigned(assignment: Any, as_json: bool, **details: Any) -> None:
+    from rechw.analysis.workloads import Workloads
+
     sizes, sse = assignment.sizes, assignment.sse
     n_rows, model = int(sizes.sum()), assignment.model
     fitted = {"names": model.names or None, "fitted_shares": model.shares}
+    totals = None if assignment.features.weights_column is None else assignment.totals
     if as_json:
         counts = {"n_rows": n_rows, "n_dropped": assignment.n_dropped, "k": len(sizes)}
         counts["n_trimmed"] = assignment.n_trimmed
-        print_json({**counts, "sse": sse, "sizes": sizes, **fitted, **details})
+        print_json({**counts, "sse": sse, "sizes": sizes, "weights": totals, **fitted, **details})
         return
     total = n_rows + assignment.n_dropped + assignment.n_trimmed
-    cost = f"{_cost_name(assignment.model)} {number(sse, 6)}"
+    cost = f"{cost_name(model.metric, model.is_on_sphere)} {number(sse, 6)}"
     say(f"Rows assigned: {n_rows:,} of {total:,}{_apart(assignment)}; {cost}\n")
     columns: dict[str, Any] = {
         "Cluster": range(len(sizes)),
@@ -61,9 +64,12 @@ def print_assigned(assignment: Any, as_json: bool, **details: Any) -> None:
     }
     if model.shares is not None:
         columns["In the fit"] = [f"{share:.1%}" for share in model.shares]
+    if totals is not None:
+        columns["Weight"] = list(map(Workloads(totals).total, range(len(sizes))))
+    left = [len(columns)]
     if model.names:
         columns["Name"] = model.names
-    print_table([*columns], zip(*columns.values(), strict=True), left=[4])
+    print_table([*columns], zip(*columns.values(), strict=True), left)
 
 
 def _apart(rows: Any) -> str:
@@ -72,8 +78,8 @@ def _apart(rows: Any) -> str:
     return told and f" ({told})"
 
 
-def _cost_name(model: Any) -> str:
-    return "SSE" if model.metric == "euclidean" or model.is_on_sphere else "Sum of 1 - cos"
+def cost_name(metric: str, is_on_sphere: bool) -> str:
+    return "SSE" if metric == "euclidean" or is_on_sphere else "Sum of 1 - cos"
 
 
 def _facts(clustering: "Clustering") -> dict[str, Any]:

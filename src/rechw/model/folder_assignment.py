@@ -11,12 +11,13 @@ import polars as pl
 from rechw.errors import InputError
 from rechw.io.atomic import Location, atomic_folder, check_new_folder
 from rechw.io.folders import Piece
+from rechw.io.table import counted
 from rechw.io.zarr_arrays import ZarrPiece, create_output
 from rechw.model.table_assignment import renaming_notices, result_columns
 from rechw.model.tally import NO_CLUSTER, Tallied, Tally
 from rechw.profiles import Profile, profile
 from rechw.result import Array
-from rechw.tables.blanks import FILLS, in_place
+from rechw.tables.blanks import FILLS, NO_WEIGHT, in_place
 from rechw.tables.piecewise import FolderFeatures, PieceReader, StandIns
 from rechw.workers import Workers
 
@@ -29,6 +30,7 @@ class Census(NamedTuple):
 
     tally: Tally
     n_filled: int
+    n_unweighed: int
     stand_ins: StandIns
 
 
@@ -66,6 +68,8 @@ class FolderAssignment(Tallied):
         if n_filled := self._census.n_filled:
             value = FILLS[self.features.encoder.missing]
             notices.append(f"Cells filled in with the column's {value}: {n_filled:,}")
+        if n_unweighed := self._census.n_unweighed:
+            notices.append(f"{NO_WEIGHT}: {counted(n_unweighed, 'row')}.")
         return notices
 
     @cached_property
@@ -138,10 +142,10 @@ def _assign(
     clustered = model.predictor.objective.prepare(scaled, Workers(1))[0] if len(X) else X
     stand_ins = StandIns(np.hstack([X, clustered]), weights * ~is_trimmed, labels.clip(0))
     tally = Tally.of(model, rows.kept, labels, distances, weights)
-    return Census(tally, rows.n_gaps, stand_ins.condensed())
+    return Census(tally, rows.n_gaps, rows.n_unweighed, stand_ins.condensed())
 
 
 def _merged(parts: list[Census]) -> Census:
-    tallies, n_filled, stand_ins = zip(*parts, strict=True)
+    tallies, n_filled, n_unweighed, stand_ins = zip(*parts, strict=True)
     tally = Tally._make(map(sum, zip(*tallies, strict=True)))
-    return Census(tally, sum(n_filled), StandIns.joined(stand_ins).condensed())
+    return Census(tally, sum(n_filled), sum(n_unweighed), StandIns.joined(stand_ins).condensed())

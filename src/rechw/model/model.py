@@ -51,6 +51,7 @@ class Model:
         size_options: The fit's `min_size`, `max_size` and `balance`, if it had any.
         was_weighted: Whether those are on weights.
         prices: With size limits, (K,) what each cluster adds to a row's cost.
+        weights_column: The fit's column of weights, if it had one and its name is known.
     """
 
     encoder: TableEncoder
@@ -65,6 +66,7 @@ class Model:
     size_options: Mapping[str, Any] = field(default_factory=dict)
     was_weighted: bool = False
     prices: Array | None = None
+    weights_column: str | None = None
 
     @classmethod
     def of_fit(cls, encoder: TableEncoder, result: Result, options: dict[str, Any]) -> Self:
@@ -122,21 +124,31 @@ class Model:
         return cls(**storage.read_model(path))
 
     def apply(
-        self, data: Any, *, missing: str | None = None, n_jobs: int | None = None, **reading: Any
+        self,
+        data: Any,
+        *,
+        missing: str | None = None,
+        weights: str | None = None,
+        n_jobs: int | None = None,
+        **reading: Any,
     ) -> "Assignment | FolderAssignment":
-        """Assign rows. The result has `labels`, `distances`, `table`, `notices` and `write`.
+        """Assign rows. The result has `labels`, `distances`, `totals`, `sse`, `table` and `write`.
 
         Args:
             data: A file, a folder, a pandas or polars frame, or a matrix. Columns match by name.
             missing: What a blank cell does; by default what it did in the fit, whose medians
                 or means are filled in.
+            weights: The column that weighs `sse` and `totals`; by default the fit's, if the
+                table has it. It changes no label.
             n_jobs: Threads; all cores by default.
             **reading: The options of `read_table`. A file that needs some gets the fit's.
         """
+        choices: dict[str, Any] = {"missing": missing, "weights": weights}
+        choices |= {"earlier_weights": self.weights_column, "needs_weights": False}
         if not is_folder(data):
-            features = self.read(data, reading, lambda t: apply_encoder(self.encoder, t, missing))
+            features = self.read(data, reading, lambda t: apply_encoder(self.encoder, t, **choices))
             return Assignment(data, features, self, n_jobs)
-        pieces = open_pieces(data, reading, missing=missing, encoder=self.encoder, learns=False)
+        pieces = open_pieces(data, reading, encoder=self.encoder, learns=False, **choices)
         with delaying_forks():
             from rechw.model.folder_assignment import FolderAssignment
 

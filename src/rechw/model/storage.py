@@ -55,6 +55,7 @@ def write_model(path: Location, model: "Model") -> None:
         "prices": _as_list(model.prices),
         "size_options": {name: np.nan_to_num(v).tolist() for name, v in model.size_options.items()},
         "was_weighted": model.was_weighted,
+        "weights_column": model.weights_column,
         "means": encoder.means.tolist(),
         "scaling": encoder.scaling.method,
         "offset": encoder.scaling.offset.tolist(),
@@ -141,6 +142,8 @@ def _model_fields(body: Any) -> dict[str, Any]:
         name in READING_OPTIONS and isinstance(value, str | int) for name, value in reading.items()
     ):
         raise ValueError("its reading options are not those of read_table")
+    if not isinstance(weights_column := body.get("weights_column"), str | None):
+        raise ValueError("its column of weights is not a name")
     return {
         "encoder": encoder,
         "centers": centers,
@@ -152,6 +155,7 @@ def _model_fields(body: Any) -> dict[str, Any]:
         "reading": reading,
         "size_options": _size_options(dict(body["size_options"])),
         "was_weighted": bool(body["was_weighted"]),
+        "weights_column": weights_column,
         "prices": None if body["prices"] is None else _numbers(body["prices"], k, "prices"),
         "cutoff": np.inf if body["cutoff"] is None else as_amount(body["cutoff"], "cutoff"),
     }

@@ -56,7 +56,7 @@ def cluster_table(
         columns: The features: names, positions from 1, ranges such as "age-spend", and patterns
             such as "Mnt*". By default all but identifiers, free text and mostly blank ones.
         exclude: Columns that are not features. They still describe the clusters.
-        weights: The column of row weights.
+        weights: The column of row weights. A refit takes the model's, unless it is excluded.
         truth: A column or file of true labels, which is then not a feature.
         text: A column of free text, which is clustered by TF-IDF and cosine. Beside `columns` or a
             column of vectors, it only describes the clusters.
@@ -82,14 +82,14 @@ def cluster_table(
     reading = {name: options.pop(name) for name in READING_OPTIONS if name in options}
     earlier = init if isinstance(init, Model) else None
     options["random_state"] = random_state
+    has_own_limits = bool(size_options(options))
     if earlier:
-        if not size_options(options):
-            require_same_unit(earlier.size_options, earlier.was_weighted, weights is not None)
         options = refit_options(earlier, options, is_in_memory=not is_folder(data))
     choices: dict[str, Any] = {"columns": columns, "exclude": exclude, "weights": weights}
     choices |= {"truth": truth, "text": text, "missing": missing, "totals": totals}
     choices |= {"scale": scale, "prepare": prepare, "metric": options.get("metric")}
     choices |= {"encoder": earlier and earlier.encoder, "coordinates": coordinates}
+    choices["earlier_weights"] = earlier and earlier.weights_column
     for name in size_options(options):
         if is_folder(data):
             raise InputError(f"{name} needs the rows in memory, and cannot be used on a folder")
@@ -104,6 +104,9 @@ def cluster_table(
         features = earlier.read(data, reading, lambda table: select_features(table, **choices))
     else:
         features = select_features(as_table(data, **reading), **choices)
+    is_weighted = features.weights_column is not None
+    if earlier and not has_own_limits:
+        require_same_unit(earlier.size_options, earlier.was_weighted, is_weighted)
     if isinstance(features, Features):
         options.setdefault("metric", features.usual_metric)
     k, _ = _with_start(features.encoder, k, init, options)
@@ -125,7 +128,7 @@ def cluster_table(
     result = _fit(features, k, options)
 
     model, kept = Model.of_fit(features.encoder, result, options), None
-    model = replace(model, was_weighted=weights is not None)
+    model = replace(model, was_weighted=is_weighted, weights_column=features.weights_column)
     if model.is_on_sphere:
         result = _in_square_km(result)
     given = {name: value for name, value in reading.items() if value is not None}

@@ -14,9 +14,10 @@ NO_CLUSTER = -1
 
 
 class Tally(NamedTuple):
-    """(K,) each cluster's rows and its part of the objective, and the rows that are in none."""
+    """(K,) each cluster's rows, weight and part of the objective, and the rows in none."""
 
     sizes: Array
+    totals: Array
     costs: Array
     n_trimmed: int
     n_dropped: int
@@ -29,8 +30,8 @@ class Tally(NamedTuple):
         costs = model.predictor.objective.row_costs(distances) * (1 if weights is None else weights)
         costs = costs * KM2_PER_COST if model.is_on_sphere else costs
         n_bins = len(model.centers) + 1
-        sizes, sums = (np.bincount(labels + 1, each, n_bins) for each in (None, costs))
-        return cls(sizes[1:], sums[1:], int(sizes[0]), len(kept) - len(labels))
+        sizes, totals, sums = (np.bincount(labels + 1, v, n_bins) for v in (None, weights, costs))
+        return cls(sizes[1:], totals[1:], sums[1:], int(sizes[0]), len(kept) - len(labels))
 
 
 class Tallied:
@@ -43,6 +44,11 @@ class Tallied:
     @property
     def sizes(self) -> Array:
         return self.tally.sizes
+
+    @property
+    def totals(self) -> Array:
+        """(K,) each cluster's total weight, which without weights is its number of rows."""
+        return self.tally.totals
 
     @property
     def sse(self) -> float:

@@ -19,6 +19,7 @@ from rechw.tables.roles import other_content
 from rechw.validation import Matrix, is_sparse
 
 MISSING = ("auto", "error", "drop", "mean")
+NO_WEIGHT = "Counted as weighing 0, for a blank or negative weight"
 FILLS = {"auto": "median", "mean": "mean"}
 # Up to this many indicators are quicker as a dense table.
 _MOST_DENSE_COLUMNS, _MOST_DENSE_CELLS = 128, 2**23
@@ -34,6 +35,7 @@ class Rows:
         weights: (N,) or None.
         notices: What was left out, and what is to be filled in.
         indicators: Their other features: a sparse block for each category or text.
+        n_unweighed: How many of the N weigh 0 for want of a usable weight.
     """
 
     X: Matrix
@@ -42,6 +44,7 @@ class Rows:
     n_gaps: int
     notices: list[str]
     indicators: list[Any]
+    n_unweighed: int = 0
 
     def filled(self, fills: Array, may_be_sparse: bool = True) -> Matrix:
         """(N, D) all features. They are sparse where indicators would make a large table."""
@@ -122,8 +125,11 @@ def usable_rows(readout: Readout, missing: str, kept: Array | None = None) -> Ro
             n_gaps = len(rows)
             notices.append(f"Filled in {cells} with the column's {FILLS[missing]}. First: {first}.")
     weights = None if weights is None else weights[kept]
+    n_unweighed = int(without_weight(readout)[kept].sum())
     indicators = [block if kept.all() else block[kept] for block, _ in readout.indicators]
-    return Rows(X if kept.all() else X[kept], kept, weights, n_gaps, notices, indicators)
+    return Rows(
+        X if kept.all() else X[kept], kept, weights, n_gaps, notices, indicators, n_unweighed
+    )
 
 
 def _gaps(readout: Readout, kept: Array) -> tuple[Array, Array]:
@@ -184,9 +190,22 @@ def _check_fillable(
         raise InputError(f'{first}; missing="drop" leaves such rows out')
 
 
+def without_weight(readout: Readout) -> Array:
+    """Which rows have a weight that is blank, negative or not a number."""
+    if readout.weights is None:
+        return np.zeros(len(readout.table), bool)
+    values = readout.numbers[readout.weights].values
+    return ~np.isfinite(values) | (values < 0)
+
+
 def _weights(readout: Readout, name: str, kept: Array, missing: str, notices: list[str]) -> Array:
     """A weight for every row of the table. A mean would be no one's weight, so blanks drop."""
     table, values = readout.table, readout.numbers[name].values.astype(np.float64)
+    if not readout.needs_weights:
+        if len(unusable := np.flatnonzero(without_weight(readout))):
+            values[unusable] = 0
+            notices.append(f"{NO_WEIGHT}: {table.listed_rows(unusable)}.")
+        return values
     if len(negative := np.flatnonzero((values < 0) & kept)):
         raise InputError(f"{table.place(negative[0], name)}: a weight cannot be negative")
     if len(blank := np.flatnonzero(~np.isfinite(values) & kept)):

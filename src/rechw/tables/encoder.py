@@ -34,6 +34,7 @@ class Readout(NamedTuple):
         X: (rows of the table, M) the measures in original units, with NaN for a blank.
         owners: The source of each column of X, and then of each of `indicators`.
         indicators: For each category or text, its sparse features and its blank cells.
+        needs_weights: Whether a row without a weight is unusable, as in a fit, or just weighs 0.
     """
 
     table: Table
@@ -44,6 +45,7 @@ class Readout(NamedTuple):
     X: Matrix
     owners: list[str]
     indicators: Sequence[tuple[Any, Array]] = ()
+    needs_weights: bool = True
 
 
 @dataclass(frozen=True, eq=False)

@@ -40,6 +40,7 @@ class Features:
         skipped: Why each other column is not a feature.
         notices: What the user should know of all this.
         text: The column of free text, which is clustered or describes the clusters.
+        weights_column: Where the weights came from.
         truth: (N,) true labels, or None.
     """
 
@@ -53,6 +54,7 @@ class Features:
     skipped: dict[str, str]
     notices: list[str]
     text: str | None
+    weights_column: str | None = None
     truth: Array | None = None
 
     @property
@@ -140,10 +142,13 @@ def learn(plan: Plan, rows: Rows) -> Features:
 
 
 def apply_encoder(
-    encoder: TableEncoder, data: Any, missing: str | None = None, weights: str | None = None
+    encoder: TableEncoder, data: Any, missing: str | None = None, **weighing: Any
 ) -> Features:
-    """The features of later rows. Nothing is decided anew, and only `missing` leaves a row out."""
-    plan = plan_fit(as_table(data), Choices(encoder=encoder, missing=missing, weights=weights))
+    """The features of later rows. Nothing is decided anew, and only `missing` leaves a row out.
+
+    `weighing` is what `Choices` has on weights.
+    """
+    plan = plan_fit(as_table(data), Choices(encoder=encoder, missing=missing, **weighing))
     return _features(plan, _some_rows(plan))
 
 
@@ -188,6 +193,7 @@ def _features(plan: Plan, rows: Rows) -> Features:
         plan.skipped,
         plan.notices + rows.notices,
         plan.text,
+        readout.weights,
     )
 
 

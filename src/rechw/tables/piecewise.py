@@ -72,6 +72,7 @@ class PieceReader:
     weights: str | None
     decimal: str | None
     dtype: Any
+    needs_weights: bool = True
 
     def read(self, piece: Piece) -> Rows:
         """With the blanks not yet filled in, and a weight for each row."""
@@ -79,6 +80,7 @@ class PieceReader:
         table = replace(table, decimal=self.decimal)
         readout = self.encoder.read(table, self.sources, self.weights)
         readout = readout._replace(X=readout.X.astype(self.dtype, copy=False))
+        readout = readout._replace(needs_weights=self.needs_weights)
         rows = usable_rows(readout, self.encoder.missing)
         return replace(rows, weights=np.ones(len(rows.X))) if rows.weights is None else rows
 
@@ -103,11 +105,15 @@ class FolderFeatures:
     def encoder(self) -> TableEncoder:
         return self.reader.encoder
 
+    @property
+    def weights_column(self) -> str | None:
+        return self.reader.weights
+
     @cached_property
     def sampled(self) -> Features:
         """The features of the sample, for what needs no exact answer."""
         missing = _lenient(self.encoder.missing)
-        found = apply_encoder(self.encoder, self.sample, missing, self.reader.weights)
+        found = apply_encoder(self.encoder, self.sample, missing, weights=self.weights_column)
         return replace(found, skipped=self.skipped)
 
     def reduce(self, task: Callable[[PieceReader, Piece], Any], merge: Callable[..., Any]) -> Any:
@@ -166,7 +172,9 @@ def plan_folder(
     dtype = np.float32 if readout.X.dtype == np.float32 else np.float64
     # Found piece by piece, the mark could differ between them.
     mark = mark or (readout.mark if readout.mark == "," else None)
-    reader = PieceReader(encoder, readout.sources, readout.weights, mark, dtype)
+    reader = PieceReader(
+        encoder, readout.sources, readout.weights, mark, dtype, readout.needs_weights
+    )
     return FolderFeatures(folder, sample, reader, plan.skipped, notices, plan.scale)
 
 

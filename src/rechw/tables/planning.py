@@ -24,10 +24,12 @@ Preparations = Mapping[str, str] | Iterable[str] | str
 
 @dataclass(frozen=True)
 class Choices:
-    """The options of `cluster_table` that bear on the columns, and three more.
+    """The options of `cluster_table` that bear on the columns, and a few more.
 
     Attributes:
         encoder: An earlier fit's, whose columns and scaling are kept.
+        earlier_weights: That fit's column of weights, for want of `weights`, if the table has it.
+        needs_weights: Whether a row without a weight is unusable, as in a fit, or just weighs 0.
         most_levels: Of a category.
         finds_places: When columns that are named as coordinates are taken for `coordinates`:
             "never", when they are "alone" among the features, or "always".
@@ -43,6 +45,8 @@ class Choices:
     metric: str | None = None
     coordinates: Names | None = None
     encoder: TableEncoder | None = None
+    earlier_weights: str | None = None
+    needs_weights: bool = True
     most_levels: int | None = None
     finds_places: str = "alone"
 
@@ -112,7 +116,17 @@ def _plan_as_before(
     sources, notices = encoder.match(table)
     if taken := [name for name in sources if name in skipped]:
         raise InputError(f"the model clusters by {listed(taken)}, which cannot be left out")
-    readout = encoder.read(table, sources, choices.weights)
+    weights = choices.weights
+    if weights is None and (earlier := choices.earlier_weights) is not None:
+        # A column without a name is known only by its place in a table of the same width.
+        is_alike = encoder.unnamed_width in (None, len(table.names))
+        weights = Lookup(table).named(earlier) if is_alike else None
+        if weights is None or weights in (*sources, *skipped):
+            weights = None
+            notices.append(f"Every row counts once, for want of the fit's weights, {earlier!r}.")
+        else:
+            skipped = {**skipped, weights: "the weights"}
+    readout = encoder.read(table, sources, weights)._replace(needs_weights=choices.needs_weights)
     text = sources[-1] if isinstance(encoder.columns[-1], TextColumn) else choices.text
     return Plan(encoder, readout, skipped, notices + drift_notices(encoder, readout), text)
 

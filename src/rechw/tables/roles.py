@@ -43,7 +43,7 @@ _FEW_LEVELS = 30
 _LABELS = ("label", "class", "target")
 # What `-o` adds.
 _CLUSTER = re.compile(r"(?i)cluster(_name)?(_\d+)?")
-_CLUSTER_AND_DISTANCE = re.compile(r"(?i)cluster\S* distance(_\d+)?")
+CLUSTER_AND_DISTANCE = re.compile(r"(?i)cluster\S* distance(_\d+)?")
 _COMPOUND = pl.List, pl.Array, pl.Struct, pl.Object, pl.Binary, pl.Duration
 
 
@@ -165,7 +165,7 @@ def _reason_in_name(table: Table, name: str, numbers: Numbers | None) -> str | N
     """What a column's name rules it out as. `numbers` is None for a column of something else."""
     position = table.positions[name]
     with_previous = " ".join(table.names[max(0, position - 1) : position + 1])
-    if _CLUSTER.fullmatch(name) or _CLUSTER_AND_DISTANCE.fullmatch(with_previous):
+    if _CLUSTER.fullmatch(name) or CLUSTER_AND_DISTANCE.fullmatch(with_previous):
         return "an earlier result"
     if numbers and not numbers.are_whole:
         return None

@@ -161,3 +161,13 @@ def test_territories_side_by_side_or_far_apart_get_other_names():
         "Around 48.1°N 11.6°E",
         "Around 34.6°S 58.4°W",
     ]
+
+
+def test_a_refit_names_moved_territories_afresh_unless_the_user_named_them():
+    def places(east):
+        return pl.DataFrame({"lat": [0.0, 0.01, 1, 1.01], "lon": [0.0, 0, east, east]})
+
+    first = cluster_table(places(1), 2)
+    assert sorted(first.names) == ["North-east", "South-west"]
+    assert sorted(cluster_table(places(0), init=first.model).names) == ["North", "South"]
+    assert cluster_table(places(0), init=first.model.renamed(["a", "b"])).names == ["a", "b"]

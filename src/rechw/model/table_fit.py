@@ -138,7 +138,9 @@ def cluster_table(
         result, kept = matched(result, earlier, model, X, running["n_jobs"])
         model = replace(model, centers=result.centers, prices=result.prices)
         model = replace(model, reading={**earlier.reading, **given})
-        model = replace(model, names=earlier.names, has_own_names=earlier.has_own_names)
+        # A compass name would be wrong for a territory that has moved.
+        if earlier.has_own_names or not model.is_on_sphere:
+            model = replace(model, names=earlier.names, has_own_names=earlier.has_own_names)
     clustering = Clustering(
         _rows(data, features, model, result, options), result, choice, kept, running
     )

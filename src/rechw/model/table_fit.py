@@ -8,6 +8,7 @@ from rechw import distributed
 from rechw.analysis.workloads import require_same_unit, size_options
 from rechw.api.function import kmeans
 from rechw.errors import InputError
+from rechw.forks import delaying_forks
 from rechw.io.atomic import Location
 from rechw.io.reading import READING_OPTIONS, as_table, is_folder
 from rechw.model.clustering import Clustering
@@ -55,7 +56,7 @@ def cluster_table(
         columns: The features: names, positions from 1, ranges such as "age-spend", and patterns
             such as "Mnt*". By default all but identifiers, free text and mostly blank ones.
         exclude: Columns that are not features. They still describe the clusters.
-        weights: The column of row weights.
+        weights: The column of row weights. A refit takes the model's, unless it is excluded.
         truth: A column or file of true labels, which is then not a feature.
         text: A column of free text, which is clustered by TF-IDF and cosine. Beside `columns` or a
             column of vectors, it only describes the clusters.
@@ -81,14 +82,14 @@ def cluster_table(
     reading = {name: options.pop(name) for name in READING_OPTIONS if name in options}
     earlier = init if isinstance(init, Model) else None
     options["random_state"] = random_state
+    has_own_limits = bool(size_options(options))
     if earlier:
-        if not size_options(options):
-            require_same_unit(earlier.size_options, earlier.was_weighted, weights is not None)
         options = refit_options(earlier, options, is_in_memory=not is_folder(data))
     choices: dict[str, Any] = {"columns": columns, "exclude": exclude, "weights": weights}
     choices |= {"truth": truth, "text": text, "missing": missing, "totals": totals}
     choices |= {"scale": scale, "prepare": prepare, "metric": options.get("metric")}
     choices |= {"encoder": earlier and earlier.encoder, "coordinates": coordinates}
+    choices["earlier_weights"] = earlier and earlier.weights_column
     for name in size_options(options):
         if is_folder(data):
             raise InputError(f"{name} needs the rows in memory, and cannot be used on a folder")
@@ -103,6 +104,9 @@ def cluster_table(
         features = earlier.read(data, reading, lambda table: select_features(table, **choices))
     else:
         features = select_features(as_table(data, **reading), **choices)
+    is_weighted = features.weights_column is not None
+    if earlier and not has_own_limits:
+        require_same_unit(earlier.size_options, earlier.was_weighted, is_weighted)
     if isinstance(features, Features):
         options.setdefault("metric", features.usual_metric)
     k, _ = _with_start(features.encoder, k, init, options)
@@ -124,7 +128,7 @@ def cluster_table(
     result = _fit(features, k, options)
 
     model, kept = Model.of_fit(features.encoder, result, options), None
-    model = replace(model, was_weighted=weights is not None)
+    model = replace(model, was_weighted=is_weighted, weights_column=features.weights_column)
     if model.is_on_sphere:
         result = _in_square_km(result)
     given = {name: value for name, value in reading.items() if value is not None}
@@ -134,7 +138,9 @@ def cluster_table(
         result, kept = matched(result, earlier, model, X, running["n_jobs"])
         model = replace(model, centers=result.centers, prices=result.prices)
         model = replace(model, reading={**earlier.reading, **given})
-        model = replace(model, names=earlier.names, has_own_names=earlier.has_own_names)
+        # A compass name would be wrong for a territory that has moved.
+        if earlier.has_own_names or not model.is_on_sphere:
+            model = replace(model, names=earlier.names, has_own_names=earlier.has_own_names)
     clustering = Clustering(
         _rows(data, features, model, result, options), result, choice, kept, running
     )
@@ -151,14 +157,16 @@ def _in_memory(features: "Features | FolderFeatures") -> Features:
 
 
 def _choose(features: Features, metric: str | None, running: dict[str, Any]) -> "KChoice":
-    from rechw.choosing.choice import choose_for
+    with delaying_forks():
+        from rechw.choosing.choice import choose_for
 
     return choose_for(features, metric=metric, **running)
 
 
 def _with_statistics(features: "FolderFeatures", options: dict[str, Any]) -> "FolderFeatures":
     """The passes that a folder needs before its fit, after the refusals that need none."""
-    from rechw.tables.piecewise import learn_statistics
+    with delaying_forks():
+        from rechw.tables.piecewise import learn_statistics
 
     if (method := options.pop("method", "kmeans")) != "kmeans":
         raise InputError(
@@ -173,7 +181,8 @@ def _fit(features: "Features | FolderFeatures", k: int, options: dict[str, Any])
     """The one place where a table's rows and options go to the engine."""
     if isinstance(features, Features):
         return kmeans(features.scaled, k, sample_weight=features.weights, **options)
-    from rechw.distributed.blocks import Weightless
+    with delaying_forks():
+        from rechw.distributed.blocks import Weightless
 
     X, weights = features.lazy()
     try:
@@ -191,7 +200,8 @@ def _rows(
 ) -> Any:
     if isinstance(features, Features):
         return Assignment(data, features, model, options.get("n_jobs"), result.labels)
-    from rechw.model.folder_assignment import FolderAssignment
+    with delaying_forks():
+        from rechw.model.folder_assignment import FolderAssignment
 
     return FolderAssignment(features, model)
 

@@ -116,6 +116,22 @@ def test_a_sample_weighs_clusters_by_their_true_sizes():
     assert metrics.silhouette(X, labels, sample_size=4000) == exact
 
 
+@engines
+def test_sampled_rows_of_small_clusters_have_their_exact_values(n_columns, form):
+    X, labels = blobs(900, n_columns, 30)
+    found = metrics.silhouette_rows(form(X), labels, sample_size=300, n_jobs=2)
+    assert 300 <= len(found.rows) <= 330
+    np.testing.assert_allclose(found.values, from_differences(X, labels)[found.rows], atol=1e-12)
+
+
+@pytest.mark.parametrize(("n_rows", "k"), [(5000, 200), (12_000, 50)])
+def test_a_sample_of_many_touching_clusters_is_about_unbiased(n_rows, k):
+    X = np.random.default_rng(0).normal(size=(n_rows, 10))
+    labels = cdist(X, X[:k]).argmin(axis=1)
+    found = [metrics.silhouette(X, labels, sample_size=500, random_state=s) for s in range(10)]
+    assert np.mean(found) == pytest.approx(metrics.silhouette(X, labels), abs=0.005)
+
+
 def test_choosing_by_silhouette_may_pass_over_the_lowest_sse():
     X = np.r_[np.linspace(0, 10, 100), 30][:, None]
     halves, outlier = np.arange(101) // 53, np.arange(101) // 100

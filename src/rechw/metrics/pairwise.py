@@ -22,22 +22,32 @@ MAX_KEPT_BYTES = 2**28
 Tiles = Callable[[int, int], Array]
 
 
-def mean_distances(X: Matrix, rows: Array, sizes: Array, workers: Workers) -> tuple[Array, Array]:
-    """For each of X[rows], its mean distance to its own cluster and to the nearest other.
+def mean_distances(
+    X: Matrix, rows: Array, sizes: Array, measured: Array, workers: Workers
+) -> tuple[Array, Array]:
+    """For each of X[rows[measured]], its mean distance to its own cluster and to the nearest other.
 
-    `rows` lists the clusters one after another, and `sizes` gives their lengths. Both results are
-    multiplied by the same unknown factor, which cancels in the silhouette.
+    `rows` lists the clusters one after another, `sizes` gives their lengths, and `measured` is a
+    mask. Both results are multiplied by the same unknown factor, which cancels in the silhouette.
     """
     codes = np.arange(len(sizes)).repeat(sizes)
     starts = np.r_[0, np.cumsum(sizes)]
+    first = 0
+    if not measured.all():  # The kernels measure runs of rows, so these are repeated at the end.
+        first, rows, codes = len(rows), np.r_[rows, rows[measured]], np.r_[codes, codes[measured]]
     own, other = np.zeros(len(rows)), np.full(len(rows), np.inf)
     if not is_sparse(X) and X.shape[1] <= MAX_DIRECT_COLUMNS:
-        _by_differences(_columns(X, rows), codes, starts, own, other, workers)
+        _by_differences(_columns(X, rows), first, codes, starts, own, other, workers)
     else:
-        blocks = row_blocks(len(rows), int(np.clip(len(rows) // 12, 128, 512)))
+        length = int(np.clip(len(rows) // 12, 128, 512))
+        blocks = _blocks(0, first, length) + _blocks(first, len(rows), length)
         tiles = (_sparse_tiles if is_sparse(X) else _dense_tiles)(X, rows, blocks)
-        _by_products(tiles, blocks, codes, starts, own, other, workers)
-    return own * (sizes / np.maximum(sizes - 1, 1))[codes], other
+        _by_products(tiles, blocks, first, codes, starts, own, other, workers)
+    return (own * (sizes / np.maximum(sizes - 1, 1))[codes])[first:], other[first:]
+
+
+def _blocks(start: int, stop: int, length: int) -> list[slice]:
+    return [slice(start + b.start, start + b.stop) for b in row_blocks(stop - start, length)]
 
 
 def _reader(X: Array, rows: Array) -> Callable[[slice], Array]:
@@ -67,11 +77,17 @@ def _columns(X: Array, rows: Array) -> Array:
 
 
 def _by_differences(
-    columns: Array, codes: Array, starts: Array, own: Array, other: Array, workers: Workers
+    columns: Array,
+    first: int,
+    codes: Array,
+    starts: Array,
+    own: Array,
+    other: Array,
+    workers: Workers,
 ) -> None:
-    """Fill `own` and `other` by subtracting rows directly, skipping clusters that are too far."""
+    """Fill `own` and `other` from row `first` on by subtracting rows, skipping far clusters."""
     means = np.ascontiguousarray(
-        (np.add.reduceat(columns, starts[:-1], axis=1) / np.diff(starts)).T
+        (np.add.reduceat(columns[:, : starts[-1]], starts[:-1], axis=1) / np.diff(starts)).T
     )
 
     def measure(block: slice) -> None:
@@ -80,12 +96,13 @@ def _by_differences(
             columns, codes, starts, means, block.start, block.stop, bounds, squares, own, other
         )
 
-    workers.map(measure, row_blocks(len(codes), min(2**26 // columns.size, 512)))
+    workers.map(measure, _blocks(first, len(codes), min(2**26 // columns.size, 512)))
 
 
 def _by_products(
     tiles: Tiles,
     blocks: list[slice],
+    first: int,
     codes: Array,
     starts: Array,
     own: Array,
@@ -96,6 +113,7 @@ def _by_products(
 
     Tiles on one anti-diagonal share no rows, so they can run in parallel. Taking the anti-diagonals
     in turn gives each row its distances cluster by cluster, so it needs one running sum and not K.
+    If `first` is above 0, only the rows from there on are measured, against those before it.
     """
     state = codes, starts, np.zeros(len(codes)), own, other
 
@@ -106,8 +124,15 @@ def _by_products(
         if i != j:
             kernels.add_to_columns(tile, blocks[i].start, blocks[j].start, *state)
 
-    last = len(blocks) - 1
+    def add_across(i: int) -> None:
+        for j in range(n_before):
+            kernels.add_to_rows(tiles(i, j), blocks[i].start, blocks[j].start, *state)
+
+    last, n_before = len(blocks) - 1, sum(block.start < first for block in blocks)
     with single_threaded_blas():
+        if first:
+            workers.map(add_across, range(n_before, len(blocks)))
+            return
         for total in range(2 * last + 1):
             workers.map(add, [(i, total - i) for i in range(max(0, total - last), total // 2 + 1)])
 

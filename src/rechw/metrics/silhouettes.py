@@ -15,6 +15,10 @@ from rechw.result import Array, Result, Run
 from rechw.validation import as_count, as_generator, as_matrix
 from rechw.workers import Workers
 
+# A sampled row is compared with this many rows of each cluster, or all that it has. With fewer, b
+# is the smallest of many noisy means, and so is too low.
+_LEAST_COMPARED = 100
+
 
 @dataclass(frozen=True, eq=False)
 class Silhouettes:
@@ -84,7 +88,8 @@ def silhouette_rows(
         X: (N, D) dense or sparse.
         labels: (N,) any labels.
         sample_size: None, or at least N, is exact and takes up to O(N²·D) time. Otherwise about
-            this many rows are drawn, some from every cluster, and compared with each other.
+            this many rows are drawn, some from every cluster. They are compared with each other,
+            and with further rows of any cluster that has under 100 among them.
         random_state: Seeds the sample.
         n_jobs: Threads. The result does not depend on them.
     """
@@ -93,33 +98,39 @@ def silhouette_rows(
 
     X = as_matrix(X)
     codes = as_labels(labels, X.shape[0]).codes
-    sizes = counts = np.bincount(codes)
+    sizes = counts = compared = np.bincount(codes)
     rows = cluster_order(codes, len(sizes))
     if sample_size is not None and as_count(sample_size, "sample_size") < len(codes):
-        rows, counts = _stratified(rows, sizes, sample_size, as_generator(random_state))
-    values = np.full(len(rows), np.nan)
+        counts = _stratified(sizes, sample_size)
+        compared = np.minimum(sizes, counts.clip(_LEAST_COMPARED))
+        rows = _drawn(rows, sizes, compared, as_generator(random_state))
+    measured = np.arange(len(rows)) < (np.cumsum(compared) - compared + counts).repeat(compared)
+    values = np.full(counts.sum(), np.nan)
     if len(sizes) > 1:
         with Workers(n_jobs) as workers:
-            own, other = mean_distances(X, rows, counts, workers)
+            own, other = mean_distances(X, rows, compared, measured, workers)
         larger = np.maximum(own, other)
         defined = (larger > 0) & (counts > 1).repeat(counts)
-        values = np.divide(other - own, larger, out=np.zeros(len(rows)), where=defined)
+        values = np.divide(other - own, larger, out=np.zeros(len(own)), where=defined)
+    rows = rows[measured]
     order = np.argsort(rows)
     return Silhouettes(rows[order], values[order], (sizes / counts).repeat(counts)[order])
 
 
-def _stratified(
-    rows: Array, sizes: Array, sample_size: int, rng: np.random.Generator
-) -> tuple[Array, Array]:
-    """A sample of `rows`, which are listed cluster by cluster, and its count in each cluster.
+def _stratified(sizes: Array, sample_size: int) -> Array:
+    """(K,) how many rows of a sample come from each cluster.
 
     Half of it is shared out by size and half equally, so that small clusters are measured too.
     """
     shares = (sizes / sizes.sum() + 1 / len(sizes)) / 2
-    counts = np.minimum(sizes, np.ceil(sample_size * shares).clip(2).astype(np.intp))
+    return np.minimum(sizes, np.ceil(sample_size * shares).clip(2).astype(np.intp))
+
+
+def _drawn(rows: Array, sizes: Array, counts: Array, rng: np.random.Generator) -> Array:
+    """`counts` of each cluster's `rows`, in random order. Both lists go cluster by cluster."""
     clusters = zip(np.split(rows, np.cumsum(sizes)[:-1]), counts, strict=True)
     drawn = [rng.choice(members, count, replace=False) for members, count in clusters]
-    return np.concatenate(drawn), counts
+    return np.concatenate(drawn)
 
 
 def choose_by_silhouette(

@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -12,6 +13,7 @@ from sklearn.metrics import calinski_harabasz_score, silhouette_score
 from rechw import InputError, choose_k, kmeans
 from rechw.cli import main
 from rechw.datasets import make_customers, make_grid
+from rechw.tables.features import read_features
 
 
 def blobs(sizes, n_columns, gap, spreads=1.0):
@@ -103,6 +105,95 @@ def test_a_choice_at_the_end_of_the_range_says_so():
     assert "largest K tried" not in choose_k(THREE, 6, random_state=0).reason
 
 
+@pytest.mark.parametrize(("side", "last"), [(9, 128), (13, 256)])
+def test_the_default_range_grows_until_it_holds_the_groups(side, last):
+    seen, X = [], make_grid(side, cluster_size=15, random_state=0).X
+    choice = choose_k(X, random_state=0, progress=seen.append)
+    assert (choice.k, choice.ks[-1]) == (side**2, last)
+    assert seen == sorted(seen)
+
+
+@pytest.mark.parametrize(
+    ("X", "max_k"),
+    [
+        pytest.param(make_grid(9, cluster_size=15, random_state=0).X, 64, id="the caller's range"),
+        pytest.param(
+            make_grid(8, cluster_size=15, random_state=0).X, None, id="just as many groups"
+        ),
+        pytest.param(np.random.default_rng(0).random((1000, 1)), None, id="indices rise on noise"),
+    ],
+)
+def test_the_range_does_not_grow_otherwise(X, max_k):
+    assert choose_k(X, max_k, random_state=0).ks[-1] == 64
+
+
+@pytest.mark.parametrize(
+    ("limit", "value", "last"), [("ranges.MAX_K", 70, 70), ("choice.memory_limit", lambda: 1, 64)]
+)
+def test_a_range_that_may_not_grow_further_says_so(monkeypatch, limit, value, last):
+    monkeypatch.setattr(f"rechw.choosing.{limit}", value)
+    choice = choose_k(make_grid(9, random_state=0).X, random_state=0)
+    assert choice.ks[-1] == last
+    assert "largest K tried" in choice.reason
+
+
+@pytest.mark.parametrize(("side", "seed"), [(4, 0), (4, 1), (5, 2)])
+def test_many_overlapping_groups_are_suggested(side, seed):
+    centers = np.repeat(3 * np.indices((side, side)).reshape(2, -1).T, 100, axis=0)
+    choice = choose_k(
+        centers + np.random.default_rng(seed).normal(size=centers.shape), random_state=0
+    )
+    assert (choice.k, choice.suggested) == (None, side**2)
+    assert "overlapping groups" in choice.advice
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_noise_is_not_taken_for_overlapping_groups(seed):
+    assert choose_k(np.random.default_rng(seed).random((1600, 2)), random_state=0).suggested <= 8
+
+
+def test_two_groups_of_seven_rows_are_told_from_fourteen_of_noise():
+    centers = np.repeat([[0, 0], [10, 0]], 7, axis=0)
+    noises = np.random.default_rng(0).normal(size=(40, 14, 2))
+    assert sum(choose_k(centers + noise, random_state=0).k == 2 for noise in noises) >= 36
+    assert sum(choose_k(noise, random_state=0).k is not None for noise in noises) <= 1
+
+
+def with_coin(seed, shift=0.0, sides=(0, 1)):
+    """Noise and a category. The column `a` moves by `shift` from one category to the next."""
+    rng = np.random.default_rng(seed)
+    a, b, tosses = *rng.normal(size=(2, 1000)), rng.integers(len(sides), size=1000)
+    return pl.DataFrame({"a": a + shift * tosses, "b": b, "coin": np.array(sides)[tosses]})
+
+
+@pytest.mark.parametrize("sides", [(0, 1), ("red", "green", "blue")])
+@pytest.mark.parametrize("seed", range(6))
+def test_a_category_unrelated_to_the_rest_makes_no_groups(seed, sides):
+    choice = choose_k(with_coin(seed, sides=sides), random_state=0)
+    assert choice.k is None
+    assert choice.reason.endswith("make no groups: coin.")
+
+
+def test_a_category_makes_groups_if_it_is_related_to_a_column_or_alone():
+    assert choose_k(with_coin(0, shift=2), random_state=0).k == 2
+    assert choose_k(with_coin(0).select("coin"), random_state=0).k == 2
+
+
+def test_weights_can_relate_categories():
+    table = pl.DataFrame({"p": ["x", "x", "y", "y"] * 100, "q": ["u", "v", "u", "v"] * 100})
+    assert choose_k(table, random_state=0).k is None
+    assert choose_k(table, sample_weight=[50, 1, 1, 50] * 100, random_state=0).k == 2
+
+
+def test_many_unrelated_levels_in_a_sparse_table_make_no_groups():
+    shops = np.random.default_rng(9).integers(150, size=1000)
+    table = with_coin(0).with_columns(shop=np.array([f"shop {each}" for each in shops]))
+    assert sparse.issparse(read_features(table).scaled)
+    choice = choose_k(table, random_state=0)
+    assert choice.k is None
+    assert choice.reason.endswith("make no groups: coin, shop.")
+
+
 @given(seed=st.integers(0, 999), n_rows=st.integers(2, 40), n_columns=st.integers(1, 3))
 def test_the_sse_is_exact_and_never_rises(seed, n_rows, n_columns):
     rng = np.random.default_rng(seed)
@@ -116,7 +207,7 @@ def test_the_sse_is_exact_and_never_rises(seed, n_rows, n_columns):
 
 def test_a_poor_solution_in_the_sweep_is_replaced(monkeypatch):
     solutions = [THREE.mean(axis=0, keepdims=True), THREE[:2] + 50]
-    monkeypatch.setattr("rechw.choosing.choice.centers_by_k", lambda *_: solutions)
+    monkeypatch.setattr("rechw.choosing.sweep.centers_by_k", lambda *_: solutions)
     choice = choose_k(THREE, 2, random_state=0)
     assert choice.sse[1] == pytest.approx(naive_sse(THREE, choice.centers[2]))
     assert choice.sse[1] < choice.sse[0]

@@ -1,6 +1,6 @@
 """Finds the number of natural groups in the data, or else suggests a useful K."""
 
-import math
+import itertools
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -8,37 +8,25 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rechw.choosing.curves import bends, cost_and_silhouette, peaks
-from rechw.choosing.solutions import centers_by_k
+from rechw.choosing.curves import peaks
+from rechw.choosing.lone_categories import lone_categories
+from rechw.choosing.ranges import first_range, has_more_groups, longer_range
 from rechw.choosing.suggestion import Scorer
+from rechw.choosing.sweep import Sweep, sweep
 from rechw.choosing.valleys import Valleys, ValleyTest
 from rechw.errors import InputError
 from rechw.forks import delaying_forks
-from rechw.limits import require_memory
+from rechw.limits import memory_limit, require_memory
 from rechw.methods import METRICS
-from rechw.metrics.compactness import variance_ratio
 from rechw.objective import BY_METRIC
 from rechw.points.reduction import Reduction
 from rechw.result import Array
-from rechw.validation import (
-    as_choice,
-    as_cluster_count,
-    as_count,
-    as_generator,
-    as_matrix,
-    as_weights,
-)
+from rechw.validation import as_choice, as_generator, as_matrix, as_weights
 from rechw.workers import Workers
 
 if TYPE_CHECKING:
     from rechw.tables.features import Features
 
-MAX_K = 1000
-_DEFAULT_MAX_K = 128
-# Each combination of categories is separated from the others, and so is each repeated text. For
-# tables that have either, a longer range would only count those.
-_SHORT_MAX_K = 12
-_PEAKS_PER_INDEX = 2
 # An alternative is at most this share of the recommended K. A nearer K, such as 48 beside 50, is
 # the same grouping with a few groups merged by mistake.
 _COARSER = 0.8
@@ -50,7 +38,8 @@ class KChoice:
 
     Attributes:
         k: The number of natural groups, or None if there is no clear one.
-        suggested: The K to use: `k`, or else a small one whose clusters are stable and not tiny.
+        suggested: The K to use: `k`, or else a number of overlapping groups, or else a small K
+            whose clusters are stable and not tiny.
         reason: Why, in a sentence or two.
         alternatives: Smaller K whose clusters are separated too: groups of the groups.
         ks: The K that were tried, rising.
@@ -64,6 +53,7 @@ class KChoice:
         valleys: The valley test of each K that an index proposed.
         stability: The stability of the least stable cluster, for each K where it was measured.
         notices: How a table was read and prepared.
+        overlapping: Whether `suggested` counts groups that overlap too much to be clear.
     """
 
     k: int | None
@@ -80,6 +70,7 @@ class KChoice:
     valleys: dict[int, Valleys]
     stability: dict[int, float]
     notices: tuple[str, ...] = ()
+    overlapping: bool = False
 
     @property
     def verdict(self) -> str:
@@ -93,6 +84,11 @@ class KChoice:
         """Text that says whether `suggested` counts natural groups or is a useful division."""
         if self.k:
             return f"K = {self.k} was chosen, as the rows fall into natural groups. {self.reason}"
+        if self.overlapping:
+            return (
+                f"K = {self.suggested} was chosen, as the rows seem to form that many overlapping "
+                "groups: no cluster need stand apart, but overall the rows thin out between them."
+            )
         return (
             f"K = {self.suggested} was chosen as a useful division: the rows show no natural "
             "groups, and of the small K this one best combines distinct and stable clusters."
@@ -131,7 +127,8 @@ def choose_k(
         X: (N, D) rows, dense or sparse, which are taken as they are; or a frame or a file, which
             is prepared as by `cluster_table`.
         max_k: By default √N, kept between 64 and 128, with at least three rows to a cluster.
-            For a table with categories or text, 12.
+            That doubles, up to 1,000, while the groups seem to outnumber it. For a table with
+            categories or text, 12.
         min_k: The smallest K to try.
         metric: "euclidean", or "cosine" to judge the rows' directions. `sse` then sums 1 - cos.
         sample_weight: (N,) row weights. The silhouette counts each row of positive weight once.
@@ -165,17 +162,25 @@ def choose_for(
     is_auto_scaled = features.scaling.method == "auto"
     has_categories = is_auto_scaled and any(each.is_share for each in features.encoder.features)
     options["metric"] = options.get("metric") or features.usual_metric
+    described = features.encoder.features
+    lone = lone_categories(features.scaled, features.weights, described) if has_categories else []
     choice = _choose(
         features.scaled,
         max_k,
         min_k=min_k,
         sample_weight=features.weights,
-        usual_max_k=_SHORT_MAX_K if has_categories or features.text else _DEFAULT_MAX_K,
+        is_lone=np.array([each.column in lone for each in described]) if lone else None,
+        is_short=has_categories or bool(features.text),
         is_auto_scaled=is_auto_scaled,
         has_categories=has_categories,
         **options,
     )
-    return replace(choice, notices=tuple(features.notices))
+    reason = choice.reason
+    if choice.k and has_categories and {e.column for e in described if e.is_share} - set(lone):
+        reason += " Gaps between categories count too."
+    if lone:
+        reason += f" Categories unrelated to every other column make no groups: {', '.join(lone)}."
+    return replace(choice, reason=reason, notices=tuple(features.notices))
 
 
 def _choose(
@@ -188,11 +193,15 @@ def _choose(
     n_jobs: Any = None,
     random_state: Any = None,
     progress: Any = None,
-    usual_max_k: int = _DEFAULT_MAX_K,
+    is_lone: Array | None = None,
+    is_short: bool = False,
     is_auto_scaled: bool = False,
     has_categories: bool = False,
 ) -> KChoice:
-    """`choose_k` for a matrix. The last three arguments describe the table that it came from."""
+    """`choose_k` for a matrix. The last four arguments describe the table that it came from.
+
+    `is_lone` marks the dimensions whose gaps are no evidence, and `is_short` asks for few K.
+    """
     X = as_matrix(X)
     weights = as_weights(sample_weight, X.shape[0])
     objective = BY_METRIC[as_choice(metric, "metric", METRICS)]()
@@ -201,53 +210,53 @@ def _choose(
         X, counted, fixed_cost = objective.counted(X, weights, workers)
         reduction = Reduction(X, counted, objective, merge_duplicates=False)
         points, n_rows = reduction.frame.points, reduction.frame.points.n_rows
-        wanted = _range(min_k, max_k, n_rows, usual_max_k)
-        require_memory(8 * sum(wanted) * X.shape[1], f"Keeping the centres of {len(wanted)} fits")
-
-        # The bend at the smallest K needs the SSE before it.
-        solved = range(max(1, wanted.start - 1), wanted.stop)
-        solutions = centers_by_k(points, solved, rng, workers, lambda done: report(0.6 * done))
-        if len(solutions[-1]) < wanted.start:
-            raise InputError(f"min_k is {min_k}, but only {len(solutions[-1])} rows are distinct")
-        sse, silhouettes = cost_and_silhouette(
-            points, solutions, rng, workers, lambda done: report(0.6 + 0.35 * done)
+        wanted = first_range(min_k, max_k, n_rows, is_short)
+        require_memory(
+            _memory_for(wanted, X.shape[1]), f"Keeping the centres of {len(wanted)} fits"
         )
-        centers = {len(each): each for each in solutions if len(each) in wanted}
-        ks = np.array(list(centers))
-        total = sse[0] if solved.start == 1 else points.measure(points.partition(0, 1), workers)
-        sse, silhouettes, bend = (curve[-len(ks) :] for curve in (sse, silhouettes, bends(sse)))
-        harabasz = variance_ratio(total - sse, sse, n_rows, ks)
-        indices = (silhouettes, harabasz, bend)
-        proposed = {k for index in indices for k in peaks(ks, index)[:_PEAKS_PER_INDEX]}
-        test = ValleyTest(points.rows, points.weights, rng)
-        tested = set(centers) - {1} if has_categories else proposed
-        valleys = {k: test(centers[k], workers) for k in sorted(tested)}
+        ignored = None if is_lone is None else reduction.inward(is_lone[None])[0] != 0
+        for stage in itertools.count():
+            found = sweep(points, wanted, rng, workers, _stage(report, stage))
+            centers, ks, sse = found.centers, found.ks, found.sse
+            test = ValleyTest(points.rows, points.weights, rng, ignored)
+            tested = set(centers) - {1} if has_categories else found.proposed
+            valleys = {k: test(centers[k], workers) for k in sorted(tested)}
+            is_exhaustive = not sse[-1] or ks[-1] < wanted[-1]
+            may_grow = max_k is None and not (is_short or is_exhaustive)
+            longer = longer_range(wanted, n_rows) if may_grow else None
+            # The shorter range's answer is better than running out of memory.
+            if not longer or _memory_for(longer, X.shape[1]) > memory_limit() / 4:
+                break
+            if not has_more_groups(points, found, valleys, rng, workers):
+                break
+            wanted = longer
         clear = [k for k in valleys if valleys[k].is_clear]
-        by_k = dict(zip(centers, silhouettes, strict=True))
+        by_k = dict(zip(centers, found.silhouette, strict=True))
         scorer = Scorer(points, centers, by_k, is_auto_scaled, metric, rng, workers)
         if has_categories:  # Counting separated clusters would always favour more of them.
             best = scorer.best(clear)
         else:
             merits = {k: (valleys[k].separated - valleys[k].joined, valleys[k].z) for k in clear}
             best = max(clear, key=merits.__getitem__, default=None)
-        suggested = best or scorer.best_small()
+        overlapping = None if best or is_short else _overlapping_k(found, test, scorer, workers)
+        suggested = best or overlapping or scorer.best_small()
 
     report(1.0)
     return KChoice(
         k=best,
         suggested=suggested,
         stability=scorer.stability,
-        reason=_reason(best, valleys, ks, is_exhaustive=not sse[-1] or ks[-1] < wanted[-1])
-        + " Gaps between categories count too." * bool(best and has_categories),
+        reason=_reason(best, valleys, ks, is_exhaustive),
+        overlapping=overlapping is not None,
         alternatives=tuple(
             k for k in clear if k <= _COARSER * (best or 0) and not valleys[k].joined
         ),
         ks=ks,
         sse=np.array([reduction.outward_cost(cost) for cost in sse]) + fixed_cost,
-        explained=np.maximum(0, total - sse) / (total or 1),
-        silhouette=silhouettes,
-        calinski_harabasz=harabasz,
-        bend=bend,
+        explained=np.maximum(0, found.total - sse) / (found.total or 1),
+        silhouette=found.silhouette,
+        calinski_harabasz=found.calinski_harabasz,
+        bend=found.bend,
         centers={
             k: reduction.outward(reduction.frame.outward(each)) for k, each in centers.items()
         },
@@ -255,17 +264,23 @@ def _choose(
     )
 
 
-def _range(min_k: Any, max_k: Any, n_rows: int, usual_max_k: int) -> range:
-    """The K to try, after checking the caller's bounds or choosing a default `max_k`."""
-    min_k = as_cluster_count(as_count(min_k, "min_k"), n_rows)
-    if max_k is None:
-        usual = min(n_rows // 3, max(64, math.isqrt(n_rows)), usual_max_k)
-        max_k = min(max(usual, 2 * min_k), n_rows, max(min_k, MAX_K))
-    max_k = as_count(max_k, "max_k", least=min_k)
-    if max_k > min(n_rows, MAX_K):
-        limit = f"there are only {n_rows} rows" if n_rows < MAX_K else f"the limit is {MAX_K:,}"
-        raise InputError(f"max_k is {max_k:,}, but {limit}")
-    return range(min_k, max_k + 1)
+def _memory_for(ks: range, n_columns: int) -> int:
+    """The bytes that the centres for all `ks` take."""
+    return 8 * sum(ks) * n_columns
+
+
+def _stage(report: Callable[[float], None], number: int) -> Callable[[float], None]:
+    """Reports the progress of sweep `number`, from 0. Each takes most of the share that is left."""
+    return lambda done: report(1 - 0.05**number * (1 - 0.95 * done))
+
+
+def _overlapping_k(found: Sweep, test: ValleyTest, scorer: Scorer, workers: Workers) -> int | None:
+    """Calinski–Harabasz's favourite, if it is a peak beyond the small K and has faint valleys."""
+    for k in peaks(found.ks, found.calinski_harabasz)[:1]:
+        is_candidate = scorer.small[-1] < k < found.ks[-1] and scorer.is_even(k)
+        if is_candidate and test.has_faint_valleys(found.centers[k], workers):
+            return k
+    return None
 
 
 def _reason(k: int | None, valleys: dict[int, Valleys], ks: Array, is_exhaustive: bool) -> str:

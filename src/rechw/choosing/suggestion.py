@@ -17,6 +17,8 @@ N_SMALL = 7
 LEAST_SHARE = 0.025
 # In a table, two clusters seldom say more than "high" and "low", so the score of K = 2 is cut.
 TWO_CLUSTER_FACTOR = 0.75
+# Among many clusters all are small, so there one is tiny if it is under this share of the average.
+_LEAST_OF_AVERAGE = 1 / 3
 _N_RESAMPLES = 10
 
 
@@ -36,10 +38,14 @@ class Scorer:
     workers: Workers
     stability: dict[int, float] = field(default_factory=dict)
 
+    @property
+    def small(self) -> list[int]:
+        """The K that are scored for rows that fall into no clear groups."""
+        return [k for k in self.centers if k > 1][:N_SMALL] or [1]
+
     def best_small(self) -> int:
-        """The best small K, for rows that fall into no clear groups."""
-        small = [k for k in self.centers if k > 1][:N_SMALL] or [1]
-        return self.best(small) or small[0]
+        """The best of the `small` K."""
+        return self.best(self.small) or self.small[0]
 
     def best(self, ks: Iterable[int]) -> int | None:
         """The K with the highest silhouette × (least stability)² and no tiny cluster, or None."""
@@ -52,13 +58,22 @@ class Scorer:
         for k in sorted(merits, key=lambda k: -merits[k]):
             if merits[k] <= best_score:  # Stability can only lower a score.
                 break
-            labels = Assigner(self.centers[k]).labels(self.points.rows, self.workers)
-            masses = np.bincount(labels, self.points.weights, k)
-            if masses.min() < LEAST_SHARE * masses.sum():
+            labels, least_share = self._divide(k)
+            if least_share < LEAST_SHARE:
                 continue
             if (score := merits[k] * self._least_stability(labels, k) ** 2) > best_score:
                 best, best_score = k, score
         return best
+
+    def is_even(self, k: int) -> bool:
+        """Whether no cluster is far smaller than the average."""
+        return self._divide(k)[1] >= _LEAST_OF_AVERAGE / k
+
+    def _divide(self, k: int) -> tuple[Array, float]:
+        """The labels, and the smallest cluster's share of the weight."""
+        labels = Assigner(self.centers[k]).labels(self.points.rows, self.workers)
+        masses = np.bincount(labels, self.points.weights, k)
+        return labels, float(masses.min() / masses.sum())
 
     def _least_stability(self, labels: Array, k: int) -> float:
         if k not in self.stability:

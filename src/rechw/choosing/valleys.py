@@ -21,12 +21,19 @@ from rechw.validation import Matrix, as_matrix, is_sparse, read_only
 from rechw.workers import Workers, row_blocks
 
 _MOST_ROWS = 20_000
-# The lengths of tube that are counted at a centre and half way, as shares of the distance between
-# the centres. The second pair detects tight groups of few rows with no row at all between them.
-_STRETCHES = np.array([[1 / 3, 1 / 3], [0.1, 0.8]])
+# The length of tube that is counted at a centre and half way, as a share of the distance between
+# the centres.
+_STRETCH = 1 / 3
+# Groups of few rows show by a long stretch with no row at all. A shorter one than the first of
+# these arises by chance, and the second leaves some tube in which to count the centres' rows.
+_SHORTEST_VOID, _LONGEST_VOID = 0.5, 0.9
+_NEIGHBOURS = 4  # For faint groups, a cluster is paired with up to this many others,
+_AS_NEAR = 1.25  # which are at most this many times as far as the nearest.
 _TUBE = 0.75  # The tube is wide enough for this share of either cluster.
 _PAIR_Z = 2.0  # One pair's valley must be significant at the 2.3% level.
 _POOLED_Z = 2.5  # All pairs together must be significant at 0.6%, as several K are tried.
+# k-means puts its borders in chance gaps, which on uniform noise adds about this much times √K.
+_FITTED_Z = 0.5
 _FEWEST_LEVELS = 5  # A column with fewer values holds categories, whose gaps are real.
 _NARROW = 64  # Wider sparse rows stay sparse, so `_unrounded` is not applied to them.
 
@@ -52,21 +59,65 @@ class Valleys(NamedTuple):
         return self.z >= _POOLED_Z and self.depth >= 0.25 and self.separated > 9 * self.joined
 
 
-class ValleyTest:
-    """Tests any number of solutions on one sample of the rows."""
+class _Tube(NamedTuple):
+    """The weights of the rows in a tube, and their places along it. The centres are at 0 and 1."""
 
-    def __init__(self, X: Matrix, weights: Array, rng: np.random.Generator) -> None:
+    along: Array
+    weights: Array
+
+    @property
+    def void(self) -> float:
+        """The length of the stretch around the middle that holds no row."""
+        return 2 * float(np.abs(self.along - 0.5).min(initial=np.inf))
+
+    def counts(self, end: float, middle: float) -> Array:
+        """The weight within a stretch of length `end` at each centre, and of `middle` half way."""
+        inside = np.abs(self.along - [[0], [1], [0.5]]) < np.c_[[end, end, middle]] / 2
+        return (inside * self.weights).sum(axis=1)
+
+
+class ValleyTest:
+    """Tests any number of solutions on one sample of the rows, less any `ignored` dimensions."""
+
+    def __init__(
+        self, X: Matrix, weights: Array, rng: np.random.Generator, ignored: Array | None = None
+    ) -> None:
         sample = rng.choice(len(weights), min(len(weights), _MOST_ROWS), replace=False)
         rows = X[sample].toarray() if is_sparse(X) and X.shape[1] <= _NARROW else X[sample]
+        self._is_seen = np.ones(X.shape[1], bool) if ignored is None else ~ignored
+        if not self._is_seen.all():
+            rows = as_matrix(rows * self._is_seen).copy()
         self._rows = as_matrix(rows if is_sparse(rows) else _unrounded(rows, rng))
-        weights = weights[sample] / weights[sample].max()
-        # Make the weights add up to Kish's effective sample size, so that sums act as counts.
-        with single_threaded_blas():
-            self._weights = weights * (weights.sum() / (weights @ weights))
+        self._weights = as_counts(weights[sample])
 
     def __call__(self, centers: Array, workers: Workers) -> Valleys:
         """Test each of the (K, D) centres against its nearest neighbour."""
-        k = len(centers)
+        tubes, pair_of = self._tubes(centers, 1, workers)
+        usual = _findings(tubes, _STRETCH, _STRETCH, pair_of)
+        void = min(_LONGEST_VOID, *(tube.void for tube in tubes))
+        if usual.is_clear or void < _SHORTEST_VOID:
+            return usual
+        # A longer void says more, but leaves less room to count the rows at the centres.
+        lengths = np.linspace(_SHORTEST_VOID, void, 5)
+        across = (_findings(tubes, 1 - length, length, pair_of) for length in lengths)
+        return max((each for each in across if each.is_clear), key=lambda v: v.z, default=usual)
+
+    def has_faint_valleys(self, centers: Array, workers: Workers) -> bool:
+        """Whether too few rows lie half way between all near (K, D) centres, taken together.
+
+        This finds valleys that are too shallow to show in any one pair. It takes the geometric
+        mean of a tube's ends, which a log-concave density also reaches half way.
+        """
+        tubes = self._tubes(centers, _NEIGHBOURS, workers)[0]
+        at_a, at_b, middles = np.transpose([tube.counts(_STRETCH, _STRETCH) for tube in tubes])
+        z = _shortfall(np.sqrt(at_a * at_b).sum(), middles.sum(), 1)
+        return bool(z >= _POOLED_Z + _FITTED_Z * np.sqrt(len(centers)))
+
+    def _tubes(
+        self, centers: Array, n_neighbours: int, workers: Workers
+    ) -> tuple[list[_Tube], Array]:
+        """The distinct tubes from each centre to its near neighbours, and which is whose."""
+        k, centers = len(centers), centers * self._is_seen
         labels = Assigner(centers).labels(self._rows, workers)
         members = cluster_members(labels, k)
         half = np.zeros(len(labels), np.intp)
@@ -87,41 +138,45 @@ class ValleyTest:
                 distances[:, rows] = Assigner(means).distances(held_out, workers).T
         distances **= 2  # In float64, as the squares of float32 distances may overflow.
 
-        neighbours = (gaps.sum(axis=0) + np.diag(np.full(k, np.inf))).argmin(axis=1)
-        pairs, pair_of = np.unique(np.sort(np.c_[:k, neighbours]), axis=0, return_inverse=True)
-        counts = [
-            self._counts(distances[i], distances[j], gaps[:, i, j][half], members[i], members[j])
+        apart = gaps.sum(axis=0) + np.diag(np.full(k, np.inf))
+        nearest = apart.argsort(axis=1, kind="stable")[:, :n_neighbours]
+        squares = np.take_along_axis(apart, nearest, axis=1)
+        owners, ranks = np.nonzero(squares <= _AS_NEAR**2 * squares[:, :1])
+        links = np.sort(np.c_[owners, nearest[owners, ranks]])
+        pairs, pair_of = np.unique(links, axis=0, return_inverse=True)
+        tubes = [
+            self._tube(distances[i], distances[j], gaps[:, i, j][half], members[i], members[j])
             for i, j in pairs
         ]
-        usual, narrow = (
-            _findings(ends, middles, middle / end, pair_of)
-            for (ends, middles), (end, middle) in zip(
-                np.transpose(counts, (1, 2, 0)), _STRETCHES, strict=True
-            )
-        )
-        return narrow if narrow.is_clear and narrow.depth == 1 and not usual.is_clear else usual
+        return tubes, pair_of
 
-    def _counts(self, to_a: Array, to_b: Array, gap: Array, *pair: Array) -> Array:
-        """For each of `_STRETCHES`, the weight in the tube at its sparser end and half way.
+    def _tube(self, to_a: Array, to_b: Array, gap: Array, *pair: Array) -> _Tube:
+        """The rows around the line through two centres.
 
         `to_a` and `to_b` are each row's squared distances to the two centres, and `gap` is the
         squared distance between those. `pair` holds the row numbers of the two clusters.
         """
         if not gap.all() or min(map(len, pair)) < 2:
-            return np.zeros((len(_STRETCHES), 2))
+            return _Tube(np.empty(0), np.empty(0))
         along = 0.5 + (to_a - to_b) / (2 * gap)
         across = to_a - along**2 * gap
         radius = max(np.sort(across[rows])[int(_TUBE * len(rows))] for rows in pair)
         # The margin is for rows on a line, whose distance from it is all rounding error.
         tube = np.flatnonzero(across <= radius + 1e-4 * gap)
-        offsets = np.abs(along[tube] - [[0], [1], [0.5]])
-        with single_threaded_blas():
-            counts = (offsets < _STRETCHES[:, [0, 0, 1], None] / 2) @ self._weights[tube]
-        return np.c_[counts[:, :2].min(axis=1), counts[:, 2]]
+        return _Tube(along[tube], self._weights[tube])
 
 
-def _findings(ends: Array, middles: Array, ratio: float, pair_of: Array) -> Valleys:
-    """Sum up each pair's counts. The middle stretch is `ratio` times as long as an end's."""
+def as_counts(weights: Array) -> Array:
+    """`weights` scaled to add up to Kish's effective sample size, so that sums act as counts."""
+    weights = weights / weights.max()
+    with single_threaded_blas():
+        return weights * (weights.sum() / (weights @ weights))
+
+
+def _findings(tubes: list[_Tube], end: float, middle: float, pair_of: Array) -> Valleys:
+    """Sum up the tubes' counts in stretches of length `end` at a centre and `middle` half way."""
+    at_a, at_b, middles = np.transpose([tube.counts(end, middle) for tube in tubes])
+    ends, ratio = np.minimum(at_a, at_b), middle / end
     pair_z = _shortfall(ends, middles, ratio)[pair_of]
     return Valleys(
         separated=int((pair_z >= _PAIR_Z).sum()),

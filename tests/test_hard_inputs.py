@@ -222,3 +222,13 @@ def test_float32_groups_far_apart_end_at_a_local_optimum(make, gap, n_rows):
     X = np.random.default_rng(0).normal(size=(n_rows, 100)).astype(np.float32)
     X[::2] += gap
     fit_by_contract(make(20), X)
+
+
+@pytest.mark.parametrize("options", [{}, {"balance": 0}, {"trim": 0.1}], ids=str)
+def test_centres_are_float64_only_where_float32_is_too_coarse_for_them(options):
+    noise = 3 * np.random.default_rng(0).normal(size=(500, 2))
+    far = np.float32(noise + 1e7)
+    single, double = (fit_by_contract(KMeans(3, **options), X) for X in (far, np.float64(far)))
+    assert single.converged_
+    assert single.inertia_ == approx(double.inertia_, rel=1e-3)
+    assert KMeans(3, **options).fit(np.float32(noise + 100)).cluster_centers_.dtype == np.float32

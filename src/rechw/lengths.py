@@ -25,7 +25,7 @@ def _by_row(operation: np.ufunc, values: Array, starts: Array) -> Array:
     return reduced
 
 
-def unit_rows(X: Matrix, workers: Workers) -> tuple[Matrix, Array | None]:
+def scaled_to_unit(X: Matrix, workers: Workers) -> tuple[Matrix, Array | None]:
     """The rows scaled to length 1, and a mask of the rows of zeros if there are any.
 
     Each row's result depends on that row alone. If all have length 1 already, X is not copied.

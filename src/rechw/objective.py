@@ -7,7 +7,7 @@ import numpy as np
 
 from rechw.errors import InputError
 from rechw.kernels.objectives import Cosine, SquaredDistance
-from rechw.lengths import row_squares, unit_rows
+from rechw.lengths import row_squares, scaled_to_unit
 from rechw.result import Array
 from rechw.validation import Matrix
 from rechw.workers import Workers
@@ -105,10 +105,10 @@ class CosineObjective(Objective):
     ignores_origin: ClassVar[bool] = False
 
     def prepare(self, X: Matrix, workers: Workers) -> tuple[Matrix, Array | None]:
-        return unit_rows(X, workers)
+        return scaled_to_unit(X, workers)
 
     def centers(self, means: Array) -> Array:
-        centers, is_zero = unit_rows(means, Workers(1))
+        centers, is_zero = scaled_to_unit(means, Workers(1))
         if is_zero is not None:
             centers = centers.copy()
             centers[is_zero, 0] = 1  # Rows that cancel out cost the same in every direction.

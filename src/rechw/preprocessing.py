@@ -197,7 +197,7 @@ def select_columns(X: Any, keep: float = 0.99) -> Array:
 def unit_rows(X: Any) -> Matrix:
     """Each row divided by its length, to cluster by direction. Zero rows stay zero."""
     X = as_matrix(X)
-    units = lengths.unit_rows(X, Workers(1))[0]
+    units = lengths.scaled_to_unit(X, Workers(1))[0]
     # The caller gets a matrix of its own, which it may change.
     if units is X:
         return X.copy()

@@ -29,7 +29,7 @@ class Result:
     """A clustering of N rows of D columns into K clusters.
 
     Attributes:
-        centers: (K, D) cluster centres; float32 for float32 data, otherwise float64.
+        centers: (K, D) cluster centres; float32 for float32 data unless that is too coarse.
         labels: (N,) the nearest centre of each row, or -1 for a trimmed one.
         inertia: The weighted sum of squared distances (SSE), or of 1 - cos, over the rows kept.
         n_iter: Sweeps of the local search that finished this solution.

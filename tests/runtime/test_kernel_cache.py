@@ -8,6 +8,7 @@ import pytest
 from programs import PRINT_PREDICTION, output, run, started
 
 import rechw
+from rechw._numba.processors import runnable_levels
 
 COMPILED, LOADED = "compiled\n[1 1 0 0]\n", "[1 1 0 0]\n"
 
@@ -72,3 +73,21 @@ def test_a_change_to_what_a_kernel_calls_takes_effect(package, tmp_path, zipped,
             site = shutil.make_archive(tmp_path / "site", "zip", site)
         settings = {"PYTHONPATH": site, "XDG_CACHE_HOME": tmp_path, "RECHW_SAFE_NUMBA": safe}
         assert run(program, **settings) == f"{value}\n"
+
+
+@pytest.mark.skipif(not runnable_levels(), reason="this processor has none of the common levels")
+def test_precompiled_kernels_load_on_another_model_with_nowhere_to_write(package, tmp_path):
+    # One small job stands in for all of them, which take minutes.
+    (package / "precompiling" / "exercises.py").write_text(PRINT_PREDICTION)
+    level, site = runnable_levels()[-1], {"PYTHONPATH": package.parent, "NUMBA_CACHE_DIR": ""}
+    command = f"from rechw.cli import main; main(['compile', 'float64', '--level', '{level.name}'])"
+    assert run(command, **site).startswith(f"{level.name}: kernels for float64 are in {package}")
+
+    moved = shutil.move(package.parent, tmp_path / "image")
+    shutil.rmtree(blocked := moved / "rechw" / "kernels" / "__pycache__", ignore_errors=True)
+    blocked.touch()
+    homes = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], blocked)
+    model = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": level.llvm_features}
+    assert run(PRINT_PREDICTION, PYTHONPATH=moved, **homes, **model) == LOADED
+    if len(runnable_levels()) > 1:  # A higher level does not settle for slower code.
+        assert run(PRINT_PREDICTION, PYTHONPATH=moved, **homes) == COMPILED

@@ -7,6 +7,7 @@ import numpy as np
 
 from rechw.api.numbering import by_falling_size
 from rechw.assign import Assigner
+from rechw.lengths import row_squares
 from rechw.local import LocalSearch
 from rechw.local.solution import Solution
 from rechw.objective import OUTLIER
@@ -20,6 +21,8 @@ from rechw.workers import Workers
 _MAX_ROUNDS = 100
 # Where the rounding of the centres undoes a move, a gain of this share of the cost is rounding too.
 _NEGLIGIBLE_GAIN = 2e-6
+# The share of the cost that rounding the centres to float32 may add.
+_MOST_ROUNDING = 1e-6
 
 
 class Labelling(NamedTuple):
@@ -63,6 +66,22 @@ def one_center_for_each(frame: Frame, k: int) -> Labelling:
     return Labelling(
         rows[np.r_[labels, spare]], labels, 0.0, 0.0 if frame.objective.trim else np.inf
     )
+
+
+def widen_if_coarse(frame: Frame, solution: Solution, workers: Workers) -> None:
+    """Make the frame give float64 centres, if rounding these to float32 would cost too much."""
+    if frame.center_dtype != np.float32:
+        return
+    exact, rounded = solution.centers + frame.origin, frame.outward(solution.centers)
+    losses, limit = row_squares(exact - rounded), _MOST_ROUNDING * solution.cost
+    if not losses.max() * frame.weights.sum() > limit > 0:
+        return
+    if (losses[solution.labels] * frame.weights).sum() <= limit:
+        return
+    # Some of that may be the search's own rounding, so compare the two on the rows.
+    fine, coarse = (label_rows(frame, each, workers).cost for each in (exact, rounded))
+    if coarse > fine * (1 + _MOST_ROUNDING):
+        frame.center_dtype = np.dtype(np.float64)
 
 
 def finish(

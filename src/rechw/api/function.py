@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from rechw._numba import search_clock
-from rechw.api.finishing import finish, one_center_for_each
+from rechw.api.finishing import finish, one_center_for_each, widen_if_coarse
 from rechw.api.limited import finish_within
 from rechw.api.numbering import by_falling_size, like, renumbered
 from rechw.api.options import checked_options, objective_of, run_method
@@ -98,6 +98,7 @@ def kmeans(
                 frame.points, k, rng, workers, report, limits=reduction.inward_limits(limits)
             )
             outcome, _ = run_method(task, method, options, search_started, frame.origin)
+            widen_if_coarse(frame, outcome.best, workers)
             found, converged = finish_within(frame, outcome.best, workers), outcome.best.converged
         elif n_distinct <= k:
             if n_distinct < k:
@@ -107,6 +108,7 @@ def kmeans(
         else:
             task = Task(frame.points, k, rng, workers, report)
             outcome, local_search = run_method(task, method, options, search_started, frame.origin)
+            widen_if_coarse(frame, outcome.best, workers)
             found, converged = finish(frame, outcome.best, local_search, workers)
 
         masses = np.bincount(found.labels + 1, frame.weights, k + 1)[1:]
@@ -118,7 +120,8 @@ def kmeans(
             order = np.arange(k)
         else:
             order = like(start, found.centers.astype(np.float64), workers)
-        centers = reduction.outward(found.centers[order]).astype(result_dtype(X), copy=False)
+        dtype = np.promote_types(result_dtype(X), frame.center_dtype)
+        centers = reduction.outward(found.centers[order]).astype(dtype, copy=False)
         labels = renumbered(found.labels, order)
         labels = labels if reduction.places is None else labels[reduction.places]
         inertia, cutoff = reduction.outward_cost(found.cost), reduction.outward_distance(found.cut)

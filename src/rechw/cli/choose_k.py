@@ -26,7 +26,7 @@ def choose_k(
     *,
     min_k: Annotated[int, option("--min-k", "K", "The smallest K to try.")] = 1,
     max_k: Annotated[
-        int | None, option("--max-k", "K", "The largest K to try. Default: up to 128, by size.")
+        int | None, option("--max-k", "K", "The largest K to try. Default: by size and groups.")
     ] = None,
     every_k: Annotated[bool, typer.Option("--all", help="List every K that was tried.")] = False,
     metric: Metric = None,
@@ -68,6 +68,7 @@ def choose_k(
                 "notices": list(map(with_flags, features.notices)),
                 "k": choice.k,
                 "suggested": choice.suggested,
+                "overlapping": choice.overlapping,
                 "stability": choice.stability,
                 "reason": choice.reason,
                 "alternatives": choice.alternatives,

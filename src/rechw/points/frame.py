@@ -28,11 +28,12 @@ class Frame:
         rows, weights: As they were given.
         origin: What was subtracted from the rows.
         points: For the search.
+        center_dtype: Of the centres that `outward` gives.
     """
 
     def __init__(self, rows: Matrix, weights: Array, objective: Objective) -> None:
         self.rows, self.weights, self.objective = rows, weights, objective
-        self.origin = np.zeros(rows.shape[1])
+        self.origin, self.center_dtype = np.zeros(rows.shape[1]), result_dtype(rows)
         if not is_sparse(rows):
             own = np.dtype(np.float32) if is_compact(rows) else rows.dtype
             dtype = own if _fits_precision(rows, weights) else np.dtype(np.float64)
@@ -67,9 +68,9 @@ class Frame:
         return centers - self.origin
 
     def outward(self, centers: Array) -> Array:
-        """Centres for the given rows, in their precision."""
+        """Centres for the given rows."""
         centers = centers + self.origin if self.origin.any() else centers
-        return centers.astype(result_dtype(self.rows), copy=False)
+        return centers.astype(self.center_dtype, copy=False)
 
     def _moved(self, dtype: np.dtype) -> Array:
         require_memory(self.rows.nbytes + self.rows.size * dtype.itemsize, "Centring the data")

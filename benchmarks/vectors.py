@@ -35,12 +35,6 @@ N_QUERIES, N_NEIGHBOURS, RECALL = 1000, 10, 0.9
 # SuperKMeans is hierarchical by default on these sets. Its flat form is given all the rows.
 RIVALS = {
     "flat": {"hierarchical": False, "sampling_fraction": 1.0, "max_points_per_cluster": 2**30},
-    "flat, 8-bit": {
-        "hierarchical": False,
-        "sampling_fraction": 1.0,
-        "max_points_per_cluster": 2**30,
-        "quantizer": "sq8",
-    },
     "hierarchical": {"hierarchical": True},
 }
 
@@ -85,13 +79,12 @@ def fit_table(cases):
     for case in cases:
         result, seconds = settled(rechw.kmeans, case.X, case.k, effort="fast", random_state=0)
         flat_centers, flat_seconds = case.rival("flat")
-        flat, others = case.sse(flat_centers), []
-        for centers, their_seconds in map(case.rival, ["hierarchical", "flat, 8-bit"]):
-            others.append(f"{their_seconds:.2f} s, {case.sse(centers) / flat - 1:+.1%}")
+        flat, (centers, their_seconds) = case.sse(flat_centers), case.rival("hierarchical")
+        theirs = f"{their_seconds:.2f} s, {case.sse(centers) / flat - 1:+.1%}"
         speedups.append(flat_seconds / seconds)
         ours = f"{seconds:.2f} s, {result.inertia / flat - 1:+.1%}"
-        yield case.name, *others, f"{flat_seconds:.2f} s", ours, f"{speedups[-1]:.1f}"
-    yield "Geometric mean", "", "", "", "", f"{geometric_mean(speedups):.1f}"
+        yield case.name, theirs, f"{flat_seconds:.2f} s", ours, f"{speedups[-1]:.1f}"
+    yield "Geometric mean", "", "", "", f"{geometric_mean(speedups):.1f}"
 
 
 def index_table(cases):
@@ -155,7 +148,7 @@ def huge_table(cases):
 TABLES = {
     "fit": (
         fit_table,
-        ["Set, K", "Hierarchical", "Flat, 8-bit", "Flat", "`fast`", "Speed-up over flat"],
+        ["Set, K", "Hierarchical", "Flat", "`fast`", "Speed-up over flat"],
     ),
     "index": (
         index_table,

@@ -171,7 +171,7 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
     def _workers(self, X: Matrix) -> Workers:
         """Threads for comparing these rows with the centres."""
         k = len(self.cluster_centers_)
-        return Workers(self.n_jobs, work=X.shape[0] * (20 + k) + X.size * (1 + k / 40))
+        return Workers(self.n_jobs, work=X.shape[0] * (20 + k) + X.size * (1 + k / 100))
 
     def _match_column_names(self, X: Any, reset: bool) -> None:
         # scikit-learn's check would cost more than predicting a row.

@@ -169,7 +169,6 @@ class Assigner:
             assign_from_scores(X, centers, bias, scores, labels, distances)
             return
         products, quantized = self.products, self._quantized_for(X)
-        unsettled_shares = [0.0]
 
         def by_products(block: slice) -> None:
             scores = products.scores(X[block])
@@ -178,7 +177,7 @@ class Assigner:
         def by_bytes(block: slice) -> None:
             rows = np.arange(block.start, block.stop)
             # Both ways give the same answer, so it does not matter which blocks are seen first.
-            if quantized and sum(unsettled_shares) <= len(unsettled_shares) / 3:
+            if quantized and quantized.saves_time:
                 moved, squares = products.moved(X[block])
                 found = quantized.candidates(moved, squares, _N_CANDIDATES, True)
                 settle_candidates(
@@ -192,7 +191,7 @@ class Assigner:
                     distances[block],
                 )
                 rows = rows[labels[block] == UNSETTLED]
-                unsettled_shares.append(len(rows) / len(moved))
+                quantized.record(*found[:2], len(rows))
             for part in products.blocks(len(rows)):
                 some = read_only(X[rows[part]])
                 own_labels, own_distances = np.empty(len(some), np.int32), np.empty(len(some))
@@ -204,8 +203,9 @@ class Assigner:
                     distances[rows[part]] = own_distances
 
         with single_threaded_blas():
-            if quantized:
-                workers.map(by_bytes, row_blocks(len(X), _QUANTIZED_BLOCK))
+            if quantized and quantized.saves_time:
+                n_blocks = -(-len(X) // _QUANTIZED_BLOCK)
+                workers.map(by_bytes, row_blocks(len(X), -(-len(X) // n_blocks)))
             else:
                 workers.map(by_products, products.blocks(len(X)))
 

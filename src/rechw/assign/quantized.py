@@ -71,6 +71,24 @@ class QuantizedCenters:
         self.is_usable = bool(np.isfinite(padded_squares[:k]).all())
         panels = _in_panels(codes.view(np.int8), instructions.row_offset)
         self._panels = Panels(panels, factors, padded_squares, lengths)
+        self._product_work = centers.size / 55
+        self._candidate_work = 40 + centers.shape[1] / 4
+        self._n_rows = self._added_work = 0.0
+
+    @property
+    def saves_time(self) -> bool:
+        """False once the rows so far have left so many candidates that float32 would be quicker.
+
+        That is so where a few directions hold most of the rows' lengths, as in photographs.
+        """
+        return self._n_rows < PANEL or self._added_work < 0.7 * self._n_rows * self._product_work
+
+    def record(self, limits: Array, best: Array, n_unsettled: int) -> None:
+        """Note what bounded `candidates` gave, and how many of those rows went on to float32."""
+        some = slice(None, None, 8)
+        n_rivals = (best[some, 1:] <= limits[some, None]).sum(axis=1).mean() * len(best)
+        self._added_work += n_rivals * self._candidate_work + n_unsettled * self._product_work
+        self._n_rows += len(best)
 
     def candidates(
         self, rows: Array, squares: Array, count: int, is_bounded: bool

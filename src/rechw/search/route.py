@@ -37,8 +37,8 @@ EFFORTS = {
         final_tol=1e-3,
     ),
     "normal": Effort(
-        runs=0.9,
-        least_work=3.2e7,
+        runs=0.5,
+        least_work=4e7,
         least_trials=1,
         least_gain=1e-4,
         cells_per_cluster=50,

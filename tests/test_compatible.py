@@ -81,7 +81,7 @@ def exported(model, rows):
 )
 def test_onnx_predicts_and_transforms_as_the_model_does(offset, options, dtype):
     model = rechw.KMeans(6, random_state=0, **options).fit((X + offset).astype(dtype))
-    new = blobs(0, 300, 3, 6) + offset
+    new = X + np.random.default_rng(1).normal(size=X.shape) + offset
     new = np.vstack([new, model.cluster_centers_, [[offset] * 3]]).astype(dtype)
     labels, distances = exported(model, new)
     assert (labels == model.predict(new))[:-1].all()

@@ -42,9 +42,11 @@ def test_a_margin_too_small_for_the_rounding_grows_until_nothing_moves(rule):
 
 @every_estimator
 @pytest.mark.parametrize("seed", range(4))
-def test_centres_that_float32_cannot_hold_are_converged_only_if_no_move_gains(make, seed):
+def test_centres_that_float32_cannot_hold_converge_in_float64(make, seed):
     X = (3.6e7 + 4 * np.random.default_rng(seed).normal(size=(60, 9))).astype("f4")
-    assert fit_by_contract(make(11), X).cluster_centers_.dtype == np.float32
+    model = fit_by_contract(make(11), X)
+    assert model.converged_
+    assert model.cluster_centers_.dtype == np.float64
 
 
 def test_places_in_float32_degrees_converge():

@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 import rechw
 from rechw import InputError, KMeans, distributed
 from rechw.api.predicting import Predictor
-from rechw.distributed import blocks, budgets, fitting, summaries
+from rechw.distributed import blocks, budgets, fitting
 from rechw.errors import FewDistinctRowsWarning
 
 pytestmark = pytest.mark.usefixtures("in_process")
@@ -198,8 +198,7 @@ def test_a_rare_far_row_gets_its_own_centre(tiny_summaries):
 
 def test_clusters_that_the_summary_missed_are_filled(monkeypatch, tiny_summaries):
     monkeypatch.setattr(
-        summaries,
-        "summarize",
+        "rechw.summaries.summary.summarize",
         lambda points, *_: points.take([0], points.weights.sum(keepdims=True)),
     )
     X = np.r_[np.zeros(500), 0.1, 0.2, 0.3][:, None]

@@ -24,7 +24,7 @@ from rechw.workers import Workers
 
 _SUMMARY_BYTES = 2**28
 # Converging on a summary would only fit its noise.
-_TOLERANCE = 1e-4
+_TOLERANCE = 3e-4
 # A new search is due when the weight has grown by this factor,
 _MOST_GROWTH = 2
 # or later rows have cost more than their like did, by this share of the whole cost,
@@ -84,11 +84,12 @@ class Stream:
 
     def add(self, X: Matrix, weights: Array, workers: Workers) -> None:
         """Take in a batch, which the caller may change afterwards."""
+        X, weights = X.copy(), weights.copy()
         rows, has_no_direction = self.objective.prepare(X, workers)
         counted = weights if has_no_direction is None else weights * ~has_no_direction
         if not (counted.any() or self._n_rows):
             raise InputError("every row of the first batch is all zeros, and has no direction")
-        self.batch = X.copy(), weights.copy()
+        self.batch = X, weights
         if not counted.any():
             return
         if not counted.all():

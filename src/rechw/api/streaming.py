@@ -42,7 +42,7 @@ class StreamingClusterer(Clusterer):
         self._match_column_names(X, reset=not self.__sklearn_is_fitted__())
         X = as_matrix(X)
         weights = as_weights(sample_weight, X.shape[0])
-        with Workers(self.n_jobs) as workers:
+        with Workers(self.n_jobs, work=X.size) as workers:
             stream = vars(self).get("_stream") or self._new_stream(X, workers)
             self._require_columns(X, stream.n_columns)
             self._require_unchanged(stream.k, stream.metric)

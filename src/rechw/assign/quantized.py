@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from rechw._numba.byte_products import PANEL, TILE_ROWS, usable_instruction_sets
-from rechw.kernels.quantized import Codes, Panels, list_candidates, multiply_tile, quantize
+from rechw.kernels.quantized import Codes, Panels, list_lowest_scores, multiply_tile, quantize
 from rechw.result import Array
 
 # Beyond this many columns, a sum of products could overflow 32 bits.
@@ -93,7 +93,7 @@ class QuantizedCenters:
     def candidates(
         self, rows: Array, squares: Array, count: int, is_bounded: bool
     ) -> tuple[Array, Array, Array]:
-        """The `limits`, `best` and `lists` of `list_candidates`, for rows in the centres' units."""
+        """The `limits`, `best` and `lists` of `list_lowest_scores`, for rows in the centres' units."""
         instructions = self._instructions
         codes = _encoded(rows, squares, instructions.row_limit, instructions.row_offset, TILE_ROWS)
         limits, best = np.full(len(rows), np.inf), np.full((len(rows), count), np.inf)
@@ -101,5 +101,5 @@ class QuantizedCenters:
         errors, losses = np.zeros(len(rows)), codes.losses[: len(rows)]
         if is_bounded:
             errors = 2 * (losses + self._loss * (np.sqrt(squares) + losses))
-        list_candidates(instructions, codes, self._panels, errors, tile, limits, best, lists)
+        list_lowest_scores(instructions, codes, self._panels, errors, tile, limits, best, lists)
         return limits, best, lists

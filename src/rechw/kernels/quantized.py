@@ -88,7 +88,7 @@ def _list_below(scores: Array, first: int, limit: float, best: Array, clusters: 
 
 
 @kernel
-def list_candidates(
+def list_lowest_scores(
     instructions: Any,
     rows: Codes,
     panels: Panels,

@@ -27,6 +27,8 @@ from rechw.streams import streams
 
 # In each round: the sweeps over all rows, and the work on a region in passes over its rows.
 _SWEEPS, _REGION_PASSES = 8, 40
+# The rounds end when the trials of one gain less than this many times the effort's least gain.
+_LEAST_ROUND_GAIN = 5
 
 
 def best_start(task: Task, starts: list[Start], n_fresh: int) -> tuple[Partition, list[float]]:
@@ -54,14 +56,16 @@ def improve_by_regions(task: Task, part: Partition, effort: Effort, budget: Budg
     part = relocate(task, part, halve_worst, budget)
     for done in _rounds(effort.region_rounds, budget):
         descend_all(task, part, Stopping(_SWEEPS, TOLERANCE / 10, budget.deadline))
-        task.report(done, points.measure(part, workers))
+        task.report(done, cost := points.measure(part, workers))
         if budget.is_late:
             break
         if points.objective.trim:
             task = replace(task, cut=trimming_of(points, part).cut)
         labels = points.labels(part)
-        _improve_regions(task, labels, _regions(task, points.centers(part)), budget)
+        gain = _improve_regions(task, labels, _regions(task, points.centers(part)), budget)
         part = relocate(task, searchable(task, labels, task.k), halve_worst, budget)
+        if gain < _LEAST_ROUND_GAIN * effort.least_gain * cost and not budget.is_timed:
+            break
     return part
 
 
@@ -102,23 +106,27 @@ def _regions(task: Task, centers: Array) -> list[Array]:
     return [clusters for clusters in regions if len(clusters) > 1]
 
 
-def _improve_regions(task: Task, labels: Array, regions: list[Array], budget: Budget) -> None:
-    """Make trials within each region, and write the outcome into `labels`."""
+def _improve_regions(task: Task, labels: Array, regions: list[Array], budget: Budget) -> float:
+    """Make trials within each region, write the outcome into `labels`, and return the gain."""
     owners = np.full(task.k + 1, len(regions))  # The last is for the outliers.
     for number, clusters in enumerate(regions):
         owners[clusters] = number
     groups = cluster_members(owners[labels], len(regions) + 1)
+    # All other threads would wait for a region of many rows.
+    mean_work = _REGION_PASSES * task.points.pass_work(REGION_CLUSTERS) / max(1, len(regions))
+    most_work = min(2 * mean_work, 4 * CALL_WORK)
 
-    def improve_region(job: tuple[Array, Array, np.random.Generator]) -> None:
+    def improve_region(job: tuple[Array, Array, np.random.Generator]) -> float:
         clusters, rows, rng = job
         if budget.is_late:
-            return
+            return 0.0
         points, k = task.points.take(rows), len(clusters)
         region = replace(task, points=points, k=k, rng=rng)
         member = member_from(region, clusters.searchsorted(labels[rows]))
-        work = min(_REGION_PASSES * points.pass_work(k), 4 * CALL_WORK)
+        work, before = min(_REGION_PASSES * points.pass_work(k), most_work), cost_of(member)
         make_trials(region, member, points.blank(2 * k), None, work, TOLERANCE)
         labels[rows] = np.append(clusters, OUTLIER)[points.labels(member)]
+        return before - cost_of(member)
 
     jobs = zip(regions, groups, streams(task.rng, len(regions)), strict=False)
-    task.workers.map(improve_region, jobs, size=lambda job: len(job[1]))
+    return sum(task.workers.map(improve_region, jobs, size=lambda job: len(job[1])))

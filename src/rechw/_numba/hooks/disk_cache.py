@@ -29,7 +29,7 @@ def _checksum(path: Path, payload: bytes) -> bytes:
 
 class _DiskCache(NullCache):
     def __init__(self, function: Callable[..., Any]) -> None:
-        self._stem = f"{function.__module__.rpartition('.')[2]}.{function.__name__}"
+        self._stem = f"{function.__module__}.{function.__name__}"
         self._folder: Path | None = None
         with suppress(RuntimeError, ValueError):  # No folder is writable.
             self._folder = Path(CompileResultCacheImpl(function).locator.get_cache_path())

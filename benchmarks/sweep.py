@@ -44,6 +44,8 @@ def check(case):
             model.fit(case.X, sample_weight=case.weights)
             seconds = time.thread_time() - (time.perf_counter() - search_clock()) - began
         contract.assert_contract(model, case.X, case.weights, caught)
+        if case.is_streamed:
+            _check_stream(sklearn.clone(model), case)
     except Exception as error:
         place = [
             frame
@@ -53,6 +55,25 @@ def check(case):
         kind = "broken" if isinstance(error, AssertionError) else "crash"
         return [(kind, f"{place.line} ({type(error).__name__}: {str(error).strip()[:80]!r})")]
     return _against_scikit_learn(case, model.inertia_, seconds) if case.is_default else []
+
+
+def _check_stream(model, case):
+    """Three passes in batches of random sizes. Each batch's labels must be the nearest centres'."""
+    rng, n_rows = np.random.default_rng(0), case.X.shape[0]
+    weights = np.ones(n_rows) if case.weights is None else case.weights
+    for _ in range(3):
+        for rows in np.split(np.arange(n_rows), np.unique(rng.integers(n_rows, size=5))):
+            if weights[rows].any():
+                batch = case.X[rows]
+                model.partial_fit(batch, sample_weight=weights[rows])
+                if rng.random() < 0.3:
+                    distances = naive.squared_distances(
+                        contract.dense(batch), model.cluster_centers_
+                    )
+                    own = distances[np.arange(len(rows)), model.labels_]
+                    assert (own <= distances.min(axis=1) * (1 + 1e-9)).all()
+    assert np.isfinite(model.cluster_centers_).all()
+    assert len(model.cluster_centers_) == case.k
 
 
 def _against_scikit_learn(case, inertia, seconds):

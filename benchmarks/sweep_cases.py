@@ -50,6 +50,12 @@ class Case(NamedTuple):
     def is_default(self):
         return self.estimator == "KMeans" and self.options.keys() == {"random_state"}
 
+    @property
+    def is_streamed(self):
+        """Whether `partial_fit` is tried too."""
+        is_plain = self.options.keys() <= {"random_state", "effort", "init", "max_iter"}
+        return self.estimator == "KMeans" and is_plain and self.options["random_state"] % 6 == 0
+
 
 def draw_case(seed, number):
     rng = np.random.default_rng([seed, number])

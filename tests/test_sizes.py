@@ -124,6 +124,21 @@ def test_tied_sparse_rows_come_to_an_end(seed):
     assert set(np.bincount(model.labels_)) == {3, 4}
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_two_rows_of_uneven_weight_to_a_cluster_come_to_an_end(seed):
+    rng = np.random.default_rng(seed)
+    X, weights = sparse.csr_array(rng.standard_t(2.5, (50, 114))), rng.integers(0, 4, 50)
+    model = KMeans(25, balance=0, random_state=seed).fit(X, sample_weight=weights)
+    assert np.bincount(model.labels_, weights, 25).all()
+
+
+def test_large_clusters_that_must_trade_a_few_rows_keep_the_contract(monkeypatch):
+    monkeypatch.setattr("rechw.search.limited._LEAST_CALIBRATION_ROWS", 50)
+    rng = np.random.default_rng(0)
+    X = rng.normal(0, 9, (6, 40))[rng.integers(6, size=50_000)] + rng.normal(size=(50_000, 40))
+    assert "sampled" in fit_by_contract(KMeans(6, balance=0), X).route_
+
+
 def test_limits_that_do_not_bind_cost_nothing():
     X = skewed()
     model = fit_by_contract(KMeans(6, max_size=400), X)

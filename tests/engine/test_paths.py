@@ -69,6 +69,13 @@ def test_n_init_and_a_seeding_are_honoured(path, monkeypatch):
     assert calls == [1]
 
 
+def test_n_init_is_honoured_by_regions_under_size_limits(monkeypatch):
+    monkeypatch.setattr(route, "_MAX_PASS_WORK", 5e3)
+    model = fit_by_contract(KMeans(40, n_init=3, balance=0), blobs(0, 400, 3, 40))
+    assert model.route_.startswith("regions")
+    assert model.n_searches_ == 3
+
+
 def test_threads_change_no_bit(path):
     X, k = path
     alone = fit_by_contract(KMeans(k, n_jobs=1), X)

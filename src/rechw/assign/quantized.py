@@ -93,7 +93,7 @@ class QuantizedCenters:
     def candidates(
         self, rows: Array, squares: Array, count: int, is_bounded: bool
     ) -> tuple[Array, Array, Array]:
-        """The `limits`, `best` and `lists` of `list_lowest_scores`, for rows in the centres' units."""
+        """`limits`, `best` and `lists` of `list_lowest_scores`, for rows in the centres' units."""
         instructions = self._instructions
         codes = _encoded(rows, squares, instructions.row_limit, instructions.row_offset, TILE_ROWS)
         limits, best = np.full(len(rows), np.inf), np.full((len(rows), count), np.inf)

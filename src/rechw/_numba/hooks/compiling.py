@@ -11,6 +11,7 @@ from functools import cache
 from typing import Any
 
 import numba
+from llvmlite import binding
 from numba.core import codegen, compiler, types
 from numba.core.registry import cpu_target
 from numba.core.typing import templates
@@ -50,6 +51,13 @@ class _OptimizedWhole(codegen.JITCodeLibrary):
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
 
+    @_override(codegen.JITCodeLibrary)
+    def _optimize_final_module(self) -> None:
+        # Numba would first make a pass for the sake of reference counts, which kernels lack.
+        passes = self._codegen._module_pass_manager()
+        manager, *builder = passes if isinstance(passes, tuple) else (passes,)
+        manager.run(self._final_module, *builder)
+
 
 class _Unoptimized(_OptimizedWhole):
     """Code that is only ever linked into a kernel."""
@@ -61,6 +69,15 @@ class _Unoptimized(_OptimizedWhole):
     @_override(codegen.JITCodeLibrary)
     def _finalize_final_module(self) -> None:
         self._finalized = True
+
+    @_override(codegen.JITCodeLibrary)
+    def _get_module_for_linking(self) -> Any:
+        # Numba would copy the module, to keep the original for running.
+        self._ensure_finalized()
+        for function in self._final_module.functions:
+            if not function.is_declaration and function.linkage == binding.Linkage.external:
+                function.linkage = "linkonce_odr"
+        return self._final_module
 
 
 class _KernelCompiler(compiler.Compiler):

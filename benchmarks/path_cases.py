@@ -83,6 +83,43 @@ def estimators(load):
     return cases
 
 
+def _streamed(kind, load):
+    model = kind(load.k, random_state=0)
+    for start in range(0, len(load.X), 1024):
+        model.partial_fit(load.X[start : start + 1024])
+    return model.cluster_centers_
+
+
+def objectives(load):
+    """Against our own plain fit."""
+    fit = partial(rechw.kmeans, load.X, load.k, random_state=0)
+    weights = 1 + np.arange(len(load.X)) % 9
+    options = {
+        "cosine": {"metric": "cosine"},
+        "trim": {"trim": 0.05},
+        "balance=0": {"balance": 0},
+        "balance=0.05, weighted": {"balance": 0.05, "sample_weight": weights},
+    }
+    return {
+        **{name: (partial(fit, **each), fit) for name, each in options.items()},
+        "train_ivf": (partial(rechw.train_ivf, load.X, load.k, random_state=0), fit),
+        "kmeans_batch": (partial(rechw.kmeans_batch, load.X[None], load.k, random_state=0), fit),
+    }
+
+
+def namesakes(load):
+    """Against scikit-learn's of the same name."""
+    X, k, homes = load.X, load.k, (rechw, cluster)
+    return {
+        "k_means": [partial(home.k_means, X, k, random_state=0) for home in homes],
+        "kmeans_plusplus": [partial(home.kmeans_plusplus, X, k, random_state=0) for home in homes],
+        "MiniBatchKMeans.fit": [
+            partial(home.MiniBatchKMeans(k, random_state=0).fit, X) for home in homes
+        ],
+        "partial_fit": [partial(_streamed, home.MiniBatchKMeans, load) for home in homes],
+    }
+
+
 def _matched_accuracy(truth, labels):
     table = sk.cluster.contingency_matrix(truth, labels)
     return table[linear_sum_assignment(table, maximize=True)].sum() / len(truth)
@@ -256,6 +293,8 @@ GROUPS = {
         methods,
         seedings,
         estimators,
+        objectives,
+        namesakes,
         indices,
         preparation,
         files,

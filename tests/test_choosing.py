@@ -207,7 +207,7 @@ def test_the_sse_is_exact_and_never_rises(seed, n_rows, n_columns):
 
 def test_a_poor_solution_in_the_sweep_is_replaced(monkeypatch):
     solutions = [THREE.mean(axis=0, keepdims=True), THREE[:2] + 50]
-    monkeypatch.setattr("rechw.choosing.sweep.centers_by_k", lambda *_: solutions)
+    monkeypatch.setattr("rechw.choosing.scan.centers_by_k", lambda *_: solutions)
     choice = choose_k(THREE, 2, random_state=0)
     assert choice.sse[1] == pytest.approx(naive_sse(THREE, choice.centers[2]))
     assert choice.sse[1] < choice.sse[0]

@@ -54,14 +54,14 @@ class Scaling:
 
     def transform(self, X: Any) -> Matrix:
         """X in scaled units. Sparse stays sparse and float32 stays float32."""
-        X = with_columns(X, len(self.scale))
+        X = checked_width(X, len(self.scale))
         if self.offset.any() or (self.scale != 1).any():
             X = self._shift_and_divide(X)
         return unit_rows(X) if self.method == "unit" else X
 
     def inverse_transform(self, centers: Any) -> Array:
         """Scaled centres in original units. For "unit" they stay mean directions."""
-        return with_columns(centers, len(self.scale)) * self.scale + self.offset
+        return checked_width(centers, len(self.scale)) * self.scale + self.offset
 
     def _shift_and_divide(self, X: Matrix) -> Matrix:
         if is_sparse(X):
@@ -96,7 +96,7 @@ class Projection:
     @single_threaded_blas()
     def transform(self, X: Any) -> Array:
         """(N, d) coordinates along the components."""
-        X = with_columns(X, len(self.mean))
+        X = checked_width(X, len(self.mean))
         if is_sparse(X):
             return X @ self.components.T - self.mean @ self.components.T
         return np.vstack([(X[block] - self.mean) @ self.components.T for block in cached_blocks(X)])
@@ -104,7 +104,7 @@ class Projection:
     def inverse_transform(self, centers: Any) -> Array:
         """Projected centres in the original columns."""
         with single_threaded_blas():
-            return with_columns(centers, len(self.components)) @ self.components + self.mean
+            return checked_width(centers, len(self.components)) @ self.components + self.mean
 
 
 def no_scaling(n_columns: int) -> Scaling:
@@ -246,7 +246,7 @@ def _as_share(keep: Any) -> float:
     return float(keep)
 
 
-def with_columns(X: Any, n_columns: int) -> Matrix:
+def checked_width(X: Any, n_columns: int) -> Matrix:
     X = as_matrix(X)
     if X.shape[1] != n_columns:
         raise InputError(f"X has {X.shape[1]} columns, but {n_columns} were fitted")

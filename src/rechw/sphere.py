@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from rechw.preprocessing import Scaling, with_columns
+from rechw.preprocessing import Scaling, checked_width
 from rechw.result import Array
 
 EARTH_RADIUS_KM = 6371.0088  # The mean radius.
@@ -18,16 +18,16 @@ class SphereScaling(Scaling):
     """From degrees to (N, 3) points in km from the Earth's centre, which cosine then clusters."""
 
     def transform(self, X: Any) -> Array:
-        return as_points(np.asarray(with_columns(X, 2)))
+        return unit_vectors(np.asarray(checked_width(X, 2)))
 
     def inverse_transform(self, centers: Any) -> Array:
-        return as_degrees(np.asarray(with_columns(centers, 3)))
+        return as_degrees(np.asarray(checked_width(centers, 3)))
 
 
 ON_SPHERE = SphereScaling("sphere", np.zeros(2), np.ones(2))
 
 
-def as_points(degrees: Array) -> Array:
+def unit_vectors(degrees: Array) -> Array:
     latitudes, longitudes = np.radians(degrees, dtype=np.float64).T
     rings = np.cos(latitudes)
     points = rings * np.cos(longitudes), rings * np.sin(longitudes), np.sin(latitudes)
@@ -49,8 +49,8 @@ def courses(start: Array, ends: Array) -> tuple[Array, Array]:
     """From one place to each of (N, 2): the km, and the degrees clockwise from north."""
     latitude, longitude = start
     # The directions at the start: up, and along the ground to the north and to the east.
-    axes = as_points(np.array([start, [latitude + 90, longitude], [0, longitude + 90]]))
-    up, north, east = axes @ as_points(ends).T
+    axes = unit_vectors(np.array([start, [latitude + 90, longitude], [0, longitude + 90]]))
+    up, north, east = axes @ unit_vectors(ends).T
     km = EARTH_RADIUS_KM * np.arctan2(np.hypot(north, east), up)
     return km, np.degrees(np.arctan2(east, north)) % 360
 

@@ -96,7 +96,8 @@ def test_merging_in_the_shortest_steps_changes_nothing(monkeypatch):
     monkeypatch.setattr(pnn, "CALL_WORK", 1)
     monkeypatch.setattr(pnn, "merge_down", lambda *given: steps.append(merge_down(*given)))
     assert_allclose(
-        by_mass(*pnn.merge(centers, weights, 59)), by_mass(*naive.pnn(centers, weights, 59))
+        by_mass(*pnn.merged_centers(centers, weights, 59)),
+        by_mass(*naive.pnn(centers, weights, 59)),
     )
     assert len(steps) > 60  # The search for the first pair is cut up too.
 
@@ -104,7 +105,7 @@ def test_merging_in_the_shortest_steps_changes_nothing(monkeypatch):
 @pytest.mark.parametrize(("dtype", "unit"), [("f4", 1e-30), ("f4", 1e30), ("f8", 1e-200)])
 def test_merging_is_the_same_in_any_unit(dtype, unit):
     centers, weights = blobs(2, 20, 3, 5), np.random.default_rng(2).uniform(1, 2, 20)
-    merged, masses = pnn.merge((centers * unit).astype(dtype), weights, 5)
+    merged, masses = pnn.merged_centers((centers * unit).astype(dtype), weights, 5)
     assert_allclose(by_mass(merged / unit, masses), by_mass(*naive.pnn(centers, weights, 5)), 1e-4)
 
 

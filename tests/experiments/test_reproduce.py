@@ -8,7 +8,7 @@ from rechw import InputError
 from rechw.cli import main
 from rechw.experiments import published, reproduce_easy_data, reproduce_rec_hw
 from rechw.experiments.easy_data import reversals
-from rechw.experiments.rec_hw import gap_percent, summarize
+from rechw.experiments.rec_hw import gap_percent, verdicts
 from rechw.experiments.rec_hw_sets import load_paper_set, locate_paper_sets
 
 
@@ -62,7 +62,7 @@ def test_the_verdict_names_misses_and_skips_what_is_not_comparable():
         return {"row": name, "status": status, "method": "rec-hw", **values}
 
     rows = [row("a", 0.6, 0, 4), row("b", 0.4, 0.01, 9), row("c", 9, 9, 1, "not comparable")]
-    summary = summarize({"3": rows})
+    summary = verdicts({"3": rows})
     assert summary["rec_hw_beyond_tolerance"] == ["Table 3, a"]
     assert summary["high_above_published"] == ["Table 3, b"]
     assert (summary["worst_gap_percent"], summary["time_ratio"]) == pytest.approx((0.6, 6))

@@ -58,7 +58,7 @@ class Difference(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Comparison:
+class Contrast:
     """F features in K clusters.
 
     Attributes:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from rechw.analysis.differences import Comparison, Difference
+from rechw.analysis.differences import Contrast, Difference
 from rechw.analysis.territories import territory_names, territory_positions
 from rechw.profiles import shortened
 from rechw.result import Array
@@ -53,7 +53,7 @@ class Segment(NamedTuple):
 
 
 def describe(
-    sizes: Array, shares: Array, fitted: Comparison, others: Comparison | None = None
+    sizes: Array, shares: Array, fitted: Contrast, others: Contrast | None = None
 ) -> list[Segment]:
     """The clusters with their traits and terms, under distinct names."""
     segments = [

@@ -70,7 +70,8 @@ def one_center_for_each(frame: Frame, k: int) -> Labelling:
 
 def widen_if_coarse(frame: Frame, solution: Solution, workers: Workers) -> None:
     """Make the frame give float64 centres, if rounding these to float32 would cost too much."""
-    if frame.center_dtype != np.float32:
+    # Rows that were scaled to unit length have been rounded as coarsely themselves.
+    if frame.center_dtype != np.float32 or not frame.objective.ignores_origin:
         return
     exact, rounded = solution.centers + frame.origin, frame.outward(solution.centers)
     losses, limit = row_squares(exact - rounded), _MOST_ROUNDING * solution.cost

@@ -11,8 +11,8 @@ import numpy as np
 from rechw.choosing.curves import peaks
 from rechw.choosing.lone_categories import lone_categories
 from rechw.choosing.ranges import first_range, has_more_groups, longer_range
+from rechw.choosing.scan import Scan, scan
 from rechw.choosing.suggestion import Scorer
-from rechw.choosing.sweep import Sweep, sweep
 from rechw.choosing.valleys import Valleys, ValleyTest
 from rechw.errors import InputError
 from rechw.forks import delaying_forks
@@ -216,7 +216,7 @@ def _choose(
         )
         ignored = None if is_lone is None else reduction.inward(is_lone[None])[0] != 0
         for stage in itertools.count():
-            found = sweep(points, wanted, rng, workers, _stage(report, stage))
+            found = scan(points, wanted, rng, workers, _stage(report, stage))
             centers, ks, sse = found.centers, found.ks, found.sse
             test = ValleyTest(points.rows, points.weights, rng, ignored)
             tested = set(centers) - {1} if has_categories else found.proposed
@@ -270,11 +270,11 @@ def _memory_for(ks: range, n_columns: int) -> int:
 
 
 def _stage(report: Callable[[float], None], number: int) -> Callable[[float], None]:
-    """Reports the progress of sweep `number`, from 0. Each takes most of the share that is left."""
+    """Reports the progress of scan `number`, from 0. Each takes most of the share that is left."""
     return lambda done: report(1 - 0.05**number * (1 - 0.95 * done))
 
 
-def _overlapping_k(found: Sweep, test: ValleyTest, scorer: Scorer, workers: Workers) -> int | None:
+def _overlapping_k(found: Scan, test: ValleyTest, scorer: Scorer, workers: Workers) -> int | None:
     """Calinski–Harabasz's favourite, if it is a peak beyond the small K and has faint valleys."""
     for k in peaks(found.ks, found.calinski_harabasz)[:1]:
         is_candidate = scorer.small[-1] < k < found.ks[-1] and scorer.is_even(k)

@@ -7,7 +7,7 @@ import numpy as np
 
 from rechw.assign import Assigner
 from rechw.choosing.curves import peaks
-from rechw.choosing.sweep import Sweep, sweep
+from rechw.choosing.scan import Scan, scan
 from rechw.choosing.valleys import Valleys, ValleyTest
 from rechw.errors import InputError
 from rechw.points.base import Points
@@ -50,7 +50,7 @@ def longer_range(tried: range, n_rows: int) -> range | None:
 
 def has_more_groups(
     points: Points,
-    found: Sweep,
+    found: Scan,
     valleys: dict[int, Valleys],
     rng: np.random.Generator,
     workers: Workers,
@@ -75,6 +75,6 @@ def _holds_groups(points: Points, rows: Array, rng: np.random.Generator, workers
     if last < 2:
         return False
     inner = as_points(as_matrix(points.rows[rows]), points.weights[rows], points.objective)
-    found = sweep(inner, range(1, last + 1), rng, workers, lambda done: None)
+    found = scan(inner, range(1, last + 1), rng, workers, lambda done: None)
     test = ValleyTest(inner.rows, inner.weights, rng)
     return any(test(found.centers[k], workers).is_clear for k in sorted(found.proposed))

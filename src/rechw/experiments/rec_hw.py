@@ -111,7 +111,7 @@ def reproduce_rec_hw(
         "seed": seed,
         "published_hardware": HARDWARE,
         "tables": [{"table": n, "title": TITLES[n], "rows": finished[n]} for n in names],
-        "summary": summarize(finished),
+        "summary": verdicts(finished),
     }
 
 
@@ -194,7 +194,7 @@ def gap_percent(sse: float, reported: float) -> float:
     return 100 * (round(sse, 2) / reported - 1)
 
 
-def summarize(tables: dict[str, list[dict[str, Any]]]) -> dict[str, Any]:
+def verdicts(tables: dict[str, list[dict[str, Any]]]) -> dict[str, Any]:
     """Over the comparable rows of Rec-HW: which miss the published SSE, and the mean speed-up."""
     rows = {
         f"Table {table}, {row['row']}": row

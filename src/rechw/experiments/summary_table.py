@@ -30,7 +30,7 @@ _LATEX_SPECIALS = str.maketrans(
 )
 
 
-class Line(NamedTuple):
+class TableLine(NamedTuple):
     """One method on one data set. `is_best` marks the lowest mean SSE there, and its ties."""
 
     dataset: str
@@ -92,7 +92,7 @@ class SummaryTable:
         return "\n".join([*rows, r"\hline", r"\end{tabular}", ""])
 
 
-def _line(row: dict[str, Any], rivals: list[dict[str, Any]]) -> Line:
+def _line(row: dict[str, Any], rivals: list[dict[str, Any]]) -> TableLine:
     mark = FEWER_CLUSTERS if row["fewest_clusters"] < row["k"] else ""
     figures = {
         "Lowest SSE": _rounded(row["best_sse"], 6),
@@ -105,7 +105,7 @@ def _line(row: dict[str, Any], rivals: list[dict[str, Any]]) -> Line:
     }
     is_best = row["sse"] <= min(rival["sse"] for rival in rivals) * (1 + 10.0**-TIE_DECIMALS)
     dataset = row["dataset"].removesuffix(k_suffix(row["k"]))
-    return Line(dataset, row["k"], row["method"], figures, is_best)
+    return TableLine(dataset, row["k"], row["method"], figures, is_best)
 
 
 def _rounded(value: float, digits: int) -> str:

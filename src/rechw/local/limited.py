@@ -34,7 +34,7 @@ _MOST_STALLS = 24
 _SMALL_GAIN = 1e-6
 
 
-def descend(plan: Plan, stopping: Stopping, bar: float = np.inf) -> tuple[int, bool]:
+def descend_within(plan: Plan, stopping: Stopping, bar: float = np.inf) -> tuple[int, bool]:
     """Bring the plan's partition within the limits, and improve it in place.
 
     Returns the number of rounds, and whether it converged. Uneven rows may end beyond the limits.
@@ -113,7 +113,7 @@ def _take_steps(plan: Plan, stopping: Stopping, bar: float) -> tuple[int, bool]:
 def fit_whole_rows(
     plan: Plan, stopping: Stopping, bar: float = np.inf, firmness: float = 1.0
 ) -> tuple[int, bool]:
-    """`descend` for uneven rows, by moves and swaps alone. `firmness` is that of `repair`."""
+    """Descend by moves and swaps of uneven rows alone. `firmness` is that of `repair`."""
     points, part, n_rounds = plan.points, plan.part, 0
     if not repair(plan, stopping, firmness):
         return 0, False
@@ -129,13 +129,13 @@ def fit_whole_rows(
 
 
 def solution_within(plan: Plan, stopping: Stopping, is_fitted: bool = False) -> Solution:
-    """`descend`, and then prices that suit the last centres.
+    """`descend_within`, and then prices that suit the last centres.
 
     Args:
         is_fitted: Whether a search has fitted these very rows together, which splitting would undo.
     """
     is_lost = plan.limits.is_strict and plan.limits.breaches(plan.sizes()).any()
-    improve = fit_whole_rows if is_fitted and not (plan.is_even or is_lost) else descend
+    improve = fit_whole_rows if is_fitted and not (plan.is_even or is_lost) else descend_within
     n_rounds, converged = improve(plan, stopping)
     solution = Solution.of(plan.points, plan.part, n_rounds, converged, plan.workers)
     if not (converged and plan.is_even):

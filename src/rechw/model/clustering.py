@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from rechw.analysis.differences import Comparison
+from rechw.analysis.differences import Contrast
 from rechw.analysis.segments import Segment, as_territories, describe
 from rechw.analysis.stability import cluster_stability
 from rechw.analysis.workloads import Workloads
@@ -97,9 +97,9 @@ class Clustering:
         return Workloads.of(rows.kept_labels, rows.features.weights, self.k, options)
 
     @cached_property
-    def comparisons(self) -> tuple[Comparison, Comparison | None]:
+    def comparisons(self) -> tuple[Contrast, Contrast | None]:
         """The clusters side by side in the fitted columns, and in the table's others."""
-        fitted = Comparison.of_profile(self.profile, self.features.encoder.features)
+        fitted = Contrast.of_profile(self.profile, self.features.encoder.features)
         return fitted, compare_other_columns(self._in_memory)
 
     @cached_property

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from rechw.analysis.differences import Comparison
+from rechw.analysis.differences import Contrast
 from rechw.analysis.segments import TypicalRow
 from rechw.io.notation import looks_numeric
 from rechw.model.table_assignment import Assignment
@@ -21,7 +21,7 @@ _N_TYPICAL, _LONGEST_LABEL, _LONGEST_TEXT = 3, 80, 200
 _N_CANDIDATES = 50
 
 
-def compare_other_columns(rows: Assignment) -> Comparison | None:
+def compare_other_columns(rows: Assignment) -> Contrast | None:
     """The numbers, categories, dates and text that were not clustered, if there are any."""
     features, table = rows.features, rows.features.table
     if table.is_matrix:
@@ -50,7 +50,7 @@ def compare_other_columns(rows: Assignment) -> Comparison | None:
     if not blocks:
         return None
     weights = np.ones(kept.sum()) if features.weights is None else features.weights
-    return Comparison.of_rows(blocks, found, rows.kept_labels, len(rows.model.centers), weights)
+    return Contrast.of_rows(blocks, found, rows.kept_labels, len(rows.model.centers), weights)
 
 
 def typical_rows(rows: Assignment, are_numbered: bool) -> list[list[TypicalRow]]:

@@ -107,7 +107,7 @@ def _as_chart(ax: Axes, degrees: Matrix, labels: Any, weights: Any) -> tuple[Arr
     """Set the axes up as a map of degrees. Return x and y of the rows and of the cluster means."""
     if is_sparse(degrees) or degrees.shape[1] != 2:
         raise InputError("on_sphere takes two dense columns: the latitude, and the longitude")
-    means = profile(sphere.as_points(degrees), labels, sample_weight=weights).centers
+    means = profile(sphere.unit_vectors(degrees), labels, sample_weight=weights).centers
     edge = sphere.western_edge(degrees[:, 1])
     middle = (degrees[:, 0].min() + degrees[:, 0].max()) / 2
     ax.set_aspect(1 / np.cos(np.radians(np.clip(middle, -85, 85))), adjustable="datalim")

@@ -15,7 +15,7 @@ from matplotlib.colors import to_hex
 import rechw
 from rechw import plots
 from rechw.analysis import stability
-from rechw.analysis.differences import Comparison
+from rechw.analysis.differences import Contrast
 from rechw.analysis.segments import Segment, describe
 from rechw.analysis.workloads import Workloads
 from rechw.io.atomic import Location, atomic_write
@@ -37,8 +37,8 @@ class Findings(NamedTuple):
 
     profile: Profile
     segments: list[Segment]
-    fitted: Comparison
-    others: Comparison | None = None
+    fitted: Contrast
+    others: Contrast | None = None
     stability: Array | None = None
     remarks: Sequence[str] = ()
     workloads: Workloads | None = None
@@ -79,7 +79,7 @@ def render_report(
     }
     if findings is None:
         summary = profile(X, labels, k, centers=result.centers, **rows)
-        compared = Comparison.of_profile(summary)
+        compared = Contrast.of_profile(summary)
         findings = Findings(summary, describe(summary.sizes, summary.shares, compared), compared)
     fitted = X if clustered is None else clustered
     members = np.flatnonzero(labels >= 0)

@@ -7,7 +7,7 @@ import numpy as np
 
 from rechw.assign import Assigner
 from rechw.kernels.partition import Partition
-from rechw.local.limited import descend, fit_whole_rows, solution_within
+from rechw.local.limited import descend_within, fit_whole_rows, solution_within
 from rechw.local.plan import STEP_WORK, Plan
 from rechw.local.solution import Solution
 from rechw.local.stopping import Stopping
@@ -54,7 +54,7 @@ def _judge(plan: Plan) -> float:
 def settle_within(task: Task, part: Partition, tolerance: float) -> Partition:
     """The partition, brought within the limits and to a loose local optimum."""
     plan = plan_for(task, part)
-    descend(plan, Stopping(tol=tolerance, deadline=task.deadline))
+    descend_within(plan, Stopping(tol=tolerance, deadline=task.deadline))
     _judge(plan)
     return part
 
@@ -192,7 +192,7 @@ def make_limited_trials(task: Task, member: Partition, work: float, tolerance: f
                 prices[clusters] = child.notes["price"][: task.k]
             points.add_up(member)
     if needs_descent:
-        (descend if plan.is_even else fit_whole_rows)(plan, stopping)
+        (descend_within if plan.is_even else fit_whole_rows)(plan, stopping)
     _judge(plan)
 
 
@@ -229,7 +229,7 @@ def _trial(task: Task, parent: Partition, stopping: Stopping) -> Partition | Non
     if is_shaken:  # Split rows would lead back to where they were.
         fit_whole_rows(after, stopping, bar, firmness=10 ** rng.uniform(0, 5))
     else:
-        descend(after, stopping, bar)
+        descend_within(after, stopping, bar)
     cost = _judge(after)
     parent.tally["work"] += child.tally["work"]
     return child if cost < bar else None

@@ -19,7 +19,7 @@ def merge_in_steps(part: Partition, k: int, workers: Workers) -> None:
         merge_down(part, k, tally["work"] + CALL_WORK)
 
 
-def merge(centers: Array, weights: Array, k: int) -> tuple[Array, Array]:
+def merged_centers(centers: Array, weights: Array, k: int) -> tuple[Array, Array]:
     """Merge the pair that raises the SSE least until k float64 centres and weights remain."""
     scale = squaring_scale(magnitude(centers))
     rows = np.multiply(centers, scale, dtype=np.float64, order="C")

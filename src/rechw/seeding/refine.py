@@ -10,7 +10,7 @@ from rechw.local.stopping import Stopping
 from rechw.points.base import CALL_WORK, Points
 from rechw.result import Array
 from rechw.seeding.plus_plus import plus_plus
-from rechw.seeding.pnn import merge
+from rechw.seeding.pnn import merged_centers
 from rechw.seeding.random_rows import drawn_row, random_parts
 from rechw.workers import Workers, row_blocks
 
@@ -32,7 +32,7 @@ def refine(points: Points, k: int, rng: np.random.Generator, workers: Workers) -
         found = workers.map(lambda job: cluster(points.take(job[0]), job[1], workers), jobs[group])
         centers, masses = zip(*pool, *found, strict=True)
         goal = k if group.stop == len(jobs) else 2 * k
-        pool = [merge(np.vstack(centers), np.concatenate(masses), goal)]
+        pool = [merged_centers(np.vstack(centers), np.concatenate(masses), goal)]
     return pool[0][0]
 
 

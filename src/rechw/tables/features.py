@@ -17,7 +17,7 @@ from rechw.tables.categories import CategoryColumn
 from rechw.tables.encoder import TableEncoder
 from rechw.tables.extra_rows import TOTALS, find_extra_rows
 from rechw.tables.label_columns import find_labels
-from rechw.tables.planning import Choices, Plan, plan_fit
+from rechw.tables.planning import Choices, ColumnPlan, plan_fit
 from rechw.tables.sampling import Sample
 from rechw.tables.scaling import fit_auto_scaling
 from rechw.validation import Matrix, as_choice, as_matrix, is_sparse
@@ -117,7 +117,7 @@ def read_features(data: Any, **options: Any) -> Features:
     return select_features(as_table(data, **reading), **options)
 
 
-def learn(plan: Plan, rows: Rows) -> Features:
+def learn(plan: ColumnPlan, rows: Rows) -> Features:
     """The features of these rows, from an encoder that has learnt its statistics from them."""
     if plan.scale is not None:
         plan, rows = _without_unused_levels(plan, rows)
@@ -166,7 +166,7 @@ def scaled_centers(encoder: TableEncoder, data: Any) -> Array:
     return encoder.scaling.transform(select_features(table, columns=table.names, totals="keep").X)
 
 
-def _without_unused_levels(plan: Plan, rows: Rows) -> tuple[Plan, Rows]:
+def _without_unused_levels(plan: ColumnPlan, rows: Rows) -> tuple[ColumnPlan, Rows]:
     """Drops the levels that only rows such as a total or a footnote had, which are left out."""
     columns, blocks, notices = list(plan.encoder.columns), list(rows.indicators), list(plan.notices)
     for i in range(-len(blocks), 0):
@@ -180,7 +180,7 @@ def _without_unused_levels(plan: Plan, rows: Rows) -> tuple[Plan, Rows]:
     return plan._replace(encoder=encoder, notices=notices), replace(rows, indicators=blocks)
 
 
-def _features(plan: Plan, rows: Rows) -> Features:
+def _features(plan: ColumnPlan, rows: Rows) -> Features:
     encoder, readout = plan.encoder, plan.readout
     return Features(
         readout.table,
@@ -197,7 +197,7 @@ def _features(plan: Plan, rows: Rows) -> Features:
     )
 
 
-def _some_rows(plan: Plan, kept: Array | None = None) -> Rows:
+def _some_rows(plan: ColumnPlan, kept: Array | None = None) -> Rows:
     """`usable_rows`, of which there must be one."""
     table, rows = plan.readout.table, usable_rows(plan.readout, plan.encoder.missing, kept)
     if not rows.kept.any():

@@ -55,7 +55,7 @@ class Choices:
         return not (self.text or self.prepare or self.metric) and self.scale in (None, "auto")
 
 
-class Plan(NamedTuple):
+class ColumnPlan(NamedTuple):
     """What the options and a table's cells say of its columns.
 
     Attributes:
@@ -76,7 +76,7 @@ class Plan(NamedTuple):
     how: Mapping[str, str] = {}
 
 
-def plan_fit(table: Table, choices: Choices, truth: str | None = None) -> Plan:
+def plan_fit(table: Table, choices: Choices, truth: str | None = None) -> ColumnPlan:
     """Choose the columns, or take an earlier fit's, and read them. `truth` is no feature."""
     lookup, earlier = Lookup(table), choices.encoder
     as_choice(choices.scale or "auto", "scaling", ("auto", *SCALINGS))
@@ -109,7 +109,7 @@ def plan_fit(table: Table, choices: Choices, truth: str | None = None) -> Plan:
 
 def _plan_as_before(
     table: Table, choices: Choices, skipped: dict[str, str], encoder: TableEncoder
-) -> Plan:
+) -> ColumnPlan:
     is_rescaled = choices.scale not in (None, "auto", encoder.scaling.method)
     if choices.columns is not None or choices.prepare or is_rescaled:
         raise InputError("a refit takes its columns and scaling from the model; leave those out")
@@ -128,17 +128,19 @@ def _plan_as_before(
             skipped = {**skipped, weights: "the weights"}
     readout = encoder.read(table, sources, weights)._replace(needs_weights=choices.needs_weights)
     text = sources[-1] if isinstance(encoder.columns[-1], TextColumn) else choices.text
-    return Plan(encoder, readout, skipped, notices + drift_notices(encoder, readout), text)
+    return ColumnPlan(encoder, readout, skipped, notices + drift_notices(encoder, readout), text)
 
 
-def _plan_places(table: Table, choices: Choices, skipped: dict[str, str], pair: list[str]) -> Plan:
+def _plan_places(
+    table: Table, choices: Choices, skipped: dict[str, str], pair: list[str]
+) -> ColumnPlan:
     plan = _plan_afresh(table, replace(choices, columns=pair, scale="none"), skipped)
     notices = ["Clustered on the sphere: distances are in km, and centres in degrees."]
     encoder = replace(plan.encoder, scaling=ON_SPHERE)
     return plan._replace(encoder=encoder, scale=None, notices=notices)
 
 
-def _plan_afresh(table: Table, choices: Choices, ruled_out: dict[str, str]) -> Plan:
+def _plan_afresh(table: Table, choices: Choices, ruled_out: dict[str, str]) -> ColumnPlan:
     names, skipped = _candidates(table, choices, ruled_out)
     rules = _rules(table, choices, names)
     numeric = [name for name in names if rules.how.get(name) not in ("category", "text")]
@@ -168,7 +170,7 @@ def _plan_afresh(table: Table, choices: Choices, ruled_out: dict[str, str]) -> P
             return _plan_places(table, choices, ruled_out, pair)
         notices.append(f'To cluster by place alone, give coordinates="{",".join(pair)}".')
     scale = "auto" if rules.is_auto else choices.scale if choices.scale in SCALINGS else "none"
-    return Plan(encoder, readout, skipped, notices, choices.text, scale, rules.how)
+    return ColumnPlan(encoder, readout, skipped, notices, choices.text, scale, rules.how)
 
 
 def _candidates(
@@ -207,7 +209,7 @@ def _rules(table: Table, choices: Choices, names: list[str]) -> roles.Rules:
     return roles.Rules(is_auto, is_chosen, choices.missing == "auto", how, choices.most_levels)
 
 
-def _column_notices(plan: Plan) -> list[str]:
+def _column_notices(plan: ColumnPlan) -> list[str]:
     table, reasons = plan.readout.table, _reasons(plan.readout.table, plan.skipped)
     unnamed = " (the file names none)" if table.header is None and not table.is_matrix else ""
     used = f"Columns used: {listed(plan.readout.sources, 100 if table.header else 8)}{unnamed}"

@@ -13,8 +13,8 @@ from rechw.io.table import listed
 from rechw.preprocessing import (
     Scaling,
     cached_blocks,
+    checked_width,
     no_scaling,
-    with_columns,
     without_rounding_noise,
 )
 from rechw.profiles import Feature
@@ -58,7 +58,7 @@ class AutoScaling(Scaling):
     knee: Array
 
     def transform(self, X: Any) -> Matrix:
-        X, m = with_columns(X, len(self.scale)), len(self.knee)
+        X, m = checked_width(X, len(self.scale)), len(self.knee)
         if is_sparse(X):
             with delaying_forks():
                 from scipy.sparse import csr_array, hstack

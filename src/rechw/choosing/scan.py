@@ -17,7 +17,7 @@ _PEAKS_PER_INDEX = 2
 _SEARCH_SHARE = 0.63  # Of the time.
 
 
-class Sweep(NamedTuple):
+class Scan(NamedTuple):
     """The centres by K, the SSE of one cluster, and curves with an entry for each of `ks`."""
 
     centers: dict[int, Array]
@@ -35,13 +35,13 @@ class Sweep(NamedTuple):
         return {k for index in indices for k in peaks(self.ks, index)[:_PEAKS_PER_INDEX]}
 
 
-def sweep(
+def scan(
     points: Points,
     wanted: range,
     rng: np.random.Generator,
     workers: Workers,
     progress: Callable[[float], None],
-) -> Sweep:
+) -> Scan:
     """The solutions and indices for each K that is `wanted`, up to the number of distinct rows."""
     # The bend at the smallest K needs the SSE before it.
     solved = range(max(1, wanted.start - 1), wanted.stop)
@@ -60,4 +60,4 @@ def sweep(
     total = sse[0] if solved.start == 1 else points.measure(points.partition(0, 1), workers)
     sse, silhouettes, bend = (curve[-len(ks) :] for curve in (sse, silhouettes, bends(sse)))
     harabasz = variance_ratio(total - sse, sse, points.n_rows, ks)
-    return Sweep(centers, total, ks, sse, silhouettes, harabasz, bend)
+    return Scan(centers, total, ks, sse, silhouettes, harabasz, bend)

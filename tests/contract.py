@@ -138,7 +138,7 @@ def assert_contract(model, X, sample_weight, caught):
     assert inertia == pytest.approx(unit * weights @ (own * is_kept), rel=1e-9, abs=slack)
     _assert_trimmed(model, is_kept, predicted, least, weights, blur)
     if limits:
-        assert [str(warning.message) for warning in caught] == []
+        assert not caught, [str(warning.message) for warning in caught]
         searched = max(precision, compact_precision)
         _assert_priced(model, distances, weights, labels, predicted, blur, searched)
         _assert_within(model, limits, X, weights, labels, centers, rounding, searched)
@@ -152,7 +152,7 @@ def assert_contract(model, X, sample_weight, caught):
         assert {str(n_distinct), str(k)} <= set(re.findall(r"\d+", str(caught[0].message)))
         assert inertia == pytest.approx(0, abs=slack if is_spherical(model) else 0)
         return
-    assert [str(warning.message) for warning in caught] == []
+    assert not caught, [str(warning.message) for warning in caught]
     X, weights, labels = X[is_kept], weights[is_kept], labels[is_kept]
     assert (np.bincount(labels, weights, k) > 0).all()
     if model.init is None or isinstance(model.init, str):

@@ -139,6 +139,14 @@ def test_large_clusters_that_must_trade_a_few_rows_keep_the_contract(monkeypatch
     assert "sampled" in fit_by_contract(KMeans(6, balance=0), X).route_
 
 
+@pytest.mark.parametrize("limits", [{"balance": 0}, {"max_size": 20}], ids=str)
+def test_float32_groups_far_apart_are_as_good_as_float64(limits):
+    rng = np.random.default_rng(0)
+    X = np.float32(rng.normal(size=(96, 2)) + 1e5 * (np.arange(96) % 3)[:, None])
+    single, double = (fit_by_contract(KMeans(6, **limits), rows) for rows in (X, np.float64(X)))
+    assert single.inertia_ == pytest.approx(double.inertia_, rel=1e-6)
+
+
 def test_limits_that_do_not_bind_cost_nothing():
     X = skewed()
     model = fit_by_contract(KMeans(6, max_size=400), X)

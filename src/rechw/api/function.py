@@ -9,7 +9,7 @@ import numpy as np
 
 from rechw._numba import search_clock
 from rechw.api.finishing import finish, one_center_for_each, widen_if_coarse
-from rechw.api.limited import finish_within
+from rechw.api.limited import finish_within, refined_if_tight
 from rechw.api.numbering import by_falling_size, like, renumbered
 from rechw.api.options import checked_options, objective_of, run_method
 from rechw.api.predicting import Predictor
@@ -97,9 +97,11 @@ def kmeans(
             task = Task(
                 frame.points, k, rng, workers, report, limits=reduction.inward_limits(limits)
             )
-            outcome, _ = run_method(task, method, options, search_started, frame.origin)
-            widen_if_coarse(frame, outcome.best, workers)
-            found, converged = finish_within(frame, outcome.best, workers), outcome.best.converged
+            outcome, local_search = run_method(task, method, options, search_started, frame.origin)
+            best = refined_if_tight(frame, task, outcome.best, local_search.stopping)
+            outcome = outcome._replace(best=best)
+            widen_if_coarse(frame, best, workers)
+            found, converged = finish_within(frame, best, workers), best.converged
         elif n_distinct <= k:
             if n_distinct < k:
                 warnings.warn(FewDistinctRowsWarning.about(n_distinct, k), stacklevel=2)

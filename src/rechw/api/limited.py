@@ -1,15 +1,31 @@
 """From a search's solution under size limits to the centres and the cost that users get."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from rechw.api.finishing import Labelling
 from rechw.assign import Assigner
+from rechw.local.limited import solution_within
 from rechw.local.solution import Solution
+from rechw.local.stopping import Stopping
 from rechw.points.frame import Frame
 from rechw.points.membership import cluster_members
 from rechw.result import Array
+from rechw.search.limited import plan_for
+from rechw.search.task import Task
 from rechw.validation import Matrix
 from rechw.workers import Workers
+
+
+def refined_if_tight(frame: Frame, task: Task, solution: Solution, stopping: Stopping) -> Solution:
+    """The solution after a descent in float64, if its clusters are too tight for float32."""
+    points = frame.points_for(solution.centers, solution.labels, solution.cost)
+    if points is frame.points:
+        return solution
+    part = points.partition(solution.labels, task.k, workers=task.workers)
+    part.notes["price"][: task.k] = solution.prices
+    return solution_within(plan_for(replace(task, points=points), part), stopping, is_fitted=True)
 
 
 def finish_within(frame: Frame, solution: Solution, workers: Workers) -> Labelling:

@@ -32,6 +32,8 @@ from rechw.streams import streams
 # The shares of the budget for making starts, and for annealing them. Trials gain most.
 _STARTS_SHARE, _ANNEALING_SHARE = 0.15, 0.25
 _MAX_MEMBERS = 3 * N_TASKS
+# Further members start afresh, as a coarser level can mislead all of its solutions alike.
+_N_WARM_MEMBERS = 4
 # A larger population would leave the processor's cache.
 _MAX_BYTES = 2**25
 # The generations that the first population could afford. A shrinking one gets more.
@@ -55,7 +57,7 @@ class Population:
 
     Args:
         n_init: The least number of separate starts. With 0, `starts` are the best solutions of a
-            coarser level, and further members are copies of them.
+            coarser level, and the first few members are copies of them.
 
     Attributes:
         members: Best first.
@@ -81,7 +83,9 @@ class Population:
             (size + min(size, task.workers.n_threads)) * member_bytes + size * 24 * points.n_rows,
             f"Searching from {size:,} starts",
         )
-        others = self._fresh_starts(size) if n_init else starts
+        if not n_init:
+            starts = (starts * _N_WARM_MEMBERS)[: min(size, _N_WARM_MEMBERS)]
+        others = self._fresh_starts(size)
         starts = starts + [others[n % len(others)] for n in range(size - len(starts))]
 
         self._tasks = [replace(task, rng=rng) for rng in streams(task.rng, size)]

@@ -102,6 +102,8 @@ def assert_contract(model, X, sample_weight, caught):
     """For a model that was just fitted to X, and the warnings that this raised."""
     predicted, labels, k = model.predict(X), model.labels_, model.n_clusters
     compact_precision = 1.2e-7 * (getattr(X, "itemsize", 8) < 4)  # Unit rows are then float32.
+    # The search is in the rows' precision, even if the centres are then given in float64.
+    row_precision = 1.2e-7 * (getattr(X, "dtype", None) == np.float32)
     X, centers = dense(X), dense(model.cluster_centers_)
     weights = np.ones(len(X)) if sample_weight is None else np.asarray(sample_weight, float)
     assert centers.shape == (k, X.shape[1])
@@ -139,7 +141,7 @@ def assert_contract(model, X, sample_weight, caught):
     _assert_trimmed(model, is_kept, predicted, least, weights, blur)
     if limits:
         assert not caught, [str(warning.message) for warning in caught]
-        searched = max(precision, compact_precision)
+        searched = max(precision, compact_precision, row_precision)
         _assert_priced(model, distances, weights, labels, predicted, blur, searched)
         _assert_within(model, limits, X, weights, labels, centers, rounding, searched)
         return

@@ -12,7 +12,7 @@ from pytest import approx
 from sklearn.metrics import adjusted_rand_score
 
 from rechw import GeneticPNN, HartiganWong, KMeans, Lloyd, NieKMeans, RandomSwap, RecHW
-from rechw.seeding.pnn import merge
+from rechw.seeding.pnn import merged_centers
 
 seeds = st.integers(0, 2**16)
 
@@ -62,7 +62,9 @@ def test_maximin_follows_its_definition_from_some_first_row(form):
 def test_pnn_merges_the_cheapest_pair_each_time(seed, n_columns, k):
     rng = np.random.default_rng(seed)
     centers, weights = rng.normal(size=(24, n_columns)), rng.lognormal(size=24)
-    ours, expected = (np.column_stack(pnn(centers, weights, k)) for pnn in (merge, naive.pnn))
+    ours, expected = (
+        np.column_stack(pnn(centers, weights, k)) for pnn in (merged_centers, naive.pnn)
+    )
     np.testing.assert_allclose(ours[ours[:, -1].argsort()], expected[expected[:, -1].argsort()])
 
 

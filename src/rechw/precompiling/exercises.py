@@ -30,6 +30,9 @@ def _exercise_default_method(kind: str, n_columns: int, metric: str) -> None:
     _fit_and_apply(small, 8, metric=metric, init=start)
     _fit_and_apply(small[np.arange(600) % 8], 8, metric=metric)
     _fit_and_apply(small, 8, metric=metric, trim=0.1)
+    _fit_and_apply(small[:100], 8, metric=metric, trim=0.1)
+    for name in SEEDINGS:
+        _fit_and_apply(small, 8, metric=metric, init=name, effort="fast")
     _fit_and_apply(small, 8, metric=metric, balance=0)
     _fit_and_apply(small, 8, 1 + np.arange(600) % 5, metric=metric, balance=0.1)
     _fit_and_apply(large, 4, metric=metric, balance=0, max_iter=3)
@@ -37,6 +40,10 @@ def _exercise_default_method(kind: str, n_columns: int, metric: str) -> None:
     _fit_and_apply(large, 600, metric=metric, max_iter=3, effort="fast", trim=0.01)
     _fit_and_apply(large[:8000], 600, metric=metric, time_limit=1)
     _fit_and_apply(large[:8000], 2000, metric=metric, effort="fast")
+    if kind == "float32":  # Groups this far apart are finished in float64.
+        apart = small + np.float32(1e6) * (np.arange(600) % 2 == 0)[:, None]
+        _fit_and_apply(apart, 8, metric=metric)
+        _fit_and_apply(apart, 8, metric=metric, balance=0)
     rechw.choose_k(small, 4, metric=metric, random_state=0)
     if kind != "sparse":
         rechw.train_ivf(large, 512, metric=metric, random_state=0)

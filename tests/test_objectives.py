@@ -126,6 +126,14 @@ def test_trimming_nearly_always_equals_exhaustive_search_on_tiny_inputs(form):
     assert n_optimal >= 28
 
 
+def test_trimming_converges_where_the_outliers_change_a_few_rows_a_round():
+    X = 1e5 + np.arange(10_000)[:, None] * np.array([1.0, -0.5])
+    for seed in range(3):
+        assert fit_by_contract(
+            KMeans(14, metric="cosine", trim=0.05, random_state=seed), X
+        ).converged_
+
+
 @pytest.mark.parametrize(("trim", "n_trimmed"), [(0.29, 29), (0.295, 29), (0.001, 0)])
 def test_the_share_is_rounded_down_to_whole_rows(trim, n_trimmed):
     result = kmeans(blobs(0, 100, 2, 3), 3, trim=trim, random_state=0)

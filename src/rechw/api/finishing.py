@@ -18,7 +18,9 @@ from rechw.validation import is_sparse, result_dtype
 from rechw.workers import Workers
 
 # Rounded centres need not come to rest as exact ones do, nor whole rows trimmed by weight.
-_MAX_ROUNDS = 100
+_MAX_LLOYD_ROUNDS = 100
+# On evenly spaced rows, each round trims only a few other rows, so this many may be needed.
+_MAX_ROUNDS = 1000
 # Where the rounding of the centres undoes a move, a gain of this share of the cost is rounding too.
 _NEGLIGIBLE_GAIN = 2e-6
 # The share of the cost that rounding the centres to float32 may add.
@@ -122,7 +124,7 @@ def finish(
 
 def _at_rounded_means(frame: Frame, found: Labelling, workers: Workers) -> tuple[Labelling, bool]:
     """Lloyd's iterations in the precision of the rows, and whether they came to rest."""
-    for _ in range(_MAX_ROUNDS):
+    for _ in range(_MAX_LLOYD_ROUNDS):
         means, _ = cluster_means(frame.rows, frame.weights, found.labels, found.centers)
         centers = frame.objective.centers(means).astype(found.centers.dtype)
         before, found = found, label_rows(frame, centers, workers)

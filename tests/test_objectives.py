@@ -127,7 +127,7 @@ def test_trimming_nearly_always_equals_exhaustive_search_on_tiny_inputs(form):
 
 
 def test_trimming_converges_where_the_outliers_change_a_few_rows_a_round():
-    X = 1e5 + np.arange(10_000)[:, None] * np.array([1.0, -0.5])
+    X = 1e5 + np.arange(1000, 11_000)[:, None] * np.array([0.0, 1.0])
     for seed in range(3):
         assert fit_by_contract(
             KMeans(14, metric="cosine", trim=0.05, random_state=seed), X

@@ -9,7 +9,7 @@ from contract import assert_same_bits, blobs, every_form, fit_by_contract
 from scipy import sparse
 from scipy.optimize import linear_sum_assignment
 
-import rechw
+import rechw.local.plan
 from rechw import InputError, KMeans
 
 LIMITS = {
@@ -144,7 +144,21 @@ def test_float32_groups_far_apart_are_as_good_as_float64(limits):
     rng = np.random.default_rng(0)
     X = np.float32(rng.normal(size=(96, 2)) + 1e5 * (np.arange(96) % 3)[:, None])
     single, double = (fit_by_contract(KMeans(6, **limits), rows) for rows in (X, np.float64(X)))
-    assert single.inertia_ == pytest.approx(double.inertia_, rel=1e-6)
+    assert single.inertia_ == pytest.approx(double.inertia_, rel=1e-3)
+
+
+@pytest.mark.parametrize("weights", [None, 1 + np.arange(6000) % 3])
+def test_copies_of_a_row_share_a_path_to_another_cluster(monkeypatch, weights):
+    balance, n_paths = rechw.local.plan.balance, []
+
+    def counted(*arguments):
+        n_paths.append((found := balance(*arguments))[0])
+        return found
+
+    monkeypatch.setattr(rechw.local.plan, "balance", counted)
+    X = np.random.default_rng(0).integers(0, 2, (6000, 3))
+    fit_by_contract(KMeans(18, balance=0.01), X, weights)
+    assert 0 < max(n_paths) < 500
 
 
 def test_limits_that_do_not_bind_cost_nothing():

@@ -290,6 +290,73 @@ def _shortest_path(net: Network, source: int, negligible: float) -> int:
     return end
 
 
+@inline
+def _is_inner(net: Network, cluster: int, edge: int) -> bool:
+    return edge < net.nodes[cluster].first_edge + net.nodes[cluster].n_inner_edges
+
+
+@inline
+def _members_behind(net: Network, cluster: int, edge: int) -> tuple[int, int]:
+    """The start and stop of the members that an edge was chosen from."""
+    node = net.nodes[cluster]
+    if _is_inner(net, cluster, edge):
+        return node.first_member, node.first_member + node.n_inner
+    return node.first_member + node.n_inner, node.first_member + node.n_members
+
+
+@inline
+def _ties(net: Network, member: int, edge: int) -> bool:
+    """Whether a member could make an edge's move at the same cost, as copies of its row can."""
+    row, move = net.members[member, 0], net.edges[edge]
+    if net.costs[row, move.to] - net.costs[row, move.out] != move.cost:
+        return False
+    return net.members[member, 1] == move.out and net.candidates[row, move.to] == move.target
+
+
+@routine
+def _capacity(net: Network, cluster: int, edge: int, wanted: float) -> float:
+    """How much of the wanted load an edge's row and those that tie with it hold."""
+    move, held = net.edges[edge], 0.0
+    if net.flows[move.row, move.out] >= wanted:
+        return wanted
+    start, stop = _members_behind(net, cluster, edge)
+    for member in range(start, stop):
+        if _ties(net, member, edge):
+            held += net.flows[net.members[member, 0], move.out]
+    return min(wanted, max(held, net.flows[move.row, move.out]))
+
+
+@routine
+def _shift(net: Network, row: int, edge: int, wanted: float) -> float:
+    """Move up to the wanted load of a row as an edge says, and return what is still wanted."""
+    move = net.edges[edge]
+    amount = min(wanted, net.flows[row, move.out])
+    if amount > 0 and net.flows[row, move.to] == 0:
+        _enrol(net, row, move.to)
+    net.flows[row, move.out] -= amount
+    net.flows[row, move.to] += amount
+    return wanted - amount
+
+
+@routine
+def _carry(net: Network, cluster: int, edge: int, amount: float) -> None:
+    """Move a load within an edge's capacity from its cluster to its target."""
+    move = net.edges[edge]
+    node, target = net.nodes[cluster], net.nodes[move.target]
+    if target.staleness != _FRESH:  # Or a row that returns would be a member twice.
+        _drop_departed(net, move.target, 0 if target.staleness == _ALL_STALE else target.n_inner)
+    target.staleness = max(target.staleness, _BORDER_STALE)
+    amount = _shift(net, move.row, edge, amount)
+    if net.flows[move.row, move.out] == 0:
+        node.staleness = _ALL_STALE if _is_inner(net, cluster, edge) else _BORDER_STALE
+    if amount > 0:
+        target.staleness = _ALL_STALE  # So many rows would make its border slow to scan.
+        start, stop = _members_behind(net, cluster, edge)
+        for member in range(start, stop):
+            if _ties(net, member, edge):
+                amount = _shift(net, net.members[member, 0], edge, amount)
+
+
 @routine
 def _send(net: Network, source: int, end: int) -> None:
     """Move as much load along the path as it can carry."""
@@ -298,7 +365,7 @@ def _send(net: Network, source: int, end: int) -> None:
     while at != source:
         node, parent = nodes[at], nodes[nodes[at].parent]
         if node.edge >= 0:
-            amount = min(amount, net.flows[net.edges[node.edge].row, net.edges[node.edge].out])
+            amount = _capacity(net, node.parent, node.edge, amount)
         else:
             amount = min(
                 amount, parent.most - parent.quota if at == pool else node.quota - node.least
@@ -306,38 +373,17 @@ def _send(net: Network, source: int, end: int) -> None:
         at = node.parent
     nodes[source].excess -= amount
     nodes[end].excess += amount
-    at = end
+    at = end  # From the end, so that each cluster gives rows before it takes any.
     while at != source:
         node, parent = nodes[at], nodes[nodes[at].parent]
         if node.edge >= 0:
-            edge = net.edges[node.edge]
-            net.flows[edge.row, edge.out] -= amount
-            if net.flows[edge.row, edge.out] == 0:
-                is_inner = node.edge < parent.first_edge + parent.n_inner_edges
-                parent.staleness = _ALL_STALE if is_inner else _BORDER_STALE
+            _carry(net, node.parent, node.edge, amount)
         elif at == pool:
             is_full = amount == parent.most - parent.quota
             parent.quota = parent.most if is_full else parent.quota + amount
         else:
             node.quota = node.least if amount == node.quota - node.least else node.quota - amount
         at = node.parent
-    at = end
-    while at != source:
-        node = nodes[at]
-        if node.edge >= 0:
-            _receive(net, at, net.edges[node.edge].row, net.edges[node.edge].to, amount)
-        at = node.parent
-
-
-@routine
-def _receive(net: Network, cluster: int, row: int, slot: int, amount: float) -> None:
-    node = net.nodes[cluster]
-    if net.flows[row, slot] == 0:
-        if node.staleness != _FRESH:  # Or a row that returns would be a member twice.
-            _drop_departed(net, cluster, 0 if node.staleness == _ALL_STALE else node.n_inner)
-        _enrol(net, row, slot)
-        node.staleness = max(node.staleness, _BORDER_STALE)
-    net.flows[row, slot] += amount
 
 
 @kernel

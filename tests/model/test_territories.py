@@ -40,6 +40,20 @@ def test_places_are_clustered_across_the_date_line_in_km(vans):
     np.testing.assert_array_equal(vans.profile.centers, centers)
 
 
+def test_the_middle_of_all_places_lies_among_them_across_the_date_line(vans):
+    assert haversine(vans.comparisons[0].overall, [-17, 179.9]) < 10
+
+
+def test_one_mistyped_latitude_is_named_and_other_units_are_plain_numbers():
+    table = orders().with_columns(value=np.linspace(5, 200, 600) ** 2 % 200)
+    mistyped = table.with_columns(table["Latitude"].scatter(7, -170.2))
+    with pytest.raises(InputError, match=r"'Latitude': -170.2 is not a latitude"):
+        cluster_table(mistyped, 5, weights="parcels", balance=0.05)
+    pair = "Latitude", "Longitude"
+    assert not cluster_table(mistyped, 5, columns=pair, scale="none").model.is_on_sphere
+    assert not cluster_table(table[pair] * 1e6, 5).model.is_on_sphere
+
+
 def test_workloads_meet_their_limits(vans):
     totals, least, most = vans.workloads
     assert totals.tolist() == np.bincount(vans.labels, orders()["parcels"]).tolist()

@@ -66,17 +66,19 @@ class Contrast:
         means: (K, F) in each cluster, or NaN where it has no value.
         masses: (K, F) or (K, 1) the weight behind each mean.
         spread: (F,) the standard deviation over all clusters.
+        middle: (F,) the mean of all clusters, if it is known. For places, it is on the sphere.
     """
 
     features: Sequence[Feature]
     means: Array
     masses: Array
     spread: Array
+    middle: Array | None = None
 
     @classmethod
     def of_profile(cls, profile: Profile, features: Sequence[Feature] | None = None) -> Self:
         features = features or [Feature(name) for name in profile.columns]
-        return cls(features, profile.centers, profile.shares[:, None], profile.spread)
+        return cls(features, profile.centers, profile.shares[:, None], profile.spread, profile.mean)
 
     @classmethod
     def of_rows(
@@ -108,8 +110,9 @@ class Contrast:
     @cached_property
     def overall(self) -> Array:
         """(F,) the mean of all clusters."""
-        total = self._total
-        mean = np.nansum(self.means * (self.masses / np.where(total, total, np.nan)), axis=0)
+        total, mean = self._total, self.middle
+        if mean is None:
+            mean = np.nansum(self.means * (self.masses / np.where(total, total, np.nan)), axis=0)
         return np.where(abs(mean) < 1e-12 * self.spread, 0, mean)
 
     @cached_property

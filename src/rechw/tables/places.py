@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from rechw.errors import InputError
+from rechw.result import Array
 from rechw.tables.encoder import Readout
 from rechw.tables.names import Lookup, Names
 
@@ -12,6 +13,8 @@ from rechw.tables.names import Lookup, Names
 _LATITUDE = re.compile(r"(?i)(|.*[\W_])lat(?:itude)?(|[\W_].*)")
 _LONGITUDE = re.compile(r"(?i)(|.*[\W_])(?:lon|long|lng|longitude)(|[\W_].*)")
 _RANGES = ("latitude", -90, 90), ("longitude", -180, 360)
+# With up to this share of the rows out of range, or one row, those rows are mistakes.
+_MOST_MISTAKES = 0.1
 
 
 def given_pair(lookup: Lookup, coordinates: Names) -> list[str]:
@@ -30,23 +33,25 @@ def named_pair(readout: Readout) -> list[str] | None:
     pairs = [pair for pair in pairs if set(pair) <= set(readout.sources)]
     if len(pairs) != 1:
         return None
-    return None if _first_fault(readout, pairs[0]) else pairs[0]
+    n_outside = _are_out_of_range(readout, pairs[0]).any(axis=1).sum()
+    return pairs[0] if n_outside <= max(1, _MOST_MISTAKES * readout.X.shape[0]) else None
 
 
 def require_degrees(readout: Readout) -> None:
     """For a readout of a latitude and a longitude."""
     if readout.X.shape[1] != 2 or readout.indicators:
         raise InputError("coordinates=... takes two columns of numbers, in degrees")
-    if fault := _first_fault(readout, readout.sources):
-        raise InputError(fault)
+    for row, side in np.argwhere(_are_out_of_range(readout, readout.sources))[:1].tolist():
+        noun, low, high = _RANGES[side]
+        raise InputError(
+            f"{readout.table.place(row, readout.sources[side])}: {readout.X[row, side]:g} is not a "
+            f"{noun}, which is from {low} to {high} degrees. Mend it or, to cluster the columns "
+            'as plain numbers, name them with columns=... and give scale="none"'
+        )
 
 
-def _first_fault(readout: Readout, pair: list[str]) -> str | None:
-    for name, (noun, low, high) in zip(pair, _RANGES, strict=True):
-        values = readout.X[:, readout.owners.index(name)]
-        for row in np.flatnonzero((values < low) | (values > high))[:1].tolist():
-            place = readout.table.place(row, name)
-            return (
-                f"{place}: {values[row]:g} is not a {noun}, which is from {low} to {high} degrees"
-            )
-    return None
+def _are_out_of_range(readout: Readout, pair: list[str]) -> Array:
+    """(N, 2) for each row's latitude and longitude."""
+    _, lows, highs = zip(*_RANGES, strict=True)
+    values = readout.X[:, [readout.owners.index(name) for name in pair]]
+    return (values < lows) | (values > highs)

@@ -85,6 +85,8 @@ def test_onnx_predicts_and_transforms_as_the_model_does(offset, options, dtype):
     new = np.vstack([new, model.cluster_centers_, [[offset] * 3]]).astype(dtype)
     labels, distances = exported(model, new)
     assert (labels == model.predict(new))[:-1].all()
+    if options.get("metric") and "trim" not in options:
+        assert labels[-1] == 0  # A row of zeros.
     assert distances == approx(model.transform(new), abs=5e-3 if dtype == np.float32 else 1e-6)
 
 

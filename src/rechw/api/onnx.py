@@ -45,7 +45,10 @@ def add_graph(predictor: Predictor, scope: Any, operator: Any, container: Any) -
         scores = node("Div", node("MatMul", rows, constant(-centers.T)), lengths)
         distances = node("Max", node("Add", scores, constant(1)), constant(0))
     if predictor.prices is not None:
-        scores = node("Add", scores, constant(predictor.prices))
+        prices = constant(predictor.prices)
+        if not predictor.objective.ignores_origin:  # A row of zeros goes to the first cluster.
+            prices = node("Mul", node("Sign", squares), prices)
+        scores = node("Add", scores, prices)
     labels = node("ArgMin", scores, axis=1, keepdims=0)
     if predictor.cutoff < np.inf:
         highest = node("ReduceMaxApi18", node("Neg", distances), axes=[1], keepdims=0)

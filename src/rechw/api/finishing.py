@@ -21,6 +21,8 @@ from rechw.workers import Workers
 _MAX_LLOYD_ROUNDS = 100
 # On evenly spaced rows, each round trims only a few other rows, so this many may be needed.
 _MAX_ROUNDS = 1000
+# Rounds that find no lower cost than all before only follow the rounding, so few are allowed.
+_MAX_STALLS = 10
 # Where the rounding of the centres undoes a move, a gain of this share of the cost is rounding too.
 _NEGLIGIBLE_GAIN = 2e-6
 # The share of the cost that rounding the centres to float32 may add.
@@ -106,11 +108,13 @@ def finish(
     if points is not frame.points:
         solution = improved(solution.labels)
     seen: set[int] = set()
+    lowest, n_stalls = np.inf, 0
     for _ in range(_MAX_ROUNDS):
         found = label_rows(frame, frame.outward(solution.centers), workers)
         if not solution.converged or np.array_equal(found.labels, solution.labels):
             return found, solution.converged
-        if (checksum := zlib.crc32(found.labels.data)) in seen:
+        lowest, n_stalls = min(lowest, found.cost), n_stalls + (found.cost >= lowest)
+        if (checksum := zlib.crc32(found.labels.data)) in seen or n_stalls > _MAX_STALLS:
             break
         seen.add(checksum)
         solution = improved(found.labels)

@@ -4,13 +4,16 @@ import math
 
 import numpy as np
 
+from rechw.errors import InputError
 from rechw.kernels.assignment import recenter
 from rechw.result import Array
-from rechw.validation import as_floats, is_compact, read_only
+from rechw.validation import Matrix, as_floats, is_compact, is_sparse, read_only
 from rechw.workers import row_blocks
 
 # Magnitudes whose squares, summed over any data set, stay well inside float64.
 _SMALLEST, _LARGEST = 2.0**-300, 2.0**300
+# The squares of smaller values, and of their differences, lose their digits.
+_LEAST_SQUARABLE = 2.0**-480
 
 
 def magnitude(values: Array) -> float:
@@ -28,6 +31,20 @@ def squaring_scale(magnitude: float) -> float:
     if magnitude >= _LARGEST:
         return unit_scale(magnitude) * _LARGEST  # No further, which leaves room for small values.
     return unit_scale(magnitude) if magnitude <= _SMALLEST else 1.0
+
+
+def scale_for_squaring(rows: Matrix) -> float:
+    """The `squaring_scale` of float64 rows. An error if it would make their usual values vanish."""
+    values = rows.data if is_sparse(rows) else rows
+    if (scale := squaring_scale(largest := magnitude(values))) < 1:
+        usual = np.quantile(np.abs(values[values != 0]), 0.5, method="lower")
+        if usual * scale < _LEAST_SQUARABLE:
+            raise InputError(
+                f"X has a value of size {largest:.2g} among values near {usual:.2g}, and float64 "
+                "cannot hold the squares of both. If it stands for infinity or a missing value, "
+                "leave its row out"
+            )
+    return scale
 
 
 def recentered(rows: Array, origin: Array, scale: float, dtype: type) -> tuple[Array, Array]:

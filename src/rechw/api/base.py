@@ -19,10 +19,17 @@ from rechw.api import onnx
 from rechw.api.function import kmeans
 from rechw.api.predicting import Predictor
 from rechw.errors import InputError
-from rechw.methods import METHODS
+from rechw.methods import METHODS, METRICS
 from rechw.objective import BY_METRIC
 from rechw.result import Array, Result
-from rechw.validation import Matrix, as_cluster_count, as_generator, as_matrix, as_weights
+from rechw.validation import (
+    Matrix,
+    as_choice,
+    as_cluster_count,
+    as_generator,
+    as_matrix,
+    as_weights,
+)
 from rechw.workers import Workers
 
 # Outside the estimators, so that predicting changes nothing that is compared, copied or saved.
@@ -49,7 +56,8 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
     """
 
     # As fitted. The defaults serve centres that were set by hand, or saved without them.
-    _metric, cutoff_ = "euclidean", np.inf
+    cutoff_ = np.inf
+    _metric: str | None = None
     prices_: Array | None = None
     _masses: Array | None = None
 
@@ -134,10 +142,14 @@ class Clusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         with self._workers(X) as workers:
             return -self._predictor().cost(X, weights, workers)
 
+    @property
+    def _fitted_metric(self) -> str:
+        return self._metric or as_choice(getattr(self, "metric", "euclidean"), "metric", METRICS)
+
     def _predictor(self) -> Predictor:
         """Kept between calls for as long as the centres are the same."""
         known = _predictors.get(self)
-        settings = BY_METRIC[self._metric](), self.cutoff_, self.prices_
+        settings = BY_METRIC[self._fitted_metric](), self.cutoff_, self.prices_
         if not (known and known.is_for(self.cluster_centers_, *settings)):
             known = _predictors[self] = Predictor(self.cluster_centers_, *settings)
         return known

@@ -16,6 +16,7 @@ from rechw.assign import Assigner
 from rechw.errors import InputError
 from rechw.limits import require_memory
 from rechw.local.stopping import Stopping
+from rechw.points.magnitudes import scale_for_squaring
 from rechw.points.sums import cluster_means
 from rechw.result import Array
 from rechw.summaries.summary import Summary, summary_size
@@ -23,6 +24,8 @@ from rechw.validation import Matrix, is_sparse, result_dtype
 from rechw.workers import Workers
 
 _SUMMARY_BYTES = 2**28
+# A summary's weights only estimate the total, and must not overflow either.
+_MOST_WEIGHT = 1e300
 # Converging on a summary would only fit its noise.
 _TOLERANCE = 3e-4
 # A new search is due when the weight has grown by this factor,
@@ -73,7 +76,7 @@ class Stream:
         )
         self._seed = int(rng.integers(2**63))
         self._summary = Summary(self.objective, size, np.random.default_rng(self._seed))
-        self._n_rows = 0
+        self._n_rows, self._total_weight = 0, 0.0
         self._clusters: _Clusters | None = None
         self._is_search_due = True
 
@@ -82,6 +85,14 @@ class Stream:
         centers = self._options["init"].astype(self._dtype)
         self._summary.add(centers[masses > 0], masses[masses > 0], workers)
 
+    def go_on_from(self, centers: Any) -> None:
+        """If these are not the centres that it last gave, start the next search from them."""
+        if self._clusters and np.array_equal(centers, self._clusters.centers):
+            return
+        options = {**self._options, "init": centers}
+        self._options = checked_options("kmeans", options, self.k, self.n_columns)
+        self._clusters = None
+
     def add(self, X: Matrix, weights: Array, workers: Workers) -> None:
         """Take in a batch, which the caller may change afterwards."""
         X, weights = X.copy(), weights.copy()
@@ -89,7 +100,16 @@ class Stream:
         counted = weights if has_no_direction is None else weights * ~has_no_direction
         if not (counted.any() or self._n_rows):
             raise InputError("every row of the first batch is all zeros, and has no direction")
-        self.batch = X, weights
+        if rows.dtype == np.float64:
+            scale_for_squaring(rows)  # A batch that no search could take is refused now.
+        with np.errstate(over="ignore"):
+            if (total_weight := self._total_weight + counted.sum()) > _MOST_WEIGHT:
+                raise InputError(
+                    f"the weights of a stream may add up to {_MOST_WEIGHT:g}; scale sample_weight"
+                )
+        self.batch, self._total_weight = (X, weights), total_weight
+        if result_dtype(X).itemsize > self._dtype.itemsize:
+            self._dtype, self._is_search_due = result_dtype(X), True
         if not counted.any():
             return
         if not counted.all():

@@ -46,6 +46,8 @@ class StreamingClusterer(Clusterer):
             stream = vars(self).get("_stream") or self._new_stream(X, workers)
             self._require_columns(X, stream.n_columns)
             self._require_unchanged(stream.k, stream.metric)
+            if "_stream" in vars(self) and "cluster_centers_" in vars(self):
+                stream.go_on_from(self.cluster_centers_)
             stream.add(X, weights, workers)
         self._forget(*_DEFERRED, *_OF_A_FIT)
         self._stream, self._metric, self.n_features_in_ = stream, stream.metric, X.shape[1]
@@ -58,7 +60,7 @@ class StreamingClusterer(Clusterer):
         if not self.__sklearn_is_fitted__():
             return Stream(X, k, self._options_for(X), rng)
         self._require_columns(X, self.cluster_centers_.shape[1])
-        self._require_unchanged(len(self.cluster_centers_), self._metric)
+        self._require_unchanged(len(self.cluster_centers_), self._fitted_metric)
         stream = Stream(X, k, {**self._options(), "init": self.cluster_centers_}, rng)
         masses = self._masses
         if masses is None and hasattr(self, "labels_"):  # Saved without them.

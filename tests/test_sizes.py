@@ -161,6 +161,21 @@ def test_copies_of_a_row_share_a_path_to_another_cluster(monkeypatch, weights):
     assert 0 < max(n_paths) < 500
 
 
+def test_a_repair_that_cannot_succeed_keeps_its_lists_short(monkeypatch):
+    nearest_exits, widths = rechw.local.exchanges._nearest_exits, []
+
+    def measured(plan, *arguments):
+        exits = nearest_exits(plan, *arguments)
+        widths.append(plan.network.costs.shape[1])
+        return exits
+
+    monkeypatch.setattr(rechw.local.exchanges, "_nearest_exits", measured)
+    rng = np.random.default_rng(0)
+    X, weights = rng.random((300, 9)), rng.integers(1, 4, 300)
+    fit_by_contract(KMeans(195, balance=0, effort="fast"), X, weights)
+    assert max(widths) <= 40
+
+
 def test_limits_that_do_not_bind_cost_nothing():
     X = skewed()
     model = fit_by_contract(KMeans(6, max_size=400), X)

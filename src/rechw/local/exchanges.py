@@ -115,6 +115,8 @@ def repair(plan: Plan, stopping: Stopping, firmness: float = 1.0, n_tries: int =
     penalties = np.abs(plan.prices) + firmness * (0.05 * typical or 1.0)
     patience = min(_PATIENCE, points.n_rows // 4 + 1)
     count, n_idle, lowest, best = _EXITS_PER_BORDER, 0, np.inf, part.labels
+    plan.take_labels()
+    plan.narrow()
     while (breaches := plan.limits.breaches(plan.sizes())).any():
         n_idle += 1
         if breaches.sum() < lowest:

@@ -118,6 +118,8 @@ class Plan:
 
     def narrow(self) -> None:
         """Undo `widen`, if the flows allow it, as long lists make each later step slow."""
+        if self._flows[0].size <= _WIDTH:
+            return
         self.relist()  # This puts the clusters that hold a row first in its list.
         if not self._flows[:, _WIDTH:].any():
             self._candidates = self._candidates[:, :_WIDTH].copy()

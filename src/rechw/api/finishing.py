@@ -12,6 +12,7 @@ from rechw.local import LocalSearch
 from rechw.local.solution import Solution
 from rechw.objective import OUTLIER
 from rechw.points.frame import Frame
+from rechw.points.magnitudes import magnitude
 from rechw.points.sums import cluster_means
 from rechw.result import Array
 from rechw.validation import is_sparse, result_dtype
@@ -21,7 +22,7 @@ from rechw.workers import Workers
 _MAX_LLOYD_ROUNDS = 100
 # On evenly spaced rows, each round trims only a few other rows, so this many may be needed.
 _MAX_ROUNDS = 1000
-# Rounds that find no lower cost than all before only follow the rounding, so few are allowed.
+# Rounds that end above an earlier cost only follow the rounding, so few are allowed.
 _MAX_STALLS = 10
 # Where the rounding of the centres undoes a move, a gain of this share of the cost is rounding too.
 _NEGLIGIBLE_GAIN = 2e-6
@@ -113,7 +114,8 @@ def finish(
         found = label_rows(frame, frame.outward(solution.centers), workers)
         if not solution.converged or np.array_equal(found.labels, solution.labels):
             return found, solution.converged
-        lowest, n_stalls = min(lowest, found.cost), n_stalls + (found.cost >= lowest)
+        n_stalls += found.cost > lowest * (1 + 1e-12)  # A light row's gain may not show in the sum.
+        lowest = min(lowest, found.cost)
         if (checksum := zlib.crc32(found.labels.data)) in seen or n_stalls > _MAX_STALLS:
             break
         seen.add(checksum)
@@ -128,10 +130,15 @@ def finish(
 
 def _at_rounded_means(frame: Frame, found: Labelling, workers: Workers) -> tuple[Labelling, bool]:
     """Lloyd's iterations in the precision of the rows, and whether they came to rest."""
-    for _ in range(_MAX_LLOYD_ROUNDS):
+
+    def centers_of(found: Labelling) -> Array:
         means, _ = cluster_means(frame.rows, frame.weights, found.labels, found.centers)
-        centers = frame.objective.centers(means).astype(found.centers.dtype)
-        before, found = found, label_rows(frame, centers, workers)
+        return frame.objective.centers(means).astype(found.centers.dtype)
+
+    for _ in range(_MAX_LLOYD_ROUNDS):
+        before, found = found, label_rows(frame, centers := centers_of(found), workers)
         if np.array_equal(found.labels, before.labels):
             return found, np.array_equal(found.centers, centers)
-    return found, False
+    # A very light row on a tie can go back and forth, and change only the last bit of the means.
+    last_bit = 2 * np.finfo(np.float64).eps * magnitude(found.centers)
+    return found, bool(magnitude(centers_of(found) - found.centers) <= last_bit)

@@ -11,6 +11,7 @@ from scipy.optimize import linear_sum_assignment
 
 import rechw.local.plan
 from rechw import InputError, KMeans
+from rechw.kernels import transport
 
 LIMITS = {
     "equal": {"balance": 0},
@@ -174,6 +175,20 @@ def test_a_repair_that_cannot_succeed_keeps_its_lists_short(monkeypatch):
     X, weights = rng.random((300, 9)), rng.integers(1, 4, 300)
     fit_by_contract(KMeans(195, balance=0, effort="fast"), X, weights)
     assert max(widths) <= 40
+
+
+def test_a_sliver_of_a_split_row_does_not_limit_the_paths_of_the_rest():
+    for costs in np.sort(np.random.default_rng(0).random((100, 1, 3))):
+        nodes = np.zeros(4, transport.NODE)
+        nodes["least"][:3] = nodes["most"][:3] = 0.5, 1e-4, 0.5
+        nodes["price"][:3] = 1 - costs[0]  # So the row ties at all three.
+        flows, candidates = np.array([[1, 1e-4, 0]]), np.array([[0, 1, 2]], np.uint32)
+        lists = np.empty((3, 2), np.int32), np.empty(18, transport.EDGE)
+        queue = np.empty(26, transport.QUEUED), np.empty(4, np.int64)
+        net = transport.Network(candidates, costs, flows, nodes, *lists, *queue, np.zeros(1))
+        transport.open_network(net, 1e-13)
+        assert transport.balance(net, 1e-12, 1e9) == (1, True)
+        assert flows[0] == pytest.approx([0.5, 1e-4, 0.5])
 
 
 def test_limits_that_do_not_bind_cost_nothing():

@@ -271,7 +271,9 @@ def _shortest_path(net: Network, source: int, negligible: float) -> int:
                 target, cost = int(net.edges[edge].target), net.edges[edge].cost
             other = nodes[target]
             total = distance + max(0.0, cost + (other.price - node.price))
-            if total < min(other.distance, shortest):
+            # A detour that gains only by rounding could squeeze through one sliver again and again.
+            rounding = 1e-13 * (abs(other.price) + abs(node.price) + distance)
+            if total < min(other.distance - rounding, shortest):
                 if other.distance == np.inf:
                     net.reached[n_reached] = target
                     n_reached += 1

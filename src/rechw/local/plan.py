@@ -30,8 +30,8 @@ _THIN_BORDER_ROWS = 400
 # A path takes as long as looking at this many listed costs. So many times more paths than that
 # look would take are worth saving by bulk raises, until this many in a row have saved none.
 _PATH_ROWS, _MANY_PATHS, _IDLE_RAISES = 2000, 16, 4
-# With uneven weights, for each listed cost.
-_MOST_PATHS = 4
+# With uneven weights, for each row of the border.
+_MOST_PATHS = 20
 # What the interpreter adds to one step.
 STEP_WORK = 5e4
 
@@ -207,7 +207,7 @@ class Plan:
             n_paths, is_done = balance(net, negligible, CALL_WORK)
             n_changes += n_paths
             # Paths that each carry a rounding error never end. Whole rows are fitted later anyway.
-            is_done |= not self.is_even and n_changes > _MOST_PATHS * net.flows.size
+            is_done |= not self.is_even and n_changes > _MOST_PATHS * len(net.flows)
         self.prices[:] = net.nodes["price"][: self.k]
         self.part.tally["work"] += net.work[0]
         return n_changes > 0

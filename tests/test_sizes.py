@@ -178,10 +178,12 @@ def test_a_repair_that_cannot_succeed_keeps_its_lists_short(monkeypatch):
 
 
 def test_a_sliver_of_a_split_row_does_not_limit_the_paths_of_the_rest():
-    for costs in np.sort(np.random.default_rng(0).random((100, 1, 3))):
+    rng = np.random.default_rng(0)
+    for costs in np.sort(rng.exponential(size=(100, 1, 3))):
         nodes = np.zeros(4, transport.NODE)
         nodes["least"][:3] = nodes["most"][:3] = 0.5, 1e-4, 0.5
-        nodes["price"][:3] = 1 - costs[0]  # So the row ties at all three.
+        # The row ties at all three, but for rounding.
+        nodes["price"][:3] = costs.max() - costs[0] + 1e-16 * rng.normal(size=3) + 0.1
         flows, candidates = np.array([[1, 1e-4, 0]]), np.array([[0, 1, 2]], np.uint32)
         lists = np.empty((3, 2), np.int32), np.empty(18, transport.EDGE)
         queue = np.empty(26, transport.QUEUED), np.empty(4, np.int64)

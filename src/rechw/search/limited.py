@@ -152,7 +152,8 @@ def bisected(task: Task, shares: Array | None = None) -> Array:
         for _ in range(rng.integers(1, 4)):  # Few steps of the power method, so that starts differ.
             pulls = masses * (places - (masses * places).sum() / masses.sum())
             axis = (pulls / (np.abs(pulls).sum() or 1)).astype(values.dtype) @ values
-            places = values @ (axis / (np.abs(axis).max() or 1))
+            with np.errstate(invalid="ignore"):  # OpenBLAS may raise that flag in unused lanes.
+                places = values @ (axis / (np.abs(axis).max() or 1))
         order = np.argsort(places, kind="stable")
         n_first = (len(clusters) + rng.integers(2)) // 2
         share = quotas[clusters[:n_first]].sum() / quotas[clusters].sum()

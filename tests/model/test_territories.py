@@ -44,14 +44,23 @@ def test_the_middle_of_all_places_lies_among_them_across_the_date_line(vans):
     assert haversine(vans.comparisons[0].overall, [-17, 179.9]) < 10
 
 
-def test_one_mistyped_latitude_is_named_and_other_units_are_plain_numbers():
+def test_one_mistyped_latitude_is_named_and_other_units_are_plain_numbers(vans):
     table = orders().with_columns(value=np.linspace(5, 200, 600) ** 2 % 200)
     mistyped = table.with_columns(table["Latitude"].scatter(7, -170.2))
     with pytest.raises(InputError, match=r"'Latitude': -170.2 is not a latitude"):
         cluster_table(mistyped, 5, weights="parcels", balance=0.05)
+    with pytest.raises(InputError, match="is not a latitude"):
+        vans.model.predict(mistyped)
     pair = "Latitude", "Longitude"
     assert not cluster_table(mistyped, 5, columns=pair, scale="none").model.is_on_sphere
     assert not cluster_table(table[pair] * 1e6, 5).model.is_on_sphere
+
+
+def test_a_row_of_totals_is_no_place():
+    table = orders(n_rows=60).with_columns(name=pl.format("Shop {}", pl.int_range(60)))
+    with_total = pl.concat([table, table.sum().with_columns(name=pl.lit("Total"))])
+    plain, found = (cluster_table(each, 3, balance=0.1).labels for each in (table, with_total))
+    assert found.tolist() == [*plain, -1]
 
 
 def test_workloads_meet_their_limits(vans):

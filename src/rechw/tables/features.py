@@ -17,6 +17,7 @@ from rechw.tables.categories import CategoryColumn
 from rechw.tables.encoder import TableEncoder
 from rechw.tables.extra_rows import TOTALS, find_extra_rows
 from rechw.tables.label_columns import find_labels
+from rechw.tables.places import require_degrees
 from rechw.tables.planning import Choices, ColumnPlan, plan_fit
 from rechw.tables.sampling import Sample
 from rechw.tables.scaling import fit_auto_scaling
@@ -199,6 +200,8 @@ def _features(plan: ColumnPlan, rows: Rows) -> Features:
 
 def _some_rows(plan: ColumnPlan, kept: Array | None = None) -> Rows:
     """`usable_rows`, of which there must be one."""
+    if plan.encoder.scaling.method == "sphere":
+        require_degrees(plan.readout, True if kept is None else kept)
     table, rows = plan.readout.table, usable_rows(plan.readout, plan.encoder.missing, kept)
     if not rows.kept.any():
         raise InputError(

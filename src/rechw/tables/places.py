@@ -37,11 +37,12 @@ def named_pair(readout: Readout) -> list[str] | None:
     return pairs[0] if n_outside <= max(1, _MOST_MISTAKES * readout.X.shape[0]) else None
 
 
-def require_degrees(readout: Readout) -> None:
-    """For a readout of a latitude and a longitude."""
+def require_degrees(readout: Readout, kept: Array | bool) -> None:
+    """For a readout of a latitude and a longitude, in the rows that `kept` marks."""
     if readout.X.shape[1] != 2 or readout.indicators:
         raise InputError("coordinates=... takes two columns of numbers, in degrees")
-    for row, side in np.argwhere(_are_out_of_range(readout, readout.sources))[:1].tolist():
+    is_wrong = _are_out_of_range(readout, readout.sources) & np.reshape(kept, (-1, 1))
+    for row, side in np.argwhere(is_wrong)[:1].tolist():
         noun, low, high = _RANGES[side]
         raise InputError(
             f"{readout.table.place(row, readout.sources[side])}: {readout.X[row, side]:g} is not a "

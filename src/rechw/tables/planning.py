@@ -101,7 +101,6 @@ def plan_fit(table: Table, choices: Choices, truth: str | None = None) -> Column
     else:
         plan = _plan_afresh(table, choices, skipped)
     if plan.encoder.scaling.method == "sphere":
-        places.require_degrees(plan.readout)
         missing = "drop" if missing == "auto" else missing  # The median place would be a wrong one.
     notices = [*table.notices, *_column_notices(plan), *plan.notices]
     return plan._replace(encoder=replace(plan.encoder, missing=missing), notices=notices)

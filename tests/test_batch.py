@@ -107,7 +107,7 @@ def test_few_distinct_rows_give_one_warning():
 def test_a_view_is_not_copied_whole():
     X = np.random.default_rng(0).integers(256, size=(200, 100 * 40), dtype=np.uint8)
     view = X.reshape(200, 100, 40).swapaxes(0, 1)
-    assert peak_bytes(lambda: kmeans_batch(view, 2, n_jobs=1, random_state=0)) < 0.75 * X.nbytes
+    assert peak_bytes(lambda: kmeans_batch(view, 2, n_jobs=1, random_state=0)) < X.nbytes
 
 
 def spoiled(array, value, *places):

@@ -19,13 +19,14 @@ def pause():
         under_way.set()
         time.sleep(0.5)
 def fork_during(busy, work):
-    threading.Thread(target=busy, daemon=True).start()
+    (thread := threading.Thread(target=busy, daemon=True)).start()
     assert under_way.wait(120)
     if os.fork() == 0:
         signal.alarm(120)
         print(work(), flush=True)
         os._exit(0)
     os.wait()
+    thread.join(120)  # Exiting while it runs compiled code can abort the process.
 """
 
 

@@ -16,7 +16,7 @@ from rechw.assign import Assigner
 from rechw.errors import InputError
 from rechw.limits import require_memory
 from rechw.local.stopping import Stopping
-from rechw.points.magnitudes import scale_for_squaring
+from rechw.points.magnitudes import checked_squaring_scale
 from rechw.points.sums import cluster_means
 from rechw.result import Array
 from rechw.summaries.summary import Summary, summary_size
@@ -100,8 +100,7 @@ class Stream:
         counted = weights if has_no_direction is None else weights * ~has_no_direction
         if not (counted.any() or self._n_rows):
             raise InputError("every row of the first batch is all zeros, and has no direction")
-        if rows.dtype == np.float64:
-            scale_for_squaring(rows)  # A batch that no search could take is refused now.
+        checked_squaring_scale(rows)  # A batch that no search could take is refused now.
         with np.errstate(over="ignore"):
             if (total_weight := self._total_weight + counted.sum()) > _MOST_WEIGHT:
                 raise InputError(

@@ -33,8 +33,10 @@ def squaring_scale(magnitude: float) -> float:
     return unit_scale(magnitude) if magnitude <= _SMALLEST else 1.0
 
 
-def scale_for_squaring(rows: Matrix) -> float:
-    """The `squaring_scale` of float64 rows. An error if it would make their usual values vanish."""
+def checked_squaring_scale(rows: Matrix) -> float:
+    """The `squaring_scale` of rows. An error if it would make their usual values vanish."""
+    if rows.dtype != np.float64:
+        return 1.0
     values = rows.data if is_sparse(rows) else rows
     if (scale := squaring_scale(largest := magnitude(values))) < 1:
         usual = np.quantile(np.abs(values[values != 0]), 0.5, method="lower")

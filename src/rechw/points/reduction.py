@@ -5,7 +5,7 @@ import numpy as np
 from rechw.objective import Objective
 from rechw.points.duplicates import distinct_rows, has_more_distinct_rows_than, seems_repetitive
 from rechw.points.frame import Frame
-from rechw.points.magnitudes import scale_for_squaring, unit_scale
+from rechw.points.magnitudes import checked_squaring_scale, unit_scale
 from rechw.points.sparse import with_columns
 from rechw.result import Array
 from rechw.sizes import SizeLimits
@@ -63,7 +63,7 @@ class Reduction:
             if len(firsts) <= k or (may_merge and len(firsts) < 0.7 * len(places)):
                 X, weights, self.places = X[firsts], np.bincount(places, weights), places
 
-        self._scale = scale_for_squaring(X) if X.dtype == np.float64 else 1.0
+        self._scale = checked_squaring_scale(X)
         X = X if self._scale == 1 else X * self._scale
         self.frame = Frame(X if is_sparse(X) else read_only(X), weights, objective)
 
